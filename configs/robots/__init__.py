@@ -1,0 +1,1 @@
+"""Hardware profiles of common robots."""

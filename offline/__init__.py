@@ -1,0 +1,1 @@
+"""Work on recordings: read, audit, calibrate and replay."""

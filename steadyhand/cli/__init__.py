@@ -1,0 +1,33 @@
+"""The command line. Each command imports its work only when it runs, so `--help` is instant."""
+
+from typing import Any
+
+import click
+
+from steadyhand.errors import SteadyhandError
+
+
+class CouldNotRun(click.ClickException):
+    """Status 1 is kept for a check that ran and failed."""
+
+    exit_code = 2
+
+
+class Commands(click.Group):
+    """Shows the errors that users can act on as one message, with no traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has gone
+        except (SteadyhandError, OSError) as error:
+            raise CouldNotRun(str(error)) from error
+        except KeyboardInterrupt as error:
+            raise CouldNotRun("interrupted") from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="steadyhand")
+def main() -> None:
+    """Flag freezes, lag, limits and blur in robot data, live or recorded."""

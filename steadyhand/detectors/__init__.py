@@ -1,0 +1,1 @@
+"""Causal, fixed-memory detectors: the same code judges live streams and recordings."""

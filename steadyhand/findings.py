@@ -1,0 +1,125 @@
+"""What detectors raise (alarms), and what users get (findings, verdicts, check coverage)."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from steadyhand.kinds import KINDS, Severity
+from steadyhand.records import SECOND_NS
+
+# A finding may be heard "open" first. It then ends "closed", or "withdrawn" when later records
+# show another cause. Only closed findings are stored.
+State = Literal["open", "closed", "withdrawn"]
+
+
+class Alarm(NamedTuple):
+    """A detector's report, in source time. Kind, channels and start pair a close with its open."""
+
+    kind: str
+    start_ns: int | None = None
+    end_ns: int | None = None
+    raised_ns: int | None = None
+    value: float | None = None
+    limit: float | None = None
+    channels: tuple[str, ...] = ()
+    state: State = "closed"
+    detail: str = ""  # replaces the kind's wording, where one kind has several causes
+    advice: str = ""  # likewise its advice
+
+
+class Finding(NamedTuple):
+    """One line of findings.jsonl, plus `state`. docs/findings.md describes each field."""
+
+    id: str
+    kind: str
+    severity: Severity
+    episode: int | None
+    take: int | None
+    stream: str | None
+    channels: tuple[str, ...]
+    start_s: float | None
+    end_s: float | None
+    start_ns: int | None
+    end_ns: int | None
+    raised_s: float | None
+    value: float | None
+    limit: float | None
+    message: str
+    state: State = "closed"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """Whether a take is worth keeping. Heard again, with `discarded` set, if it is thrown away."""
+
+    episode: int
+    take: int | None
+    verdict: Literal["keep", "redo"]
+    reasons: tuple[str, ...]
+    duration_s: float
+    rows: int
+    cut_short: bool = False
+    discarded: bool = False
+
+
+class Check(NamedTuple):
+    """Whether one kind of fault was looked for on one stream. Not checked is not passed."""
+
+    kind: str
+    stream: str | None
+    status: Literal["ran", "warming up", "not run"]
+    reason: str = ""
+
+
+def to_finding(
+    alarm: Alarm,
+    stream: str | None,
+    episode: int | None = None,
+    origin_ns: int = 0,
+    take: int | None = None,
+) -> Finding:
+    """Word an alarm, and put it on the episode clock whose zero is `origin_ns`."""
+    kind = KINDS[alarm.kind]
+    start_s, end_s, raised_s = (
+        None if t_ns is None else round((t_ns - origin_ns) / SECOND_NS, 6)
+        for t_ns in (alarm.start_ns, alarm.end_ns, alarm.raised_ns)
+    )
+    what = alarm.detail or kind.wording.format(
+        who=_subject(alarm.channels, stream),
+        value=alarm.value,
+        limit=alarm.limit,
+        seconds=(end_s or 0.0) - (start_s or 0.0),
+    )
+    # Without a span, only the wording tells two findings of one kind apart.
+    where = alarm.detail if alarm.start_ns is None else alarm.start_ns
+    identity = repr((alarm.kind, episode, stream, alarm.channels, where))
+    return Finding(
+        hashlib.blake2b(identity.encode(), digest_size=6).hexdigest(),
+        alarm.kind,
+        kind.severity,
+        episode,
+        take,
+        stream,
+        alarm.channels,
+        start_s,
+        end_s,
+        alarm.start_ns,
+        alarm.end_ns,
+        raised_s,
+        _finite(alarm.value),
+        _finite(alarm.limit),
+        f"{what}. {alarm.advice or kind.advice}.",
+        alarm.state,
+    )
+
+
+def _subject(channels: tuple[str, ...], stream: str | None) -> str:
+    if len(channels) > 3:
+        return f"{', '.join(channels[:2])} and {len(channels) - 2} more"
+    return ", ".join(channels) or stream or "The recording"
+
+
+def _finite(number: float | None) -> float | None:
+    """JSON has no NaN, and digits beyond float32's are noise."""
+    return float(f"{number:.7g}") if number is not None and math.isfinite(number) else None
