@@ -1,0 +1,102 @@
+"""Joint names as recordings really spell them, matched to a robot's own."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_GRIPPER = re.compile(r"grip|jaw|claw|finger|thumb|pinky|knuckle")
+_HAND_WORDS = frozenset({"hand", "hands", "index", "middle", "ring", "little"})
+_SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
+_FILLER = frozenset({"pos", "position", "positions", "rad", "deg"})
+_NOT_POSITION = frozenset(
+    {"vel", "velocity", "qvel", "speed", "torque", "tau", "effort", "current", "load", "temp"}
+)
+_GENERIC = frozenset(
+    {"joint", "joints", "j", "q", "qpos", "motor", "servo", "axis", "dim"}
+    | {"observation", "state", "arm", "robot", "main", "follower"}
+)
+
+
+class Name(NamedTuple):
+    """`left_wrist_1_joint.pos` is side "left" and words ("wrist", "1")."""
+
+    side: str
+    words: tuple[str, ...]
+
+    @property
+    def generic(self) -> bool:
+        """Whether it only numbers the joint, like `motor_3`."""
+        return bool(self.words) and self.words[-1].isdigit() and set(self.words[:-1]) <= _GENERIC
+
+
+@lru_cache(maxsize=4096)
+def parse_name(name: str) -> Name:
+    """Reduce a name to what identifies the joint."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    side = next((_SIDES[word] for word in words if word in _SIDES), "")
+    words = [word for word in words if word not in _SIDES and word not in _FILLER]
+    if len(words) > 1 and words[-1] == "joint":
+        words.pop()
+    return Name(side, tuple(words))
+
+
+def is_gripper(name: str) -> bool:
+    """Whether the joint belongs to a gripper or a hand rather than to an arm."""
+    return bool(_GRIPPER.search(name.lower()) or _HAND_WORDS & set(parse_name(name).words))
+
+
+def match_joints(names: Sequence[str], known: Sequence[Sequence[str]]) -> list[list[int]]:
+    """For each of a stream's `names`, the indices of the `known` joints that it may be.
+
+    `known` lists each joint's name and then its aliases, from base to tip. A name that does not
+    say which arm it is on matches that joint on both.
+    """
+    own = [spellings[0] for spellings in known]
+    if set(names) <= set(own):
+        return [[own.index(name)] for name in names]
+    arm = [i for i, name in enumerate(names) if not is_gripper(name)]
+    chains: dict[str, list[int]] = {}
+    for k, name in enumerate(own):
+        if not is_gripper(name):
+            chains.setdefault(parse_name(name).side, []).append(k)
+    if arm and chains and all(parse_name(names[i]).generic for i in arm):
+        return _by_order(names, arm, chains)
+    matches = [_by_name(parse_name(name), known) for name in names]
+    # One shared word, such as a humanoid's `left_elbow`, does not make it the same robot.
+    found = {k for i in arm for k in matches[i]}
+    recognised = any(2 * len(found.intersection(chain)) > len(chain) for chain in chains.values())
+    return matches if recognised or all(matches[i] for i in arm) else [[] for _ in names]
+
+
+def _by_name(name: Name, known: Sequence[Sequence[str]]) -> list[int]:
+    """The joints whose name is the longest ending of this one: any prefix is allowed."""
+    if _NOT_POSITION.intersection(name.words):
+        return []
+    lengths = {
+        k: len(other.words)
+        for k, spellings in enumerate(known)
+        for other in map(parse_name, spellings)
+        if other.words
+        and name.words[-len(other.words) :] == other.words
+        and (other.side == name.side or not (other.side and name.side))
+    }
+    return [k for k, length in lengths.items() if length == max(lengths.values())]
+
+
+def _by_order(
+    names: Sequence[str], arm: list[int], chains: dict[str, list[int]]
+) -> list[list[int]]:
+    """Count along one or two arms, each of which may end in a gripper."""
+    matches: list[list[int]] = [[] for _ in names]
+    for side in {parse_name(names[i]).side for i in arm}:
+        columns = [i for i in arm if parse_name(names[i]).side == side]
+        columns.sort(key=lambda i: int(parse_name(names[i]).words[-1]))
+        for chain in [chains[side]] if side in chains else chains.values():
+            width = len(columns) if len(columns) <= len(chain) + 1 else len(columns) / 2
+            if width in (len(chain), len(chain) + 1):
+                for start in range(0, len(columns), int(width)):
+                    for i, k in zip(columns[start:], chain, strict=False):
+                        matches[i].append(k)
+    return matches
