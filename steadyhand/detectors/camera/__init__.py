@@ -1,0 +1,31 @@
+"""Camera checks: a FrameMeter measures each frame, and a CameraJudge turns that into alarms."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from steadyhand.detectors.camera.measures import MEASURES, MEASURES_VERSION
+from steadyhand.detectors.camera.traits import CameraTraits
+
+if TYPE_CHECKING:
+    from steadyhand.detectors.camera.fit import fit_camera
+    from steadyhand.detectors.camera.judge import CameraJudge
+    from steadyhand.detectors.camera.meter import FrameMeter
+
+__all__ = [
+    "MEASURES",
+    "MEASURES_VERSION",
+    "CameraJudge",
+    "CameraTraits",
+    "FrameMeter",
+    "fit_camera",
+]
+
+# Reading a profile imports this package, and should not pay for Numba and OpenCV.
+_HOMES = {"CameraJudge": "judge", "FrameMeter": "meter", "fit_camera": "fit"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

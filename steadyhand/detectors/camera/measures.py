@@ -1,0 +1,37 @@
+"""What is kept of each frame. Grey levels run from 0 to 255, whatever the source's range."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Measures = NDArray[np.void]
+
+THUMB_WIDTH, THUMB_HEIGHT = 64, 48
+VIEW_WIDTH, VIEW_HEIGHT = 32, 24
+
+# Raise this whenever a measure changes, so that cached measures are taken again.
+MEASURES_VERSION = 1
+
+MEASURES = np.dtype(
+    [
+        ("sharpness", np.float32),  # variance of the Laplacian, at 200 to 400 pixels across
+        ("detail", np.float32),  # the same at half that size
+        ("structure", np.float32),  # the same on the thumbnail
+        ("brightness", np.float32),  # the mean grey level
+        ("contrast", np.float32),  # its standard deviation over the thumbnail
+        ("dark", np.float32),  # the share of the picture that is black
+        ("bright", np.float32),  # the share that is blown out
+        ("shift", np.float32),  # camera motion since the last frame, in picture widths
+        ("change", np.float32),  # RMS difference from the last frame, in the busiest tile
+        ("change_2", np.float32),  # the same from the frame before that
+        ("activity", np.float32),  # RMS difference from the last frame, over the whole picture
+        ("likeness", np.float32),  # correlation with the last frame
+        ("active", np.float32),  # the share of the frame that is picture, not black bars
+        ("width", np.uint16),
+        ("height", np.uint16),
+        ("shadows", np.uint8),  # the 5th percentile of the grey levels
+        ("midtones", np.uint8),  # the median
+        ("highlights", np.uint8),  # the 95th percentile
+        ("view_row", np.uint8),  # which row of a VIEW_WIDTH by VIEW_HEIGHT picture `view` is
+        ("view", np.uint8, (VIEW_WIDTH,)),
+    ]
+)

@@ -1,0 +1,66 @@
+"""One camera's frames in, one small row of measures out for each."""
+
+import cv2
+import numpy as np
+
+from steadyhand.detectors.camera.bars import find_bars
+from steadyhand.detectors.camera.decode import halve, working_image
+from steadyhand.detectors.camera.measures import MEASURES, THUMB_HEIGHT, THUMB_WIDTH, Measures
+from steadyhand.detectors.camera.pixels import describe
+from steadyhand.detectors.camera.shift import ShiftMeter
+from steadyhand.records import Frame, Pixels
+
+_NO_BARS = (0, 0, 0, 0)
+
+
+class FrameMeter:
+    """Measures one camera's frames in order. Call `reset` between episodes.
+
+    A row depends only on the episode's pixels so far, never on a profile, so it can be cached.
+    """
+
+    def __init__(self) -> None:
+        self.thumbnail: Pixels | None = None  # the latest picture, grey, without its bars
+        self._thumbs = np.zeros((3, THUMB_HEIGHT, THUMB_WIDTH), np.uint8)
+        self._scratch = np.zeros(256, np.int32)
+        self._shift = ShiftMeter()
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the earlier frames."""
+        self._size = (0, 0)
+        self._bars = _NO_BARS
+        self._count = 0
+
+    def measure(self, frame: Frame) -> Measures:
+        """One row of MEASURES. Raises SteadyhandError if the image is unusable or too large."""
+        whole, width, height = working_image(frame)
+        if (width, height) != self._size:
+            self.reset()
+            self._size = (width, height)
+        black, gain = (16, 255 / 219) if frame.encoding == "luma" else (0, 1.0)
+        fine = self._crop(np.ascontiguousarray(whole), black)
+        half = halve(fine)
+        thumb = self._thumbs[self._count % 3]
+        source = halve(half) if half.shape[1] > 1.5 * THUMB_WIDTH else half
+        cv2.resize(source, (THUMB_WIDTH, THUMB_HEIGHT), thumb)
+
+        out = np.empty(1, MEASURES)
+        describe(fine, half, self._thumbs, self._count, black, gain, self._scratch, out)
+        shift = self._shift.measure(thumb)
+        out["shift"] = shift if self._count else np.nan
+        out["active"] = fine.size / whole.size
+        out["width"], out["height"] = width, height
+        self._count += 1
+        self.thumbnail = half
+        return out
+
+    def _crop(self, image: Pixels, black: int) -> Pixels:
+        if self._bars == _NO_BARS:
+            self._bars = find_bars(image, black)
+            if self._bars == _NO_BARS:
+                return image
+            self._count = 0
+        top, bottom, left, right = self._bars
+        height, width = image.shape
+        return np.ascontiguousarray(image[top : height - bottom, left : width - right])

@@ -1,0 +1,141 @@
+"""The kernels that reduce a frame's pixels to a row of measures."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.detectors.camera.measures import (
+    THUMB_HEIGHT,
+    THUMB_WIDTH,
+    VIEW_HEIGHT,
+    VIEW_WIDTH,
+    Measures,
+)
+from steadyhand.detectors.compiled import kernel
+from steadyhand.records import Pixels
+
+DARK_LEVEL = 16
+BRIGHT_LEVEL = 245
+TILE = 4  # thumbnail pixels: small, so that a distant gripper's motion is not averaged away
+
+
+@kernel
+def laplacian_variance(image: Pixels) -> float:
+    """Of the four-neighbour Laplacian, over the interior."""
+    height, width = image.shape
+    total = squares = 0
+    for y in range(1, height - 1):
+        above, below = image[y - 1, 1:], image[y + 1, 1:]
+        left, centre, right = image[y], image[y, 1:], image[y, 2:]
+        # Narrow integers throughout let the compiler take many pixels at once.
+        row_total, row_squares = np.int32(0), np.uint32(0)
+        for x in range(width - 2):
+            value = np.int16(4 * np.int16(centre[x]) - above[x] - below[x] - left[x] - right[x])
+            row_total = np.int32(row_total + value)
+            row_squares = np.uint32(row_squares + np.uint32(np.int32(value) * np.int32(value)))
+        total += int(row_total)
+        squares += int(row_squares)
+    count = (height - 2) * (width - 2)
+    return squares / count - (total / count) ** 2
+
+
+@kernel
+def difference(thumb: Pixels, earlier: Pixels, columns: NDArray[np.int32]) -> tuple[float, float]:
+    """The RMS difference of two thumbnails in the busiest tile, and over all."""
+    busiest = total = 0
+    for top in range(0, THUMB_HEIGHT, TILE):
+        columns[:THUMB_WIDTH] = 0
+        for y in range(top, top + TILE):
+            now, before = thumb[y], earlier[y]
+            for x in range(len(now)):
+                step = np.int16(np.int16(now[x]) - np.int16(before[x]))
+                columns[x] += np.int32(step) * np.int32(step)
+        for left in range(0, THUMB_WIDTH, TILE):
+            tile = 0
+            for x in range(left, left + TILE):
+                tile += columns[x]
+            busiest = max(busiest, tile)
+            total += tile
+    return np.sqrt(busiest) / TILE, np.sqrt(total / thumb.size)
+
+
+@kernel
+def _describe_levels(
+    thumb: Pixels, black: int, gain: float, counts: NDArray[np.int32], out: Measures
+) -> None:
+    row = out[0]
+    counts[:] = 0
+    for value in thumb.ravel():
+        counts[value] += 1
+    total = squares = dark = bright = 0.0
+    below = 0
+    for code in range(256):
+        level = min(max((code - black) * gain, 0.0), 255.0)
+        count = counts[code]
+        total += count * level
+        squares += count * level * level
+        dark += count * (level <= DARK_LEVEL)
+        bright += count * (level >= BRIGHT_LEVEL)
+        if below < 0.05 * thumb.size:
+            row["shadows"] = int(level + 0.5)
+        if below < 0.5 * thumb.size:
+            row["midtones"] = int(level + 0.5)
+        if below < 0.95 * thumb.size:
+            row["highlights"] = int(level + 0.5)
+        below += count
+    mean = total / thumb.size
+    row["brightness"] = mean
+    row["contrast"] = np.sqrt(max(squares / thumb.size - mean * mean, 0.0))
+    row["dark"] = dark / thumb.size
+    row["bright"] = bright / thumb.size
+
+
+@kernel
+def _correlation(thumb: Pixels, earlier: Pixels) -> float:
+    a, b = thumb.ravel(), earlier.ravel()
+    sum_a = sum_b = sum_aa = sum_bb = sum_ab = np.int32(0)
+    for i in range(len(a)):
+        p, q = np.int32(a[i]), np.int32(b[i])
+        sum_a, sum_b = np.int32(sum_a + p), np.int32(sum_b + q)
+        sum_aa, sum_bb = np.int32(sum_aa + p * p), np.int32(sum_bb + q * q)
+        sum_ab = np.int32(sum_ab + p * q)
+    mean_a, mean_b = sum_a / len(a), sum_b / len(a)
+    spread = (sum_aa / len(a) - mean_a**2) * (sum_bb / len(a) - mean_b**2)
+    return float((sum_ab / len(a) - mean_a * mean_b) / np.sqrt(spread)) if spread > 0 else 0.0
+
+
+@kernel
+def describe(
+    fine: Pixels,
+    half: Pixels,
+    thumbs: Pixels,
+    count: int,
+    black: int,
+    gain: float,
+    scratch: NDArray[np.int32],
+    out: Measures,
+) -> None:
+    """Fill `out[0]`. `thumbs` is a ring of the last three thumbnails, and `count` came before."""
+    row = out[0]
+    thumb, last = thumbs[count % 3], thumbs[(count + 2) % 3]
+    row["sharpness"] = laplacian_variance(fine) * gain**2
+    row["detail"] = laplacian_variance(half) * gain**2
+    row["structure"] = laplacian_variance(thumb) * gain**2
+    _describe_levels(thumb, black, gain, scratch, out)
+
+    row["change"] = row["change_2"] = row["activity"] = row["likeness"] = np.nan
+    if count >= 1:
+        busiest, overall = difference(thumb, last, scratch)
+        row["change"], row["activity"] = busiest * gain, overall * gain
+        row["likeness"] = _correlation(thumb, last)
+    if count >= 2:
+        row["change_2"] = difference(thumb, thumbs[(count + 1) % 3], scratch)[0] * gain
+
+    # One row of the view a frame keeps the cache small. Stepping by 7 visits all 24, and spreads
+    # a passing arm thinly over the picture.
+    y = 7 * count % VIEW_HEIGHT
+    row["view_row"] = y
+    for x in range(VIEW_WIDTH):
+        block = 0.0
+        for line in range(2 * y, 2 * y + 2):
+            block += float(thumb[line, 2 * x]) + float(thumb[line, 2 * x + 1])
+        row["view"][x] = int(min(max((block / 4 - black) * gain, 0.0), 255.0) + 0.5)
