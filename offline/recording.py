@@ -1,12 +1,14 @@
 """What every recorded format looks like once it is open."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from steadyhand.findings import Check, Finding
-from steadyhand.records import Frame, JointBlock
+from steadyhand.records import Floats, Frame, JointBlock
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,8 +20,25 @@ class Episode:
     task: str | None = None  # None where the format holds no task
 
 
+class Footage(NamedTuple):
+    """What fixes the pixels and times of some frames, so that their measurements can be cached."""
+
+    files: Sequence[Path]
+    part: str  # which frames of those files, and any option that changes them
+
+
+class StoredStatistics(NamedTuple):
+    """The statistics shipped with a recording, by name ("min", "q01"), one value a channel."""
+
+    position: Mapping[str, Floats]
+    command: Mapping[str, Floats]
+
+
 class Recording(ABC):
-    """An open recording. Damage is noted in `damage` as it is met, and reading goes on."""
+    """An open recording. Damage is noted in `damage` as it is met, and reading goes on.
+
+    Frames are read from several threads at once.
+    """
 
     path: Path
     format: str
@@ -27,6 +46,9 @@ class Recording(ABC):
     cameras: Sequence[str]
     damage: list[Finding]
     checks: list[Check]  # what this format or this copy does not allow to be checked
+    spoilt: Mapping[str, Sequence[int]] = {}  # by finding id, where one cause ruins many episodes
+    interleaved = False  # whether one pass over all the cameras is cheaper than a pass for each
+    decoder_threads = 1  # for each video: raised when there are more cores than videos
 
     @abstractmethod
     def joints(self, episode: Episode) -> list[JointBlock]:
@@ -35,3 +57,26 @@ class Recording(ABC):
     @abstractmethod
     def frames(self, episode: Episode, camera: str) -> Iterator[Frame]:
         """One camera's frames in order, in the encoding that is cheapest to get."""
+
+    def all_frames(self, episode: Episode, cameras: Sequence[str]) -> Iterator[Frame]:
+        """The frames of several cameras, each in its own order."""
+        for camera in cameras:
+            yield from self.frames(episode, camera)
+
+    def pictures(self, episode: Episode, camera: str, t_ns: Sequence[int]) -> list[Frame]:
+        """The frames stamped with these times, for people to look at: in colour where possible."""
+        wanted = set(t_ns)
+        return list(
+            islice((f for f in self.frames(episode, camera) if f.t_ns in wanted), len(wanted))
+        )
+
+    def footage(self, episode: Episode, camera: str) -> Footage | None:
+        """Where `frames` gets its frames. With None, they are measured afresh every time."""
+        return None
+
+    def check_video(self) -> None:  # noqa: B027
+        """Compare the video files with the rows and the metadata, and add to `damage`."""
+
+    def statistics(self, stream: str) -> StoredStatistics | None:
+        """The stored statistics of a joint stream, in the order of its block's columns."""
+        return None

@@ -1,0 +1,64 @@
+"""Collects faults of a whole recording, so that one cause makes one finding."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from steadyhand.findings import Alarm, Finding, to_finding
+
+MAX_SEPARATE = 5  # a fault in more episodes than this has one cause
+
+
+class Damage:
+    """`spoilt` lists, by finding id, the episodes that each finding makes unfit to train on."""
+
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self.spoilt: dict[str, Sequence[int]] = {}
+
+    def note(
+        self,
+        detail: str,
+        advice: str = "",
+        stream: str | None = None,
+        spoils: Sequence[int] = (),
+        kind: str = "structure",
+        value: float | None = None,
+        limit: float | None = None,
+    ) -> None:
+        """Add a finding, unless the same one was added before."""
+        alarm = Alarm(kind, value=value, limit=limit, detail=detail, advice=advice)
+        finding = to_finding(alarm, stream, spoils[0] if len(spoils) == 1 else None)
+        if finding.id not in self.spoilt:
+            self.spoilt[finding.id] = spoils
+            self.findings.append(finding)
+
+    def note_each(
+        self,
+        details: Mapping[int, str],
+        advice: str = "",
+        stream: str | None = None,
+        kind: str = "structure",
+    ) -> None:
+        """Add one fault of several episodes: a finding each for a few, or one for them all."""
+        if len(details) > MAX_SEPARATE:
+            first, *others = sorted(details)
+            detail = f"{details[first]}; likewise {name_episodes(others)}"
+            self.note(detail, advice, stream, [first, *others], kind)
+        else:
+            for number, detail in details.items():
+                self.note(detail, advice, stream, [number], kind)
+
+
+def name_episodes(numbers: Iterable[int]) -> str:
+    """Such as "episode 3" or "episodes 0-4, 7"."""
+    ordered = np.unique(list(numbers))
+    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) != 1) + 1)
+    spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs[:6]]
+    more = f" and {sum(map(len, runs[6:]))} more" if runs[6:] else ""
+    return f"episode{'s' if len(ordered) > 1 else ''} {', '.join(spans)}{more}"
+
+
+def name_some(names: Sequence[str]) -> str:
+    """Such as "a, b, c and 4 more"."""
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")

@@ -1,0 +1,1 @@
+"""Reads LeRobot datasets with pyarrow and PyAV, and checks their structure."""

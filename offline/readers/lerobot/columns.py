@@ -1,0 +1,165 @@
+"""Decides which columns are joint positions, commands and efforts, and names their channels."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from steadyhand.offline.readers.lerobot.meta import Feature
+from steadyhand.records import Floats
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])(?:{pattern})(?![a-z])", re.IGNORECASE)
+
+
+_COMMAND = _words("actions?|commands?|cmd|targets?")
+_STATE = _words("observations?|obs|states?|proprio|qpos|joints?")
+_EFFORT = _words("efforts?|torques?|tau|currents?|load")
+_SPEED = _words("q?vel|velocity|velocities|speeds?|dq|acc|acceleration")
+_JOINT = _words("joints?|qpos|arms?|motors?")
+_POSE = _words("cartesian|poses?|eef?|tcp|end|orientation|quat|quaternion|xyz|rotation|base")
+_NOT_ROBOT = _words(
+    "environment|env|objects?|images?|cameras?|depth|intrinsics?|extrinsics?|time|timestamps?"
+    "|force|wrench|tactile|imu|temperature|embedding"
+)
+_ROLE = re.compile(r"^(?:(?:observations?|obs|states?|actions?|commands?)(?:[./_]|$))+")
+_SUFFIX = re.compile(r"\.(pos|vel|torque|effort|current)$")
+
+
+class Roles(NamedTuple):
+    """The columns that play each part."""
+
+    position: tuple[str, ...]
+    command: tuple[str, ...]
+    effort: tuple[str, ...]
+
+    @property
+    def stream(self) -> str:
+        return self.position[0] if len(self.position) == 1 else "observation.state"
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.position, *self.command, *self.effort]
+
+
+class Selection(NamedTuple):
+    """Named channels, taken from some columns laid side by side."""
+
+    columns: tuple[str, ...]
+    names: tuple[str, ...]
+    picks: list[int] | None = None  # None: all of them
+
+    def take(self, matrices: Mapping[str, Floats]) -> Floats:
+        """(rows, channels). One whole column is passed on without a copy."""
+        parts = [matrices[column] for column in self.columns]
+        joined = parts[0] if len(parts) == 1 else np.hstack(parts)
+        return joined if self.picks is None else joined.take(self.picks, axis=1)
+
+
+class Layout(NamedTuple):
+    position: Selection
+    command: Selection | None
+    effort: Selection | None
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def signal_columns(schema: pa.Schema) -> list[str]:
+    """The numeric columns that describe the robot or its commands."""
+    return [
+        column.name
+        for column in schema
+        if (_STATE.search(column.name) or _COMMAND.search(column.name))
+        and not column.name.startswith(("annotation", "quality", "source", "next"))
+        and _is_number(column.type.value_type if is_list(column.type) else column.type)
+    ]
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
+
+
+def choose_roles(columns: Sequence[str]) -> Roles:
+    """LeRobot's own names win. Failing those, the state and the action are pieced together."""
+    own = [key for key in columns if not _NOT_ROBOT.search(key)]
+    commands = [key for key in own if _COMMAND.search(key)]
+    sensed = [key for key in own if key not in commands]
+    position = _positions(sensed, ("observation.state", "state", "observation.qpos"))
+    efforts = [key for key in sensed if _EFFORT.search(key) and not _POSE.search(key)]
+    order = {_part(key): i for i, key in enumerate(position)}
+    commands.sort(key=lambda key: order.get(_part(key), len(order)))
+    return Roles(position, _positions(commands, ("action", "actions")), tuple(efforts[:1]))
+
+
+def _positions(keys: Sequence[str], usual: Sequence[str]) -> tuple[str, ...]:
+    if whole := [key for key in usual if key in keys]:
+        return (whole[0],)
+    keys = [key for key in keys if not _SPEED.search(key) and not _EFFORT.search(key)]
+    if any(_JOINT.search(key) and not _POSE.search(key) for key in keys):
+        keys = [key for key in keys if not _POSE.search(key)]
+    return tuple(keys)
+
+
+def lay_out(roles: Roles, features: Mapping[str, Feature], widths: Mapping[str, int]) -> Layout:
+    """Name every channel, so that a command has the name of the joint that it drives."""
+    by_part = {_part(key): key for key in roles.position}
+    if len(roles.position) == len(roles.command) == 1:
+        by_part[_part(roles.command[0])] = roles.position[0]
+
+    def declared(key: str) -> list[str]:
+        names = features[key].channels if key in features else []
+        return names if len(set(names)) == len(names) == widths[key] else []
+
+    def names_of(key: str, alone: bool) -> list[str]:
+        part = _ROLE.sub("", key)
+        if alone:
+            return declared(key) or [f"{part or 'joint'}_{i}" for i in range(widths[key])]
+        if widths[key] == 1:
+            return [part]
+        return [f"{part}.{name}" for name in declared(key) or range(widths[key])]
+
+    state = {key: names_of(key, len(roles.position) == 1) for key in roles.position}
+    commands: list[str] = []
+    for key in roles.command:
+        twin = by_part.get(_part(key))
+        if twin and widths[twin] == widths[key] and not (declared(key) and declared(twin)):
+            commands += state[twin]
+        elif declared(key) or len(roles.command) > 1:
+            commands += names_of(key, len(roles.command) == 1)
+        else:
+            commands += [f"action_{i}" for i in range(widths[key])]
+
+    channels = [name for names in state.values() for name in names]
+    position = _only_positions(roles.position, channels)
+    command = _only_positions(roles.command, commands) if commands else None
+    return Layout(position, command, _effort(roles, widths, channels, position.names))
+
+
+def _part(key: str) -> str:
+    """What a column describes, with its role and any plural left off."""
+    return _ROLE.sub("", key).removesuffix("s")
+
+
+def _only_positions(columns: tuple[str, ...], names: list[str]) -> Selection:
+    """Some robots put `.vel` and `.torque` channels in the same vector as `.pos` ones."""
+    picks = [i for i, name in enumerate(names) if name.endswith(".pos") or not _SUFFIX.search(name)]
+    if len(picks) in (0, len(names)):
+        return Selection(columns, tuple(names))
+    return Selection(columns, tuple(names[i] for i in picks), picks)
+
+
+def _effort(
+    roles: Roles, widths: Mapping[str, int], channels: list[str], joints: tuple[str, ...]
+) -> Selection | None:
+    if roles.effort and widths[roles.effort[0]] == len(joints):
+        return Selection(roles.effort, joints)
+    for suffix in (".torque", ".effort", ".current"):
+        wanted = [joint.removesuffix(".pos") + suffix for joint in joints]
+        if set(wanted) <= set(channels):
+            return Selection(roles.position, joints, [channels.index(name) for name in wanted])
+    return None

@@ -1,0 +1,148 @@
+"""A LeRobot dataset, v2.0 to v3.0, as a recording."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.findings import Check
+from steadyhand.offline.damage import Damage
+from steadyhand.offline.readers.lerobot import meta
+from steadyhand.offline.readers.lerobot.clips import locate
+from steadyhand.offline.readers.lerobot.columns import Layout, choose_roles, lay_out, signal_columns
+from steadyhand.offline.readers.lerobot.slabs import SlabReader, read_cells
+from steadyhand.offline.readers.lerobot.survey import Run, survey
+from steadyhand.offline.readers.video_decode import brightness, decode
+from steadyhand.offline.recording import Episode, Footage, Recording
+from steadyhand.records import MAX_JOINTS, Encoding, Floats, Frame, JointBlock
+
+
+class LeRobotRecording(Recording):
+    """Streams are named by feature key, and rows and frames alike are timed by `timestamp`.
+
+    `info`, `listings` and `tasks` are what the metadata says; `survey` and `clips` are where each
+    episode really is.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self.path = root
+        self.info = info = meta.read_info(root)
+        self.format = f"LeRobot {info.codebase_version}"
+        self.log = Damage()
+        self.damage, self.spoilt = self.log.findings, self.log.spoilt
+        self.listings, self.fully_listed = meta.read_listings(root, info, self.log)
+        self.tasks = meta.read_tasks(root, info, self.log)
+        self.survey = survey(root, info, self.listings)
+        runs = self.survey.runs
+        self.episodes = [Episode(n, 0, self._task(n, run)) for n, run in runs.items()]
+        self.clips = {k: locate(root, info, k, self.listings, runs) for k in info.keys("video")}
+
+        schemas = [schema for _, schema in self.survey.schemas]
+        signals = list(dict.fromkeys(key for schema in schemas for key in signal_columns(schema)))
+        self.roles = choose_roles([key for key in signals if key in info.features] or signals)
+        self._slabs = SlabReader(self.roles.columns)
+        self._layouts: dict[tuple[int, ...], Layout] = {}
+
+        embedded = [key for key in info.keys("image") if any(key in s.names for s in schemas)]
+        filmed = [key for key, clips in self.clips.items() if clips]
+        self.cameras = [key for key in filmed + embedded if not info.features[key].is_depth]
+        self.checks = [
+            Check("non_finite", key, "not run", "it is not among the joint positions or commands")
+            for key in signals
+            if key not in self.roles.columns or not self.roles.position
+        ]
+
+    def _task(self, number: int, run: Run) -> str | None:
+        if self.tasks and run.tasks and run.tasks[0] in self.tasks:
+            return self.tasks[run.tasks[0]]
+        listing = self.listings.get(number)
+        return listing.tasks[0] if listing and listing.tasks else None
+
+    def joints(self, episode: Episode) -> list[JointBlock]:
+        run = self.survey.runs[episode.number]
+        if not self.roles.position:
+            return []
+        try:
+            matrices = self._slabs.read(self.path / run.file, run.start, run.stop)
+            position, command, effort = self._layout(matrices)
+        except meta.UNREADABLE as error:
+            detail = f"Episode {episode.number} cannot be read from {run.file}: {meta.cause(error)}"
+            self.log.note(detail, spoils=[episode.number])
+            return []
+        block = JointBlock(self.roles.stream, position.names, run.t_ns, position.take(matrices))
+        block.rate_hz = self.info.fps
+        if command:
+            block.command = command.take(matrices)
+            block.command_names = None if command.names == position.names else command.names
+        if effort:
+            block.effort = effort.take(matrices)
+        return [block]
+
+    def _layout(self, matrices: dict[str, Floats]) -> Layout:
+        widths = {key: matrix.shape[1] for key, matrix in matrices.items()}
+        shape = tuple(widths.values())
+        if shape not in self._layouts:
+            if sum(widths[key] for key in self.roles.position) > MAX_JOINTS:
+                raise ValueError(f"its state has more than {MAX_JOINTS} channels")
+            self._layouts[shape] = lay_out(self.roles, self.info.features, widths)
+        return self._layouts[shape]
+
+    def frames(self, episode: Episode, camera: str) -> Iterator[Frame]:
+        run = self.survey.runs[episode.number]
+        try:
+            if camera not in self.clips:
+                yield from self._embedded(run, camera)
+            elif episode.number in self.clips[camera]:
+                yield from self._filmed(run, camera, self.clips[camera][episode.number])
+        except (SteadyhandError, *meta.UNREADABLE) as error:
+            detail = f"{camera} cannot be decoded in episode {episode.number}: {meta.cause(error)}"
+            self.log.note(detail, stream=camera, spoils=[episode.number])
+
+    def _filmed(self, run: Run, camera: str, clip: meta.Pointer) -> Iterator[Frame]:
+        """Frames go with rows by count, which also holds where the timestamps are a real clock's."""
+        half_s = 0.5 / self.info.fps
+        end_s = math.inf if clip.to_s is None else clip.to_s - half_s
+        slots = range(len(run)) if run.slots is None else run.slots.tolist()
+        times = dict(zip(slots, run.t_ns.tolist(), strict=True))
+        video = decode(self.path / str(clip.file), clip.from_s - half_s, self.decoder_threads)
+        for slot, frame in zip(range(slots[-1] + 1), video, strict=False):
+            if frame.time >= end_s:
+                return
+            if slot in times:
+                yield Frame(camera, times[slot], *brightness(frame), self.info.fps)
+
+    def _embedded(self, run: Run, camera: str) -> Iterator[Frame]:
+        cells = read_cells(self.path / run.file, camera, run.start, run.stop)
+        for t_ns, cell in zip(run.t_ns.tolist(), cells, strict=True):
+            data = cell.get("bytes") if isinstance(cell, dict) else cell
+            if not data:
+                raise ValueError("a row holds no image")
+            encoding: Encoding = "jpeg" if data.startswith(b"\xff\xd8") else "png"
+            yield Frame(camera, t_ns, np.frombuffer(data, np.uint8), encoding, self.info.fps)
+
+    def pictures(self, episode: Episode, camera: str, t_ns: Sequence[int]) -> list[Frame]:
+        if (clip := self.clips.get(camera, {}).get(episode.number)) is None:
+            return super().pictures(episode, camera, t_ns)
+        run = self.survey.runs[episode.number]
+        found = []
+        for row in np.flatnonzero(np.isin(run.t_ns, t_ns)):
+            slot = row if run.slots is None else run.slots[row]
+            start_s = clip.from_s + (slot - 0.5) / self.info.fps
+            with suppress(SteadyhandError, StopIteration):  # damage is reported by `frames`
+                image = next(decode(self.path / str(clip.file), start_s)).to_ndarray(format="rgb24")
+                found.append(Frame(camera, int(run.t_ns[row]), np.asarray(image, np.uint8), "rgb"))
+        return found
+
+    def footage(self, episode: Episode, camera: str) -> Footage | None:
+        run = self.survey.runs[episode.number]
+        if camera not in self.clips:
+            return Footage([self.path / run.file], f"{camera} {run.start} {run.stop}")
+        if (clip := self.clips[camera].get(episode.number)) is None:
+            return None
+        rows = run.t_ns.tobytes() + (b"" if run.slots is None else run.slots.tobytes())
+        part = f"{clip.from_s} {clip.to_s} {self.info.fps} {hashlib.sha256(rows).hexdigest()}"
+        return Footage([self.path / str(clip.file)], part)

@@ -1,0 +1,127 @@
+"""Reads the numeric columns of data files as float32, some row groups at a time."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from steadyhand.offline.readers.lerobot.columns import is_list
+from steadyhand.records import Floats
+
+READ_AHEAD_ROWS = 16_384
+KEPT_BYTES = 224 << 20
+
+
+class Slab(NamedTuple):
+    """Whole row groups of one file."""
+
+    file: Path
+    start: int
+    stop: int
+    matrices: dict[str, Floats]  # (rows, width) by column
+
+
+class SlabReader:
+    """Reads ahead when rows are asked for in order, and otherwise only the row groups needed.
+
+    A file may be one row group, which cannot be read in part. So a slab is kept, memory allowing,
+    until reading has passed through its end: sampling episodes first then costs no second read.
+    """
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self._columns = columns
+        self._slabs: list[Slab] = []
+        self._last: tuple[Path | None, int] = None, 0
+        self._footer: tuple[Path | None, pq.FileMetaData, list[int]] = None, None, []
+
+    def read(self, file: Path, start: int, stop: int) -> dict[str, Floats]:
+        """Rows `start` to `stop` of each column, as views of a slab."""
+        in_order = self._last == (file, start)
+        self._last = file, stop
+        slab = next(
+            (s for s in self._slabs if s.start <= start and stop <= s.stop and s.file == file), None
+        )
+        if slab is None:
+            while sum(m.nbytes for s in self._slabs for m in s.matrices.values()) > KEPT_BYTES:
+                self._slabs.pop()  # the earliest will be wanted first
+            slab = self._load(file, start, stop + READ_AHEAD_ROWS * in_order)
+            self._slabs.append(slab)
+        if stop == slab.stop and (in_order or start == slab.start):
+            self._slabs = [s for s in self._slabs if s is not slab]
+        return {key: m[start - slab.start : stop - slab.start] for key, m in slab.matrices.items()}
+
+    def _load(self, file: Path, start: int, stop: int) -> Slab:
+        known = self._footer[1] if self._footer[0] == file else None
+        with pq.ParquetFile(file, metadata=known, buffer_size=1 << 20, pre_buffer=False) as parquet:
+            if known is None:
+                self._footer = file, parquet.metadata, _group_edges(parquet.metadata)
+            edges = self._footer[2]
+            groups = _groups(edges, start, stop)
+            start, stop = edges[groups.start], edges[groups.stop]
+            matrices: dict[str, Floats] = {}
+            row = 0
+            batches = parquet.iter_batches(
+                2 * READ_AHEAD_ROWS, groups, self._columns, use_threads=False
+            )
+            for batch in batches:
+                for key in self._columns:
+                    if len(batch) == stop - start:
+                        matrices[key] = to_matrix(batch[key])
+                        continue
+                    part = to_matrix(batch[key], matrices[key].shape[1] if row else None)
+                    if not row:
+                        matrices[key] = np.empty((stop - start, part.shape[1]), np.float32)
+                    matrices[key][row : row + len(part)] = part
+                row += len(batch)
+        if row != stop - start:
+            raise ValueError("it holds fewer rows than its footer says")
+        return Slab(file, start, stop, matrices)
+
+
+def to_matrix(array: pa.Array, width: int | None = None) -> Floats:
+    """A column as (rows, width). Nulls, and rows of an unusual length, become NaN."""
+    if not is_list(array.type):
+        return _floats(array)[:, None]
+    values = _floats(array.flatten())
+    size = getattr(array.type, "list_size", None)
+    if size and not array.null_count:
+        return values.reshape(-1, size)
+    lengths = array.value_lengths().fill_null(0).to_numpy()
+    width = width or int(np.bincount(lengths, minlength=2)[1:].argmax()) + 1
+    usual = lengths == width
+    if usual.all():
+        return values.reshape(-1, width)
+    matrix = np.full((len(array), width), np.nan, np.float32)
+    matrix[usual] = values[np.repeat(usual, lengths)].reshape(-1, width)
+    return matrix
+
+
+def _floats(array: pa.Array) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.asarray(array.to_numpy(zero_copy_only=False), np.float32)
+
+
+def read_cells(file: Path, column: str, start: int, stop: int) -> Iterator[Any]:
+    """Rows `start` to `stop` of a column of large values, such as images, one at a time."""
+    with pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False) as parquet:
+        edges = _group_edges(parquet.metadata)
+        groups = _groups(edges, start, stop)
+        row = edges[groups.start]
+        for batch in parquet.iter_batches(16, groups, [column], use_threads=False):
+            yield from batch[column][max(start - row, 0) : stop - row].to_pylist()
+            row += len(batch)
+            if row >= stop:
+                return
+
+
+def _group_edges(footer: pq.FileMetaData) -> list[int]:
+    return [0, *accumulate(footer.row_group(i).num_rows for i in range(footer.num_row_groups))]
+
+
+def _groups(edges: list[int], start: int, stop: int) -> range:
+    return range(bisect_right(edges, start) - 1, min(bisect_left(edges, stop), len(edges) - 1))

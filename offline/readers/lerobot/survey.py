@@ -1,0 +1,148 @@
+"""Finds each episode in the data files, from the index columns alone.
+
+The rows are trusted over the metadata: they are what was recorded, and they outlive a crash.
+"""
+
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from steadyhand.offline.readers.lerobot.meta import (
+    INDEX_COLUMNS,
+    UNREADABLE,
+    Info,
+    Listing,
+    cause,
+    visible,
+)
+from steadyhand.records import SECOND_NS, Times
+
+TOLERANCE_S = 1e-4  # how far from a frame's own time LeRobot will accept a row's
+
+
+@dataclass(slots=True)
+class Run:
+    """Consecutive rows of one data file that belong to one episode."""
+
+    file: str
+    start: int
+    stop: int
+    label: int  # the `episode_index` that the rows carry
+    t_ns: Times
+    bounds: tuple[int, int] | None  # of the `index` column, end excluded
+    tasks: list[int]
+    slots: NDArray[Any] | None = None  # each row's frame number, where that is not its position
+    miscounts: dict[str, int] = field(default_factory=dict)  # by column: the first row out of step
+    untimed: bool = False  # some timestamp is not a number
+    off_grid: NDArray[np.float64] | None = None  # each row's distance from a frame time, if too far
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+
+@dataclass(slots=True)
+class Survey:
+    runs: dict[int, Run] = field(default_factory=dict)  # by episode number
+    strays: list[Run] = field(default_factory=list)  # second copies of episodes
+    unreadable: dict[str, str] = field(default_factory=dict)  # the cause, by file
+    schemas: list[tuple[str, pa.Schema]] = field(default_factory=list)  # each with its first file
+
+
+def survey(root: Path, info: Info, listings: dict[int, Listing]) -> Survey:
+    """Read the index columns of every file that LeRobot would load."""
+    files = {path.relative_to(root).as_posix() for path in visible(root, "data/*/*.parquet")}
+    listed = {listing.data_file for listing in listings.values()}
+    files |= {file for file in listed - files if file and (root / file).is_file()}
+    found = Survey()
+    for file in sorted(files):
+        try:
+            with pq.ParquetFile(root / file) as parquet:
+                schema = parquet.schema_arrow
+                columns = [name for name in INDEX_COLUMNS if name in schema.names]
+                table = parquet.read(columns, use_threads=False)
+            named = re.search(r"episode_(\d{1,9})\.parquet$", file) if info.major == 2 else None
+            runs = _runs(file, table, info.fps, int(named[1]) if named else None)
+        except UNREADABLE as error:
+            found.unreadable[file] = cause(error)
+            continue
+        if not any(schema.equals(known) for _, known in found.schemas):
+            found.schemas.append((file, schema))
+        for run in runs:
+            number = int(named[1]) if named else run.label
+            kept = found.runs.setdefault(number, run)
+            if kept is not run:
+                home = listings[number].data_file if number in listings else None
+                if (run.file == home, len(run)) > (kept.file == home, len(kept)):
+                    found.runs[number], run = run, kept
+                found.strays.append(run)
+    found.runs = dict(sorted(found.runs.items()))
+    return found
+
+
+def _runs(file: str, table: pa.Table, fps: float, only: int | None) -> list[Run]:
+    """Cut a file where the episode changes. Each test runs on all its rows at once."""
+    if not (rows := len(table)):
+        return []
+    columns = {name: _scalars(table[name]) for name in table.column_names}
+    if only is None:
+        labels = columns["episode_index"]
+        edges = np.r_[0, np.flatnonzero(labels[1:] != labels[:-1]) + 1, rows]
+    else:
+        labels, edges = columns.get("episode_index", np.array([only])), np.array([0, rows])
+    starts = edges[:-1]
+    position = np.arange(rows) - np.repeat(starts, np.diff(edges))
+
+    def anywhere(wrong: NDArray[np.bool_]) -> list[bool]:
+        return np.logical_or.reduceat(wrong, starts).tolist()  # type: ignore[no-any-return]
+
+    seconds = columns["timestamp"].astype(np.float64) if "timestamp" in columns else position / fps
+    untimed = ~(np.abs(seconds) < 4e9)
+    if untimed.any():
+        seconds[untimed] = position[untimed] / fps
+    t_ns = np.rint(seconds * SECOND_NS).astype(np.int64)
+    error_s = seconds - np.rint(seconds * fps) / fps
+    frame, index = columns.get("frame_index", position), columns.get("index")
+    task = columns.get("task_index")
+    wrong = {"frame_index": frame != position}
+    if index is not None:
+        wrong["index"] = index - position != np.repeat(index[starts], np.diff(edges))
+    miscounted = {name: anywhere(mask) for name, mask in wrong.items()}
+    is_untimed, is_off_grid = anywhere(untimed), anywhere(np.abs(error_s) > TOLERANCE_S)
+    if task is not None:
+        one_task = np.minimum.reduceat(task, starts) == np.maximum.reduceat(task, starts)
+
+    runs = []
+    for i, (start, stop) in enumerate(pairwise(edges.tolist())):
+        bounds = None if index is None else (int(index[start]), int(index[stop - 1]) + 1)
+        run = Run(file, start, stop, int(labels[start]), t_ns[start:stop], bounds, [])
+        if task is not None:
+            used = [task[start]] if one_task[i] else dict.fromkeys(task[start:stop].tolist())
+            run.tasks = [int(number) for number in used]
+        for name, mask in wrong.items():
+            if miscounted[name][i]:
+                run.miscounts[name] = int(mask[start:stop].argmax())
+        if run.miscounts.get("frame_index") and (np.diff(frame[start:stop]) > 0).all():
+            run.slots = frame[start:stop].astype(np.int64)
+        run.untimed = is_untimed[i]
+        run.off_grid = error_s[start:stop].copy() if is_off_grid[i] else None
+        runs.append(run)
+    return runs
+
+
+def _scalars(column: pa.ChunkedArray) -> NDArray[Any]:
+    """One number a row, even where each is wrapped in a list. A null index becomes -1."""
+    array = column.combine_chunks()
+    if pa.types.is_nested(array.type):
+        array = array.flatten()
+    if len(array) != len(column) or not pa.types.is_primitive(array.type):
+        raise ValueError("an index column does not hold one number a row")
+    if array.null_count and pa.types.is_integer(array.type):
+        array = array.cast(pa.int64()).fill_null(-1)
+    return array.to_numpy(zero_copy_only=False)  # type: ignore[no-any-return]

@@ -1,0 +1,85 @@
+"""Decodes video with PyAV, and hands out the decoder's own brightness plane."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import ColorRange
+from numpy.typing import NDArray
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.records import Encoding, Pixels
+
+# FFmpeg goes by content, not by name: a playlist saved as .mp4 could point at any file or host.
+_PLAIN_FILES = {
+    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,ivf,h264,hevc,m4v,mjpeg",
+    "protocol_whitelist": "file",
+}
+_Y_PLANE_FIRST = {"nv12", "nv21"} | {
+    f"yuv{variant}{sampling}p" for variant in ("", "j", "a") for sampling in (420, 422, 440, 444)
+}
+
+
+class VideoIndex(NamedTuple):
+    """What a video holds, as found without decoding it."""
+
+    codec: str
+    height: int
+    width: int
+    times_s: NDArray[np.float64]  # (frames,) in order of display
+    promised: int  # frames according to the header, or 0 where it does not say
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """A file's first video stream. FFmpeg's errors, now or later, become SteadyhandError."""
+    try:
+        with av.open(
+            f"file:{path}", container_options=_PLAIN_FILES, metadata_errors="replace"
+        ) as container:
+            if not container.streams.video or container.streams.video[0].codec_context is None:
+                raise SteadyhandError("it holds no video that FFmpeg can decode")
+            yield container, container.streams.video[0]
+    except av.FFmpegError as error:
+        raise SteadyhandError(str(error.strerror)) from error
+
+
+def index_video(path: Path) -> VideoIndex:
+    """List the frames that are really in a file."""
+    with open_video(path) as (container, stream):
+        ticks = [
+            packet.pts
+            for packet in container.demux(stream)
+            if packet.pts is not None and not packet.is_corrupt and not packet.is_discard
+        ]
+        times_s = np.sort(np.array(ticks, np.float64)) * float(stream.time_base or 0)
+        codec = stream.codec_context.codec.canonical_name
+        return VideoIndex(codec, stream.height, stream.width, times_s, stream.frames)
+
+
+def decode(path: Path, start_s: float = 0.0, threads: int = 1) -> Iterator[av.VideoFrame]:
+    """The frames shown from `start_s` on. Raises SteadyhandError on reaching damage."""
+    with open_video(path) as (container, stream):
+        stream.codec_context.thread_type = "AUTO"
+        stream.codec_context.thread_count = threads
+        if start_s > 0 and stream.time_base:
+            container.seek(int(start_s / stream.time_base), stream=stream)
+        for frame in container.decode(stream):
+            if start_s <= 0 or frame.time >= start_s:
+                yield frame
+
+
+def brightness(frame: av.VideoFrame) -> tuple[Pixels, Encoding]:
+    """A frame's Y plane, with no copy unless its pixel format lacks an 8-bit one."""
+    encoding: Encoding = "gray"
+    if frame.format.name not in _Y_PLANE_FIRST:
+        frame = frame.reformat(format="gray")
+    elif frame.color_range != ColorRange.JPEG:
+        encoding = "luma"
+    plane = frame.planes[0]
+    shape, strides = (frame.height, frame.width), (plane.line_size, 1)
+    return np.ndarray(shape, np.uint8, memoryview(plane), strides=strides), encoding
