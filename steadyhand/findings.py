@@ -14,7 +14,7 @@ State = Literal["open", "closed", "withdrawn"]
 
 
 class Alarm(NamedTuple):
-    """A detector's report, in source time. Kind, channels and start pair a close with its open."""
+    """A detector's report, in source time. Kind, start and first channel pair close and open."""
 
     kind: str
     start_ns: int | None = None
@@ -61,6 +61,7 @@ class Verdict:
     rows: int
     cut_short: bool = False
     discarded: bool = False
+    lag_s: float | None = None  # from action to state, where the take shows it clearly
 
 
 class Check(NamedTuple):
@@ -93,7 +94,7 @@ def to_finding(
     )
     # Without a span, only the wording tells two findings of one kind apart.
     where = alarm.detail if alarm.start_ns is None else alarm.start_ns
-    identity = repr((alarm.kind, episode, stream, alarm.channels, where))
+    identity = repr((alarm.kind, episode, stream, alarm.channels[:1], where))
     return Finding(
         hashlib.blake2b(identity.encode(), digest_size=6).hexdigest(),
         alarm.kind,

@@ -19,7 +19,7 @@ Units = Literal["rad", "deg", "percent", "ticks"]
 Encoding = Literal["gray", "luma", "rgb", "bgr", "jpeg", "png"]
 
 SECOND_NS = 1_000_000_000
-MAX_JOINTS = 1024
+MAX_JOINTS = 512
 
 
 @dataclass(slots=True)

@@ -1,0 +1,86 @@
+"""Profiles: a robot's hardware limits, and what is usual for one rig."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal
+
+import yaml
+from pydantic import ValidationError
+
+from steadyhand.detectors.camera.traits import CameraTraits
+from steadyhand.errors import SteadyhandError
+from steadyhand.hardware import Hardware
+from steadyhand.output import check_destination, write_text
+from steadyhand.traits import StreamTraits, TimingTraits, Traits
+
+MAX_PROFILE_BYTES = 4 << 20
+
+
+class Profile(Traits):
+    """Whatever a profile leaves out is learnt from the streams. The dicts are keyed by stream."""
+
+    version: Literal[1] = 1
+    hardware: Hardware | None = None
+    timing: dict[str, TimingTraits] = {}  # noqa: RUF012 (pydantic copies defaults)
+    joints: dict[str, StreamTraits] = {}  # noqa: RUF012
+    cameras: dict[str, CameraTraits] = {}  # noqa: RUF012
+
+
+def load_profile(source: str | Path) -> Profile:
+    """Load a profile file, a URDF, or a shipped robot by its name."""
+    path = Path(source)
+    if path.is_file():
+        if path.suffix.lower() in (".urdf", ".xacro", ".xml"):
+            from steadyhand.urdf import hardware_from_urdf
+
+            return Profile(hardware=hardware_from_urdf(path))
+        if path.stat().st_size > MAX_PROFILE_BYTES:
+            raise SteadyhandError(f"{path} is over {MAX_PROFILE_BYTES >> 20} MB: not a profile")
+        return _parse(path.read_bytes(), path)
+    robots = shipped_profiles()
+    for stem, profile in robots.items():
+        aliases = profile.hardware.aliases if profile.hardware else ()
+        if _plain(str(source)) in map(_plain, (stem, *aliases)):
+            return profile
+    raise SteadyhandError(
+        f"no profile {str(source)!r}: give a file, a URDF, or one of {', '.join(robots)}"
+    )
+
+
+def shipped_profiles() -> dict[str, Profile]:
+    """The robots that come with Steadyhand, by name."""
+    entries = sorted(files("steadyhand.configs.robots").iterdir(), key=lambda entry: entry.name)
+    return {
+        entry.name.removesuffix(".yaml"): _parse(entry.read_bytes(), entry.name)
+        for entry in entries
+        if entry.name.endswith(".yaml")
+    }
+
+
+def save_profile(profile: Profile, path: Path, overwrite: bool = False) -> None:
+    """Write a profile that `load_profile` reads back unchanged."""
+    if path.is_dir():
+        raise SteadyhandError(f"{path} is a folder: name a file, such as {path / 'profile.yaml'}")
+    check_destination(path, overwrite)
+    content = {"version": profile.version, **profile.model_dump(mode="json", exclude_defaults=True)}
+    write_text(path, yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=100))
+
+
+def _parse(content: bytes, name: object) -> Profile:
+    try:
+        return Profile.model_validate(yaml.safe_load(content))
+    except (yaml.YAMLError, RecursionError) as error:
+        raise SteadyhandError(f"{name} is not valid YAML: {error}") from error
+    except ValidationError as error:
+        problems = "; ".join(
+            f"{'.'.join(map(str, problem['loc'])) or 'the file'}: {problem['msg']}"
+            for problem in error.errors(include_input=False)[:5]
+        )
+        raise SteadyhandError(
+            f"{name} is not a profile that this release reads ({problems}). "
+            "Correct it, or write a new one with `steadyhand calibrate`"
+        ) from error
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))

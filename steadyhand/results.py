@@ -1,0 +1,74 @@
+"""The outcome of a run, and its two files: findings.jsonl and summary.json."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from steadyhand.findings import Check, Finding, Verdict
+from steadyhand.kinds import SEVERITIES
+from steadyhand.output import FINDINGS, SUMMARY, write_text
+
+FORMAT_VERSION = 1  # of both files
+
+_STORED = tuple(name for name in Finding._fields if name != "state")
+
+
+def finding_line(finding: Finding) -> str:
+    """One line of findings.jsonl."""
+    return to_json(dict(zip(_STORED, finding, strict=False))).decode() + "\n"
+
+
+@dataclass
+class Results:
+    """Closed findings, one verdict for each take, and what was and was not checked."""
+
+    findings: list[Finding] = field(default_factory=list)
+    verdicts: list[Verdict] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+
+    def add(self, update: Finding | Verdict) -> None:
+        """Take in one of the engine's updates."""
+        if isinstance(update, Finding):
+            if update.state == "closed":
+                self.findings.append(update)
+        elif update.discarded and self.verdicts and self.verdicts[-1].take == update.take:
+            self.verdicts[-1] = update
+        else:
+            self.verdicts.append(update)
+
+    @property
+    def has_defect(self) -> bool:
+        return any(finding.severity == "defect" for finding in self.findings)
+
+    def summary(self, **extra: Any) -> dict[str, Any]:
+        """The content of summary.json, with a caller's own keys added."""
+        severities = Counter(finding.severity for finding in self.findings)
+        return {
+            "format_version": FORMAT_VERSION,
+            **extra,
+            "counts": {
+                "severity": {severity: severities[severity] for severity in SEVERITIES},
+                "kind": dict(Counter(finding.kind for finding in self.findings).most_common()),
+                "verdict": dict(Counter(verdict.verdict for verdict in self.verdicts)),
+            },
+            "checks_run": [
+                {"kind": check.kind, "stream": check.stream}
+                for check in self.checks
+                if check.status == "ran"
+            ],
+            "checks_not_run": [check._asdict() for check in self.checks if check.status != "ran"],
+            "episodes": self.verdicts,
+        }
+
+    def write(self, folder: Path, **extra: Any) -> None:
+        """Write both files, each whole."""
+        write_text(folder / FINDINGS, "".join(map(finding_line, self.findings)))
+        self.write_summary(folder, **extra)
+
+    def write_summary(self, folder: Path, **extra: Any) -> None:
+        """Write summary.json alone, for a caller that appends findings as they close."""
+        text = to_json(self.summary(**extra), indent=1, inf_nan_mode="null").decode()
+        write_text(folder / SUMMARY, text + "\n")

@@ -1,0 +1,51 @@
+"""What is usual for one rig: the part of a profile that `calibrate` fits."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from steadyhand.records import MAX_JOINTS, Units
+
+# What the action is: joint targets, joint velocities, a copy of the state, or something else.
+ActionType = Literal["target", "velocity", "copy", "other"]
+
+
+class Traits(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class TimingTraits(Traits):
+    """The intervals between the rows or frames of one stream."""
+
+    rate_hz: float = Field(gt=0)  # from the median interval
+    longest_s: float = Field(ge=0)  # the longest interval that is still jitter
+
+
+class JointTraits(Traits):
+    """One joint, in the stream's units. A zero means that it was not seen often enough."""
+
+    name: str
+    low: float
+    high: float
+    step: float = Field(0.0, ge=0)  # of the encoder
+    noise: float = Field(0.0, ge=0)  # standard deviation of a reading
+    leap: float = Field(0.0, ge=0)  # 98th percentile of the change in a row's step
+    velocity: float = Field(0.0, ge=0)  # 99th percentile in motion, per second
+    acceleration: float = Field(0.0, ge=0)  # likewise, per second squared
+    jerk: float = Field(0.0, ge=0)  # likewise, per second cubed
+    effort: float = Field(0.0, ge=0)  # 99.9th percentile of its magnitude
+    error: float = Field(0.0, ge=0)  # 99th percentile of the tracking error
+    command_leap: float = Field(0.0, ge=0)  # as `leap`, for its command
+    gain: float = 0.0  # units of state per unit of command; 0 if it does not follow one
+
+
+class StreamTraits(Traits):
+    """One joint stream."""
+
+    joints: tuple[JointTraits, ...] = Field(max_length=MAX_JOINTS)
+    units: Units | None = None
+    moved_s: float = Field(0.0, ge=0)  # how much motion the fit saw
+    hold_s: float = Field(0.0, ge=0)  # the longest whole-stream repeat that is usual in motion
+    action: ActionType | None = None  # None: there was none, or too little motion to tell
+    lag_s: float | None = None  # from action to state
+    lag_spread_s: float = Field(0.0, ge=0)  # its robust standard deviation
