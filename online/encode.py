@@ -1,0 +1,89 @@
+"""From what a control loop has to hand to the fields of a message. Unusable input raises."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from steadyhand.online import wire
+from steadyhand.records import MAX_JOINTS, Encoding, JointBlock
+
+Values = ArrayLike | Mapping[str, float | None]
+Fields = dict[str, Any]
+
+_NUMBERED = tuple(f"joint_{index}" for index in range(MAX_JOINTS))
+
+
+def row(values: Values, names: Sequence[str] | None) -> tuple[tuple[str, ...], bytes]:
+    """One row's names and float32 bytes.
+
+    From a mapping, `names` picks and orders the entries, and a missing one is NaN.
+    """
+    if isinstance(values, Mapping):
+        names = tuple(names or values)
+        values = [values.get(name) for name in names]  # type: ignore[assignment]
+    numbers = np.asarray(values, "<f4")
+    if not 0 < numbers.size <= MAX_JOINTS:
+        raise ValueError(f"a row has {numbers.size} values, and the limit is 1 to {MAX_JOINTS}")
+    if names is None or len(names) != numbers.size:
+        if names is not None:
+            raise ValueError(f"a row has {numbers.size} values for {len(names)} names")
+        names = _NUMBERED[: numbers.size]
+    return tuple(names), numbers.tobytes()
+
+
+def command(values: Values, joints: tuple[str, ...]) -> Fields:
+    """A row's action, which may name other things than its joints, or be of another width."""
+    if isinstance(values, Mapping):
+        names, data = row(values, None)
+        return {"command": data} if names == joints else {"command": data, "command_names": names}
+    data = np.asarray(values, "<f4").tobytes()
+    if len(data) == 4 * len(joints):
+        return {"command": data}
+    return {"command": data, "command_names": [f"action_{i}" for i in range(len(data) // 4)]}
+
+
+def blocks(block: JointBlock) -> Iterator[Fields]:
+    """A block of any length, as messages that fit the size limit."""
+    columns = {"position": block.position, "command": block.command, "effort": block.effort}
+    arrays = {field: array for field, array in columns.items() if array is not None}
+    row_bytes = 8 + 4 * sum(array.shape[1] for array in arrays.values())
+    step = wire.MAX_HEADER_BYTES // 4 // row_bytes
+    for start in range(0, len(block.t_ns), step):
+        rows = slice(start, start + step)
+        yield {
+            "t": np.asarray(block.t_ns[rows], "<i8").tobytes(),
+            "names": block.names,
+            "command_names": block.command_names,
+            "rate_hz": rate(block.rate_hz),
+            "units": block.units,
+            **{field: np.asarray(array[rows], "<f4").tobytes() for field, array in arrays.items()},
+        }
+
+
+def image(pixels: ArrayLike, encoding: Encoding | None) -> tuple[Fields, memoryview]:
+    """An image's description and bytes. Unless told, colour is RGB and a file says what it is."""
+    array = np.frombuffer(pixels, np.uint8) if isinstance(pixels, bytes) else np.asarray(pixels)
+    if array.dtype != np.uint8:
+        raise ValueError(f"an image holds {array.dtype}, not uint8")
+    if not 0 < array.size <= wire.MAX_IMAGE_BYTES:
+        raise ValueError(f"an image has {array.size} bytes; the limit is {wire.MAX_IMAGE_BYTES}")
+    if array.ndim > 1 and array.shape[-1] == 1:
+        array = array[..., 0]
+    colour = array.ndim == 3
+    if array.ndim > 3 or (colour and array.shape[2] != 3):
+        raise ValueError(f"an image has the shape {array.shape}, not (height, width, 3)")
+    if colour and array.strides[2] < 0:  # `bgr[..., ::-1]`, which is slow to gather
+        array, encoding = array[..., ::-1], "rgb" if encoding == "bgr" else "bgr"
+    data = np.ascontiguousarray(array).reshape(-1).data
+    if array.ndim == 1:
+        return {"encoding": encoding or ("png" if bytes(data[:4]) == b"\x89PNG" else "jpeg")}, data
+    height, width = array.shape[:2]
+    encoding = encoding or ("rgb" if colour else "gray")
+    return {"encoding": encoding, "height": height, "width": width}, data
+
+
+def rate(rate_hz: float | None) -> float | None:
+    """msgpack takes no NumPy scalars."""
+    return None if rate_hz is None else float(rate_hz)

@@ -1,0 +1,171 @@
+"""The messages of the wire format, checked as they arrive. Nothing here trusts the sender."""
+
+from typing import Annotated, Literal
+
+import msgpack
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from steadyhand.online import wire
+from steadyhand.records import MAX_JOINTS, Encoding, Pixels, Units
+
+MAX_TIME_NS = 1 << 62  # leaves room in an int64 to take differences
+
+Name = Annotated[str, Field(min_length=1, max_length=wire.MAX_NAME_LENGTH)]
+Names = Annotated[tuple[Name, ...], Field(min_length=1)]
+Text = Annotated[str, Field(max_length=wire.MAX_TEXT_LENGTH)]
+Count = Annotated[int, Field(ge=0, lt=1 << 62)]
+Time = Annotated[int, Field(gt=-MAX_TIME_NS, lt=MAX_TIME_NS)]
+Rate = Annotated[float, Field(ge=1e-3, le=1e6)]
+Numbers = bytes | tuple[float | None, ...]
+
+
+class BadMessage(Exception):
+    """Why a message cannot be used, and the stream or producer that it came from if known."""
+
+    def __init__(self, why: str, who: str | None = None) -> None:
+        super().__init__(why)
+        self.who = who
+
+
+class Envelope(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    v: int
+    producer: Name
+    boot: Name | int
+    seq: Count
+    stream: Name | Literal[""] = ""
+    lossless: bool = False
+    after: Annotated[dict[str, Count], Field(max_length=wire.MAX_STREAMS)] | None = None
+
+
+class Stamped(Envelope):
+    clock: Name | None = None
+    sent: Time | None = None
+
+
+class Rows(Stamped):
+    """One row or several. After `decode`, each set of values is float32 bytes."""
+
+    type: Literal["joints", "commands"]
+    stream: Name
+    t: Time | bytes
+    names: Names
+    position: Numbers | None = None
+    command: Numbers | None = None
+    command_names: Names | None = None
+    effort: Numbers | None = None
+    rate_hz: Rate | None = None
+    units: Units | None = None
+
+
+class Image(Stamped):
+    type: Literal["frame"]
+    stream: Name
+    t: Time
+    encoding: Encoding
+    height: Count = 0
+    width: Count = 0
+    rate_hz: Rate | None = None
+
+
+class Mark(Stamped):
+    type: Literal["mark"]
+    t: Time
+    edge: Literal["start", "end", "discard"]
+    episode: Count | None = None
+    task: Text | None = None
+
+
+class Bye(Envelope):
+    type: Literal["bye"]
+
+
+class Refused(Envelope):
+    """Stands in for a message that the producer could not make of its input."""
+
+    type: Literal["refused"]
+    why: Text
+
+
+Message = Rows | Image | Mark | Bye | Refused
+_validate = TypeAdapter[Message](Annotated[Message, Field(discriminator="type")]).validate_python
+
+
+def decode(header: memoryview) -> Message:
+    """Unpack and check a message's first part."""
+    if len(header) > wire.MAX_HEADER_BYTES:
+        raise BadMessage(f"it has {len(header)} bytes, over the limit of {wire.MAX_HEADER_BYTES}")
+    try:
+        fields = msgpack.unpackb(header, use_list=False, max_array_len=MAX_JOINTS, max_map_len=128)
+    except (ValueError, TypeError) as error:
+        reason = str(error)[:80] or type(error).__name__
+        raise BadMessage(f"it is not msgpack within the limits ({reason})") from error
+    if not isinstance(fields, dict):
+        raise BadMessage("it is not a msgpack map")
+    try:
+        if fields.get("v") != wire.VERSION:
+            raise BadMessage(f"its `v` is not {wire.VERSION}, the version that this monitor reads")
+        message = _validate(fields)
+        if isinstance(message, Rows):
+            _normalise(message)
+    except (ValidationError, BadMessage) as error:
+        who = fields.get("stream") or fields.get("producer")
+        who = who[: wire.MAX_NAME_LENGTH] if isinstance(who, str) else None
+        raise BadMessage(_reason(error), who) from error
+    return message
+
+
+def pixels(message: Image, data: memoryview) -> Pixels:
+    """A frame's second part as an array, with no copy."""
+    if not 0 < len(data) <= wire.MAX_IMAGE_BYTES:
+        why = f"its image has {len(data)} bytes, and the limit is 1 to {wire.MAX_IMAGE_BYTES}"
+        raise BadMessage(why, message.stream)
+    flat = np.frombuffer(data, np.uint8)
+    if message.encoding in ("jpeg", "png"):
+        return flat
+    height, width = message.height, message.width
+    channels = 3 if message.encoding in ("rgb", "bgr") else 1
+    if len(flat) != height * width * channels:
+        why = f"{len(flat)} bytes are not a {width}x{height} {message.encoding} image"
+        raise BadMessage(why, message.stream)
+    return flat.reshape((height, width, 3) if channels == 3 else (height, width))
+
+
+def _normalise(message: Rows) -> None:
+    if isinstance(message.t, bytes):
+        if not message.t or len(message.t) % 8:
+            raise BadMessage("`t` is not a whole number of int64 values")
+        t_ns = np.frombuffer(message.t, "<i8")
+        if not -MAX_TIME_NS < t_ns.min() <= t_ns.max() < MAX_TIME_NS:
+            raise BadMessage("`t` is out of range")
+        rows = len(t_ns)
+    else:
+        rows = 1
+    needed = "position" if message.type == "joints" else "command"
+    if getattr(message, needed) is None:
+        raise BadMessage(f"it has no `{needed}`")
+    if len(set(message.names)) < len(message.names):
+        raise BadMessage("two joints have the same name")
+    if message.type == "commands" and message.command_names:
+        raise BadMessage("commands are named by `names`")
+    for field, names in (
+        ("position", message.names),
+        ("command", message.command_names or message.names),
+        ("effort", message.names),
+    ):
+        values = getattr(message, field)
+        if isinstance(values, tuple):
+            with np.errstate(over="ignore"):  # infinity is for the detectors to report
+                setattr(message, field, values := np.array(values, "<f4").tobytes())
+        if values is not None and len(values) != 4 * rows * len(names):
+            raise BadMessage(f"`{field}` has {len(values) / 4:g} values, not {rows * len(names)}")
+
+
+def _reason(error: ValidationError | BadMessage) -> str:
+    if isinstance(error, BadMessage):
+        return str(error)
+    first = error.errors(include_url=False, include_input=False)[0]
+    field = first["loc"][1] if len(first["loc"]) > 1 else "type"
+    return f"`{field}`: {first['msg']}"[:200]

@@ -1,0 +1,86 @@
+"""One run of one producer: its messages put back in order, and its holes counted."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from steadyhand.online import wire
+from steadyhand.online.clocks import Clock
+from steadyhand.online.messages import BadMessage, Image, Message
+from steadyhand.records import SECOND_NS, Pixels
+
+WAIT_NS = SECOND_NS  # for what the other connection should bring first
+HELD_BYTES = 32 << 20
+RECOUNT = 1024  # a number this far behind is no duplicate: the one before it was corrupt
+
+
+class Arrival(NamedTuple):
+    message: Message
+    image: Pixels | None
+    clock: Clock | None
+    arrival_ns: int
+    size: int
+    peer: bytes  # the connection that it came by
+
+
+class Producer:
+    """Video and the rest come by two connections, and a message's `after` ties them together."""
+
+    def __init__(self, name: str, lossless: bool, now_ns: int) -> None:
+        self.name = name
+        self.lossless = lossless
+        self.first_heard_ns = self.heard_ns = now_ns
+        self.gone = False
+        self.held_bytes = 0
+        self._lanes: tuple[deque[Arrival], deque[Arrival]] = deque(), deque()
+        self._received: dict[str, int] = {}  # by stream, the next number expected
+        self._released: dict[str, int] = {}
+
+    def add(self, arrival: Arrival) -> None:
+        """Take a message in, unless its number has been passed."""
+        message = arrival.message
+        expected = self._received.get(message.stream)
+        if expected is None and len(self._received) > wire.MAX_STREAMS:
+            raise BadMessage(f"it is over the limit of {wire.MAX_STREAMS} streams", self.name)
+        if expected is not None and 0 < expected - message.seq <= RECOUNT:
+            why = f"number {message.seq} came after {expected - 1}: a duplicate, or out of order"
+            raise BadMessage(why, message.stream or self.name)
+        self._received[message.stream] = message.seq + 1
+        self.heard_ns = arrival.arrival_ns
+        self.held_bytes += arrival.size
+        self._lanes[isinstance(message, Image) and not self.lossless].append(arrival)
+
+    def release(self, drained_ns: int) -> Iterator[tuple[Arrival | None, str, int]]:
+        """The messages now in order, each with its stream and how many were lost before it.
+
+        Everything that arrived before `drained_ns` has been added. A message of None is a loss
+        alone: it was waited for in vain.
+        """
+        moved = True
+        while moved:
+            moved = False
+            for lane in self._lanes:
+                while lane:
+                    arrival = lane[0]
+                    if awaited := self._awaited(arrival.message):
+                        waited_ns = drained_ns - arrival.arrival_ns
+                        if waited_ns < WAIT_NS and self.held_bytes < HELD_BYTES:
+                            break
+                        for stream, count in awaited.items():
+                            yield None, stream, count - self._released.get(stream, count)
+                            self._released[stream] = count
+                    lane.popleft()
+                    moved = True
+                    self.held_bytes -= arrival.size
+                    stream, number = arrival.message.stream, arrival.message.seq
+                    lost = number - self._released.get(stream, number)
+                    # A frame given up for lost belongs to an episode that has closed.
+                    if not (-RECOUNT <= lost < 0 and arrival.image is not None):
+                        self._released[stream] = number + 1
+                        yield arrival, stream, max(lost, 0)
+
+    def _awaited(self, message: Message) -> dict[str, int] | None:
+        if not message.after or len(self._released) > 2 * wire.MAX_STREAMS:
+            return None
+        released = self._released
+        return {s: count for s, count in message.after.items() if released.get(s, 0) < count}

@@ -1,0 +1,214 @@
+"""The monitor's end of the wire: any number of producers in, one ordered run of records out."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import zmq
+
+from steadyhand.online import wire
+from steadyhand.online.batching import Batcher
+from steadyhand.online.binding import bind
+from steadyhand.online.clocks import Clock, Clocks
+from steadyhand.online.messages import (
+    MAX_TIME_NS,
+    BadMessage,
+    Bye,
+    Image,
+    Mark,
+    Refused,
+    Rows,
+    decode,
+    pixels,
+)
+from steadyhand.online.producer import Arrival, Producer
+from steadyhand.online.source import Input, Retired, Unusable
+from steadyhand.records import SECOND_NS, EpisodeMark, Frame, Loss
+
+DEPTH = 32  # messages queued for each connection; few, since each may be a raw frame
+READ_NS = 20_000_000
+READ_BYTES = 16 << 20
+ABSENT_NS = 5 * SECOND_NS  # a producer this quiet is taken to have died
+OVERHEAD_BYTES = 2048  # what a decoded message costs in memory
+
+_DONTWAIT = int(zmq.DONTWAIT)
+
+
+@dataclass(slots=True)
+class Claim:
+    """Who sends a stream."""
+
+    producer: Producer
+    type: str
+    heard_ns: int
+    clock_steps: int = 0
+
+
+class ZmqSource:
+    """Listens at `tcp://` and `ipc://` addresses for the wire format."""
+
+    def __init__(self, addresses: Sequence[str]) -> None:
+        self.drained = True
+        self._producers: dict[object, Producer] = {}
+        self._claims: dict[str, Claim] = {}
+        self._clocks = Clocks()
+        self._batcher = Batcher()
+        self._out: list[Input] = []
+        self._drained_ns = time.monotonic_ns()
+        self._context = zmq.Context()
+        self._socket = self._context.socket(zmq.ROUTER)
+        self._socket.rcvhwm = DEPTH
+        self._socket.maxmsgsize = 2 * wire.MAX_IMAGE_BYTES  # beyond this, ZeroMQ hangs up
+        try:
+            self.addresses = [bind(self._socket, address) for address in addresses]
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def lossless(self) -> bool:
+        return any(each.lossless and self._present(each) for each in self._producers.values())
+
+    @property
+    def ended(self) -> bool:
+        producers = self._producers.values()
+        return any(each.gone for each in producers) and not any(map(self._present, producers))
+
+    def read(self) -> list[Input]:
+        self._receive()
+        for key, producer in self._producers.items():
+            for arrival, stream, lost in producer.release(self._drained_ns):
+                if lost and stream in self._claims:
+                    self._lose(stream, lost, producer.heard_ns)
+                if arrival is not None:
+                    try:
+                        self._deliver(key, producer, arrival)
+                    except BadMessage as error:
+                        self._out.append(Unusable(error.who, str(error)))
+        self._out += self._batcher.flush()
+        self.drained &= not any(each.held_bytes for each in self._producers.values())
+        out, self._out = self._out, []
+        return out
+
+    def close(self) -> None:
+        self._context.destroy(linger=500)  # lets the answer to a goodbye leave
+
+    def _present(self, producer: Producer) -> bool:
+        # A lossless producer may be busy for long, so only its goodbye ends it in a hurry.
+        patience_ns = ABSENT_NS * (12 if producer.lossless else 1)
+        return not producer.gone and self._drained_ns - producer.heard_ns < patience_ns
+
+    def _receive(self) -> None:
+        """Take what is queued. ZeroMQ serves connections in turn, so video never starves joints."""
+        receive = self._socket.recv
+        began_ns = now_ns = time.monotonic_ns()
+        size = count = 0
+        while size < READ_BYTES and now_ns - began_ns < READ_NS:
+            try:
+                peer = receive(_DONTWAIT)
+            except zmq.Again:
+                # A full queue hides more behind it, which ZeroMQ needs a moment to fetch.
+                if count >= DEPTH and self._socket.poll(1):
+                    continue
+                self.drained, self._drained_ns = True, now_ns
+                return
+            parts = [receive(copy=False)]
+            while parts[-1].more:
+                parts[2:] = []
+                parts.append(receive(copy=False))
+            now_ns = time.monotonic_ns()
+            size += sum(map(len, parts))
+            count += 1
+            try:
+                self._admit(peer, [part.buffer for part in parts], now_ns)
+            except BadMessage as error:
+                self._out.append(Unusable(error.who, str(error)))
+        self.drained = False
+
+    def _admit(self, peer: bytes, parts: list[memoryview], now_ns: int) -> None:
+        message = decode(parts[0])
+        if len(parts) != 1 + isinstance(message, Image):
+            raise BadMessage("a frame has two parts, and other messages one", message.stream)
+        image = pixels(message, parts[1]) if isinstance(message, Image) else None
+        key = message.producer, message.boot
+        producer = self._producers.get(key)
+        if producer is None:
+            self._make_room(message.producer)
+            producer = self._producers[key] = Producer(message.producer, message.lossless, now_ns)
+        clock = None
+        if not isinstance(message, Bye | Refused):
+            sent_ns = message.t if message.sent is None else message.sent
+            if isinstance(sent_ns, bytes):
+                sent_ns = int.from_bytes(sent_ns[-8:], "little", signed=True)
+            clock = self._clocks.observe(message.clock or key, sent_ns, now_ns)
+        size = sum(map(len, parts)) + OVERHEAD_BYTES
+        producer.add(Arrival(message, image, clock, now_ns, size, peer))
+
+    def _make_room(self, name: str) -> None:
+        if len(self._producers) >= wire.MAX_PRODUCERS:
+            self._producers = {k: p for k, p in self._producers.items() if self._present(p)}
+        if len(self._producers) >= wire.MAX_PRODUCERS:
+            raise BadMessage(f"it is over the limit of {wire.MAX_PRODUCERS} producers", name)
+
+    def _deliver(self, key: object, producer: Producer, arrival: Arrival) -> None:
+        message, clock, arrival_ns = arrival.message, arrival.clock, arrival.arrival_ns
+        if isinstance(message, Bye):
+            producer.gone = True
+            self._clocks.retire(key)
+            self._out += self._batcher.flush()
+            self._out += [Retired(s) for s, c in self._claims.items() if c.producer is producer]
+            self._socket.send_multipart([arrival.peer, wire.ACKNOWLEDGEMENT])
+            return
+        if isinstance(message, Refused):
+            if message.stream in self._claims:
+                self._lose(message.stream, 0, arrival_ns)
+            raise BadMessage(message.why, message.stream or producer.name)
+        assert clock is not None
+        if isinstance(message, Mark) and message.edge == "start":
+            self._clocks.start_episode(clock)
+        shift_ns = self._clocks.shift(clock, joints=message.type == "joints")
+        if abs(shift_ns) >= MAX_TIME_NS:
+            raise BadMessage("its clock is over a century from the others", message.stream)
+        if isinstance(message, Mark):
+            t_ns = message.t + shift_ns
+            self._out += self._batcher.flush()
+            self._out.append(
+                EpisodeMark(message.edge, t_ns, message.episode, message.task, arrival_ns)
+            )
+            if message.edge == "start":
+                self._batcher.restart(t_ns)
+            return
+        self._claim(producer, message, clock, arrival_ns)
+        if isinstance(message, Rows):
+            self._batcher.add(message, shift_ns, arrival_ns)
+        elif arrival.image is not None:
+            t_ns, rate_hz = message.t + shift_ns, message.rate_hz
+            self._out.append(
+                Frame(message.stream, t_ns, arrival.image, message.encoding, rate_hz, arrival_ns)
+            )
+
+    def _claim(self, producer: Producer, message: Rows | Image, clock: Clock, now_ns: int) -> None:
+        """A stream belongs to its newest producer, as after a restart, until that falls quiet."""
+        stream = message.stream
+        claim = self._claims.get(stream)
+        if claim is None and len(self._claims) >= wire.MAX_STREAMS:
+            raise BadMessage(f"it is over the limit of {wire.MAX_STREAMS} streams", producer.name)
+        if claim is not None and claim.type != message.type:
+            raise BadMessage(f"the name is taken by a stream of type {claim.type}", stream)
+        if claim is not None and claim.producer is not producer:
+            owner = claim.producer
+            newer = owner.first_heard_ns > producer.first_heard_ns
+            if newer and not owner.gone and now_ns - claim.heard_ns < SECOND_NS:
+                raise BadMessage("two producers send it at once: give each its own name", stream)
+            claim = None
+        if claim is None:
+            claim = self._claims[stream] = Claim(producer, message.type, now_ns, clock.steps)
+        claim.heard_ns = now_ns
+        if claim.clock_steps != clock.steps:  # our own correction, not the sensor's
+            claim.clock_steps = clock.steps
+            self._lose(stream, 0, now_ns)
+
+    def _lose(self, stream: str, count: int, arrival_ns: int) -> None:
+        if self._claims[stream].type != "commands":
+            self._out += self._batcher.flush()
+            self._out.append(Loss(stream, count, arrival_ns))
