@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from steadyhand.findings import Alarm, Finding, to_finding
+from steadyhand.findings import Alarm, Check, Finding, to_finding
+from steadyhand.kinds import KINDS
 
 MAX_SEPARATE = 5  # a fault in more episodes than this has one cause
 
@@ -62,3 +63,9 @@ def name_episodes(numbers: Iterable[int]) -> str:
 def name_some(names: Sequence[str]) -> str:
     """Such as "a, b, c and 4 more"."""
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+
+
+def unchecked_camera(camera: str, reason: str) -> list[Check]:
+    """Every camera check, as not run."""
+    kinds = [name for name, kind in KINDS.items() if kind.severity == "quality"]
+    return [Check(kind, camera, "not run", reason) for kind in (*kinds, "letterbox")]

@@ -1,6 +1,7 @@
 """Finds each episode's stretch of each camera's video, even where the metadata has lost it."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
@@ -57,6 +58,20 @@ def _in_sequence(
             file, first = files[files.index(file) + 1], 0
         rebuilt[number] = Pointer(file, first / fps, (first + len(run)) / fps)
     return rebuilt
+
+
+def frame_numbers(root: Path, fps: float, run: Run, clip: Pointer) -> Sequence[int]:
+    """Which frame of its clip goes with each row.
+
+    That is one for one, even where the timestamps are a real clock's, unless rows were taken out
+    and their frames left in.
+    """
+    if run.slots is not None:
+        span_s = None if clip.to_s is None else clip.to_s - clip.from_s
+        frames = _count_frames(root / str(clip.file)) if span_s is None else round(span_s * fps)
+        if frames > run.slots[-1]:
+            return run.slots.tolist()  # type: ignore[no-any-return]
+    return range(len(run))
 
 
 def _count_frames(path: Path) -> int:

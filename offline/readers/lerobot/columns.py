@@ -44,6 +44,10 @@ class Roles(NamedTuple):
     def columns(self) -> list[str]:
         return [*self.position, *self.command, *self.effort]
 
+    def within(self, stored: Sequence[str]) -> "Roles":
+        """Without the parts for which a file lacks some column."""
+        return Roles(*(part if all(key in stored for key in part) else () for part in self))
+
 
 class Selection(NamedTuple):
     """Named channels, taken from some columns laid side by side."""

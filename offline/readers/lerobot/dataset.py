@@ -10,14 +10,24 @@ import numpy as np
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Check
-from steadyhand.offline.damage import Damage
+from steadyhand.offline.damage import Damage, unchecked_camera
 from steadyhand.offline.readers.lerobot import meta
-from steadyhand.offline.readers.lerobot.clips import locate
-from steadyhand.offline.readers.lerobot.columns import Layout, choose_roles, lay_out, signal_columns
+from steadyhand.offline.readers.lerobot.clips import frame_numbers, locate
+from steadyhand.offline.readers.lerobot.columns import (
+    Layout,
+    Roles,
+    Selection,
+    choose_roles,
+    lay_out,
+    signal_columns,
+)
 from steadyhand.offline.readers.lerobot.slabs import SlabReader, read_cells
+from steadyhand.offline.readers.lerobot.stored_stats import read_statistics
+from steadyhand.offline.readers.lerobot.structure import check_structure
 from steadyhand.offline.readers.lerobot.survey import Run, survey
+from steadyhand.offline.readers.lerobot.video_structure import check_videos
 from steadyhand.offline.readers.video_decode import brightness, decode
-from steadyhand.offline.recording import Episode, Footage, Recording
+from steadyhand.offline.recording import Episode, Footage, Recording, StoredStatistics
 from steadyhand.records import MAX_JOINTS, Encoding, Floats, Frame, JointBlock
 
 
@@ -44,8 +54,8 @@ class LeRobotRecording(Recording):
         schemas = [schema for _, schema in self.survey.schemas]
         signals = list(dict.fromkeys(key for schema in schemas for key in signal_columns(schema)))
         self.roles = choose_roles([key for key in signals if key in info.features] or signals)
-        self._slabs = SlabReader(self.roles.columns)
-        self._layouts: dict[tuple[int, ...], Layout] = {}
+        self._slabs = SlabReader()
+        self._layouts: dict[tuple[tuple[str, int], ...], Layout] = {}
 
         embedded = [key for key in info.keys("image") if any(key in s.names for s in schemas)]
         filmed = [key for key, clips in self.clips.items() if clips]
@@ -55,6 +65,11 @@ class LeRobotRecording(Recording):
             for key in signals
             if key not in self.roles.columns or not self.roles.position
         ]
+        for key in info.keys("video") + info.keys("image"):
+            if key not in self.cameras:
+                depth = info.features[key].is_depth
+                self.checks += unchecked_camera(key, "a depth map" if depth else "it has no files")
+        check_structure(self)
 
     def _task(self, number: int, run: Run) -> str | None:
         if self.tasks and run.tasks and run.tasks[0] in self.tasks:
@@ -64,11 +79,12 @@ class LeRobotRecording(Recording):
 
     def joints(self, episode: Episode) -> list[JointBlock]:
         run = self.survey.runs[episode.number]
-        if not self.roles.position:
+        roles = self.roles.within(self.survey.columns[run.file])
+        if not roles.position:
             return []
         try:
-            matrices = self._slabs.read(self.path / run.file, run.start, run.stop)
-            position, command, effort = self._layout(matrices)
+            matrices = self._slabs.read(self.path / run.file, roles.columns, run.start, run.stop)
+            position, command, effort = self._layout(roles, matrices)
         except meta.UNREADABLE as error:
             detail = f"Episode {episode.number} cannot be read from {run.file}: {meta.cause(error)}"
             self.log.note(detail, spoils=[episode.number])
@@ -82,13 +98,20 @@ class LeRobotRecording(Recording):
             block.effort = effort.take(matrices)
         return [block]
 
-    def _layout(self, matrices: dict[str, Floats]) -> Layout:
+    def _layout(self, roles: Roles, matrices: dict[str, Floats]) -> Layout:
         widths = {key: matrix.shape[1] for key, matrix in matrices.items()}
-        shape = tuple(widths.values())
+        shape = tuple(widths.items())
         if shape not in self._layouts:
             if sum(widths[key] for key in self.roles.position) > MAX_JOINTS:
                 raise ValueError(f"its state has more than {MAX_JOINTS} channels")
-            self._layouts[shape] = lay_out(self.roles, self.info.features, widths)
+            for key, width in widths.items():
+                declared = self.info.features[key].shape if key in self.info.features else None
+                if declared and width not in (1, math.prod(declared)):
+                    detail = (
+                        f"{key} is declared with shape {list(declared)}, but has {width} values"
+                    )
+                    self.log.note(detail, "Correct info.json", key)
+            self._layouts[shape] = lay_out(roles, self.info.features, widths)
         return self._layouts[shape]
 
     def frames(self, episode: Episode, camera: str) -> Iterator[Frame]:
@@ -100,13 +123,14 @@ class LeRobotRecording(Recording):
                 yield from self._filmed(run, camera, self.clips[camera][episode.number])
         except (SteadyhandError, *meta.UNREADABLE) as error:
             detail = f"{camera} cannot be decoded in episode {episode.number}: {meta.cause(error)}"
-            self.log.note(detail, stream=camera, spoils=[episode.number])
+            told = [self.spoilt[f.id] for f in self.damage if f.stream == camera]
+            if not any(episode.number in numbers for numbers in told):
+                self.log.note(detail, stream=camera, spoils=[episode.number])
 
     def _filmed(self, run: Run, camera: str, clip: meta.Pointer) -> Iterator[Frame]:
-        """Frames go with rows by count, which also holds where the timestamps are a real clock's."""
         half_s = 0.5 / self.info.fps
         end_s = math.inf if clip.to_s is None else clip.to_s - half_s
-        slots = range(len(run)) if run.slots is None else run.slots.tolist()
+        slots = frame_numbers(self.path, self.info.fps, run, clip)
         times = dict(zip(slots, run.t_ns.tolist(), strict=True))
         video = decode(self.path / str(clip.file), clip.from_s - half_s, self.decoder_threads)
         for slot, frame in zip(range(slots[-1] + 1), video, strict=False):
@@ -128,10 +152,10 @@ class LeRobotRecording(Recording):
         if (clip := self.clips.get(camera, {}).get(episode.number)) is None:
             return super().pictures(episode, camera, t_ns)
         run = self.survey.runs[episode.number]
+        slots = frame_numbers(self.path, self.info.fps, run, clip)
         found = []
         for row in np.flatnonzero(np.isin(run.t_ns, t_ns)):
-            slot = row if run.slots is None else run.slots[row]
-            start_s = clip.from_s + (slot - 0.5) / self.info.fps
+            start_s = clip.from_s + (slots[row] - 0.5) / self.info.fps
             with suppress(SteadyhandError, StopIteration):  # damage is reported by `frames`
                 image = next(decode(self.path / str(clip.file), start_s)).to_ndarray(format="rgb24")
                 found.append(Frame(camera, int(run.t_ns[row]), np.asarray(image, np.uint8), "rgb"))
@@ -146,3 +170,25 @@ class LeRobotRecording(Recording):
         rows = run.t_ns.tobytes() + (b"" if run.slots is None else run.slots.tobytes())
         part = f"{clip.from_s} {clip.to_s} {self.info.fps} {hashlib.sha256(rows).hexdigest()}"
         return Footage([self.path / str(clip.file)], part)
+
+    def check_video(self) -> None:
+        check_videos(self)
+
+    def statistics(self, stream: str) -> StoredStatistics | None:
+        stored = read_statistics(self.path, self.info, self.log)
+        if not stored or len(self._layouts) != 1:
+            return None
+        [(shape, layout)] = self._layouts.items()
+        widths = dict(shape)
+
+        def select(part: Selection | None) -> dict[str, Floats]:
+            if part is None:
+                return {}
+            entries = {key: stored.get(key, {}) for key in part.columns}
+            return {
+                name: part.take({key: entry[name][None] for key, entry in entries.items()})[0]
+                for name in ("min", "max", "mean", "std", "q01", "q99")
+                if all(len(entry.get(name, ())) == widths[key] for key, entry in entries.items())
+            }
+
+        return StoredStatistics(select(layout.position), select(layout.command))

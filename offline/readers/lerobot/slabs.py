@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from steadyhand.offline.readers.lerobot.columns import is_list
+from steadyhand.offline.readers.lerobot.meta import UNREADABLE
 from steadyhand.records import Floats
 
 READ_AHEAD_ROWS = 16_384
@@ -30,32 +31,36 @@ class SlabReader:
     """Reads ahead when rows are asked for in order, and otherwise only the row groups needed.
 
     A file may be one row group, which cannot be read in part. So a slab is kept, memory allowing,
-    until reading has passed through its end: sampling episodes first then costs no second read.
+    until reading in order has passed it: sampling episodes first then costs no second read.
     """
 
-    def __init__(self, columns: Sequence[str]) -> None:
-        self._columns = columns
+    def __init__(self) -> None:
         self._slabs: list[Slab] = []
         self._last: tuple[Path | None, int] = None, 0
         self._footer: tuple[Path | None, pq.FileMetaData, list[int]] = None, None, []
 
-    def read(self, file: Path, start: int, stop: int) -> dict[str, Floats]:
+    def read(self, file: Path, columns: Sequence[str], start: int, stop: int) -> dict[str, Floats]:
         """Rows `start` to `stop` of each column, as views of a slab."""
-        in_order = self._last == (file, start)
+        # An episode that was read earlier may be skipped.
+        in_order = self._last[0] == file and 0 <= start - self._last[1] <= 2 * (stop - start)
         self._last = file, stop
         slab = next(
             (s for s in self._slabs if s.start <= start and stop <= s.stop and s.file == file), None
         )
         if slab is None:
+            if in_order:
+                self._slabs = [s for s in self._slabs if (s.file, s.stop) > (file, start)]
             while sum(m.nbytes for s in self._slabs for m in s.matrices.values()) > KEPT_BYTES:
                 self._slabs.pop()  # the earliest will be wanted first
-            slab = self._load(file, start, stop + READ_AHEAD_ROWS * in_order)
-            self._slabs.append(slab)
-        if stop == slab.stop and (in_order or start == slab.start):
-            self._slabs = [s for s in self._slabs if s is not slab]
+            try:
+                slab = self._load(file, columns, start, stop + READ_AHEAD_ROWS * in_order)
+            except UNREADABLE:
+                slab = self._load(file, columns, start, stop)  # the damage may lie ahead
+            if (slab.start, slab.stop) != (start, stop):
+                self._slabs.append(slab)
         return {key: m[start - slab.start : stop - slab.start] for key, m in slab.matrices.items()}
 
-    def _load(self, file: Path, start: int, stop: int) -> Slab:
+    def _load(self, file: Path, columns: Sequence[str], start: int, stop: int) -> Slab:
         known = self._footer[1] if self._footer[0] == file else None
         with pq.ParquetFile(file, metadata=known, buffer_size=1 << 20, pre_buffer=False) as parquet:
             if known is None:
@@ -65,11 +70,9 @@ class SlabReader:
             start, stop = edges[groups.start], edges[groups.stop]
             matrices: dict[str, Floats] = {}
             row = 0
-            batches = parquet.iter_batches(
-                2 * READ_AHEAD_ROWS, groups, self._columns, use_threads=False
-            )
+            batches = parquet.iter_batches(2 * READ_AHEAD_ROWS, groups, columns, use_threads=False)
             for batch in batches:
-                for key in self._columns:
+                for key in columns:
                     if len(batch) == stop - start:
                         matrices[key] = to_matrix(batch[key])
                         continue

@@ -38,7 +38,7 @@ class Run:
     t_ns: Times
     bounds: tuple[int, int] | None  # of the `index` column, end excluded
     tasks: list[int]
-    slots: NDArray[Any] | None = None  # each row's frame number, where that is not its position
+    slots: NDArray[Any] | None = None  # each row's frame number, where rows were taken out
     miscounts: dict[str, int] = field(default_factory=dict)  # by column: the first row out of step
     untimed: bool = False  # some timestamp is not a number
     off_grid: NDArray[np.float64] | None = None  # each row's distance from a frame time, if too far
@@ -52,6 +52,7 @@ class Survey:
     runs: dict[int, Run] = field(default_factory=dict)  # by episode number
     strays: list[Run] = field(default_factory=list)  # second copies of episodes
     unreadable: dict[str, str] = field(default_factory=dict)  # the cause, by file
+    columns: dict[str, list[str]] = field(default_factory=dict)  # by file
     schemas: list[tuple[str, pa.Schema]] = field(default_factory=list)  # each with its first file
 
 
@@ -72,6 +73,7 @@ def survey(root: Path, info: Info, listings: dict[int, Listing]) -> Survey:
         except UNREADABLE as error:
             found.unreadable[file] = cause(error)
             continue
+        found.columns[file] = schema.names
         if not any(schema.equals(known) for _, known in found.schemas):
             found.schemas.append((file, schema))
         for run in runs:
@@ -107,7 +109,8 @@ def _runs(file: str, table: pa.Table, fps: float, only: int | None) -> list[Run]
     if untimed.any():
         seconds[untimed] = position[untimed] / fps
     t_ns = np.rint(seconds * SECOND_NS).astype(np.int64)
-    error_s = seconds - np.rint(seconds * fps) / fps
+    tick = np.rint(seconds * fps)
+    error_s = seconds - tick / fps
     frame, index = columns.get("frame_index", position), columns.get("index")
     task = columns.get("task_index")
     wrong = {"frame_index": frame != position}
@@ -115,6 +118,7 @@ def _runs(file: str, table: pa.Table, fps: float, only: int | None) -> list[Run]
         wrong["index"] = index - position != np.repeat(index[starts], np.diff(edges))
     miscounted = {name: anywhere(mask) for name, mask in wrong.items()}
     is_untimed, is_off_grid = anywhere(untimed), anywhere(np.abs(error_s) > TOLERANCE_S)
+    has_holes = anywhere((tick != position) | wrong["frame_index"])
     if task is not None:
         one_task = np.minimum.reduceat(task, starts) == np.maximum.reduceat(task, starts)
 
@@ -128,8 +132,10 @@ def _runs(file: str, table: pa.Table, fps: float, only: int | None) -> list[Run]
         for name, mask in wrong.items():
             if miscounted[name][i]:
                 run.miscounts[name] = int(mask[start:stop].argmax())
-        if run.miscounts.get("frame_index") and (np.diff(frame[start:stop]) > 0).all():
-            run.slots = frame[start:stop].astype(np.int64)
+        if has_holes[i]:
+            slots = (frame if is_off_grid[i] else tick)[start:stop].astype(np.int64)
+            if slots[-1] >= len(slots) and (np.diff(slots, prepend=-1) > 0).all():
+                run.slots = slots
         run.untimed = is_untimed[i]
         run.off_grid = error_s[start:stop].copy() if is_off_grid[i] else None
         runs.append(run)

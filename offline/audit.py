@@ -1,0 +1,128 @@
+"""Audits a recording: the live detectors on each episode, then the checks across episodes."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from steadyhand.engine import Engine
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.findings import Check, Finding, Verdict
+from steadyhand.kinds import KINDS
+from steadyhand.offline.audit_result import Audit
+from steadyhand.offline.calibrate import as_profile, fit_sample, read_sample, sample
+from steadyhand.offline.checks.dataset import check_dataset
+from steadyhand.offline.checks.outlines import Outline, outline
+from steadyhand.offline.damage import unchecked_camera
+from steadyhand.offline.measure import measure_recording
+from steadyhand.offline.playback import marked
+from steadyhand.offline.progress import Progress, no_progress
+from steadyhand.offline.readers import open_recording
+from steadyhand.offline.recording import Recording
+from steadyhand.output import staged_folder
+from steadyhand.profile import Profile
+from steadyhand.results import Results
+
+
+def audit(
+    source: str | Path | Recording,
+    out: str | Path | None = None,
+    profile: str | Path | Profile | None = None,
+    *,
+    video: bool = True,
+    chunk_rows: int | None = None,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> Audit:
+    """Find which frames and episodes of a recording are bad, and why.
+
+    `out` is a new folder for the findings, the summary and the report; with None, only the cache
+    is written to. Whatever `profile` lacks is fitted to the recording. With `video` off, no video
+    is opened. `chunk_rows` is the policy's action chunk, by default two seconds of rows.
+
+    Damage becomes findings. SteadyhandError means that the audit could not be done at all.
+    """
+    base = as_profile(profile)
+    recording = source if isinstance(source, Recording) else open_recording(source)
+    if not recording.episodes and not recording.damage:
+        raise SteadyhandError(f"{recording.path} holds no episodes, so there is nothing to audit.")
+    inputs = [recording.path]
+    if isinstance(profile, str | Path) and Path(profile).is_file():
+        inputs.append(Path(profile))
+    stage = nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs)
+    with stage as folder:
+        result = _run(recording, base, video, chunk_rows, progress)
+        if folder:
+            progress("Writing the report", 0, 1)
+            result.write(folder)
+    return result
+
+
+def _run(
+    recording: Recording,
+    base: Profile | None,
+    video: bool,
+    chunk_rows: int | None,
+    progress: Progress,
+) -> Audit:
+    episodes = recording.episodes
+    if video:
+        recording.check_video()
+    measured = measure_recording(recording, episodes, progress) if video else {}
+    sampled = read_sample(recording, sample(episodes), progress)
+    profile = fit_sample(sampled, measured, base)
+
+    engine, results = Engine(profile), Results()
+    outlines: dict[str, list[Outline]] = defaultdict(list)
+    for done, episode in enumerate(episodes, 1):
+        number = episode.number
+        blocks = sampled.pop(number) if number in sampled else recording.joints(episode)
+        for record in marked(episode, [*blocks, *measured.get(number, ())]):
+            for update in engine.push(record):
+                results.add(update)
+        for block in blocks:
+            if len(block.t_ns):
+                outlines[block.stream].append(outline(number, block))
+        progress("Checking episodes", done, len(episodes))
+    for update in engine.finish():
+        results.add(update)
+
+    across = check_dataset(recording, outlines, measured, chunk_rows)
+    whole = [*recording.damage, *across.findings]
+    spoilt = {**recording.spoilt, **across.spoilt}
+    checks = [*engine.checks(), *across.checks, *recording.checks]
+    if not video:
+        for camera in recording.cameras:
+            checks += unchecked_camera(camera, "video was left out (--no-video)")
+        if recording.cameras:
+            checks.append(Check("structure", "video", "not run", "video was left out (--no-video)"))
+    results = Results(
+        sorted({f.id: f for f in (*whole, *results.findings)}.values(), key=_place),
+        _with_rejections(results.verdicts, whole, spoilt),
+        list(dict.fromkeys(checks)),
+    )
+    return Audit(recording, profile, results, measured, across.outlines, spoilt)
+
+
+def _place(finding: Finding) -> tuple[int, float, str]:
+    episode = -1 if finding.episode is None else finding.episode
+    return episode, finding.start_s or 0.0, finding.stream or ""
+
+
+def _with_rejections(
+    verdicts: Sequence[Verdict], findings: Sequence[Finding], spoilt: Mapping[str, Sequence[int]]
+) -> list[Verdict]:
+    """Add what only the whole dataset shows. An episode whose rows were lost gets a verdict too."""
+    by_episode = {verdict.episode: verdict for verdict in verdicts}
+    for finding in findings:
+        if KINDS[finding.kind].remedy != "reject":
+            continue
+        own = () if finding.episode is None else (finding.episode,)
+        reason = finding.message.split(". ")[0]
+        for number in own or spoilt.get(finding.id, ()):
+            verdict = by_episode.get(number) or Verdict(number, None, "redo", (), 0.0, 0)
+            reasons = (*verdict.reasons, reason)
+            by_episode[number] = replace(verdict, verdict="redo", reasons=reasons)
+    return [by_episode[number] for number in sorted(by_episode)]

@@ -1,0 +1,96 @@
+"""What an audit returns, as typed values, as Arrow tables and as files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from steadyhand.detectors.camera import MEASURES
+from steadyhand.findings import Check, Finding, Verdict
+from steadyhand.offline.checks.outlines import Outlines
+from steadyhand.offline.measure import measures_table
+from steadyhand.offline.recording import Recording
+from steadyhand.profile import Profile, save_profile
+from steadyhand.records import SECOND_NS, MeasuredFrames
+from steadyhand.results import Results
+
+_TEXT, _TEXTS, _WHOLE, _REAL = pa.string(), pa.list_(pa.string()), pa.int64(), pa.float64()
+_FINDINGS = pa.schema(
+    dict.fromkeys(("id", "kind", "severity"), _TEXT)
+    | {"episode": _WHOLE, "take": _WHOLE, "stream": _TEXT, "channels": _TEXTS}
+    | {"start_s": _REAL, "end_s": _REAL, "start_ns": _WHOLE, "end_ns": _WHOLE}
+    | {"raised_s": _REAL, "value": _REAL, "limit": _REAL, "message": _TEXT}
+)
+_EPISODES = pa.schema(
+    {"episode": _WHOLE, "verdict": _TEXT, "reasons": _TEXTS, "duration_s": _REAL, "rows": _WHOLE}
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    """The findings of one recording, with the evidence behind them."""
+
+    recording: Recording
+    profile: Profile  # as given, with the rest fitted to this recording
+    results: Results
+    measured: Mapping[int, Sequence[MeasuredFrames]]  # by episode number
+    outlines: Mapping[str, Outlines]  # by joint stream: each episode's range, mean and path
+    spoilt: Mapping[str, Sequence[int]]  # by finding id: the episodes that share its one cause
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Those of the whole dataset first, then by episode and time."""
+        return self.results.findings
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """One for each episode, including those whose rows were lost."""
+        return self.results.verdicts
+
+    @property
+    def checks(self) -> list[Check]:
+        return self.results.checks
+
+    @property
+    def has_defect(self) -> bool:
+        return self.results.has_defect
+
+    def findings_table(self) -> pa.Table:
+        """The columns of findings.jsonl."""
+        return pa.Table.from_pylist([finding._asdict() for finding in self.findings], _FINDINGS)
+
+    def episodes_table(self) -> pa.Table:
+        """Each episode's verdict, reasons, duration and rows."""
+        return pa.Table.from_pylist([asdict(verdict) for verdict in self.verdicts], _EPISODES)
+
+    def frames_table(self) -> pa.Table:
+        """One row for each frame of each camera: where it is, and what was measured."""
+        origins = {episode.number: episode.origin_ns for episode in self.recording.episodes}
+        clips = [(number, s) for number, streams in self.measured.items() for s in streams]
+        cameras = list(dict.fromkeys(stream.stream for _, stream in clips))
+        t_ns = np.concatenate([np.empty(0, np.int64), *(stream.t_ns for _, stream in clips)])
+        measures = np.concatenate([np.empty(0, MEASURES), *(s.measures for _, s in clips)])
+        keys = np.array([(n, origins[n], cameras.index(s.stream)) for n, s in clips], np.int64)
+        lengths = np.array([len(stream.t_ns) for _, stream in clips], np.intp)
+        episode, origin_ns, camera = np.repeat(keys.reshape(-1, 3).T, lengths, axis=1)
+        return (
+            measures_table(t_ns, measures)
+            .add_column(0, "episode", pa.array(episode))
+            .add_column(1, "camera", pa.array(cameras, _TEXT).take(camera))
+            .add_column(2, "t_s", pa.array((t_ns - origin_ns) / SECOND_NS))
+        )
+
+    def write(self, folder: Path) -> None:
+        """Fill an existing folder with every output of `steadyhand audit`."""
+        self.results.write(
+            folder,
+            recording=str(self.recording.path),
+            format=self.recording.format,
+            shared_findings={id_: ns for id_, ns in self.spoilt.items() if len(ns) > 1},
+        )
+        save_profile(self.profile, folder / "profile.yaml", overwrite=True)
+        if any(self.measured.values()):
+            pq.write_table(self.frames_table(), folder / "frames.parquet")

@@ -1,0 +1,73 @@
+"""Fits a profile to a recording: what is usual for its joints, its timing and its cameras."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from steadyhand.fitting import fit_profile
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.measure import measure_recording
+from steadyhand.offline.progress import Progress, no_progress
+from steadyhand.offline.readers import open_recording
+from steadyhand.offline.recording import Episode, Recording
+from steadyhand.profile import Profile, load_profile
+from steadyhand.records import JointBlock, MeasuredFrames
+
+SAMPLE_EPISODES = 32  # enough for the spread between episodes, at a cost that does not grow
+
+
+def calibrate(
+    source: str | Path | Recording,
+    profile: str | Path | Profile | None = None,
+    *,
+    video: bool = True,
+    progress: Progress = no_progress,
+) -> Profile:
+    """The profile that `audit` would fit to this recording.
+
+    Whatever `profile` already holds, such as hardware limits, is kept. With `video` off, cameras
+    are left to be learnt when they are first seen.
+    """
+    base = as_profile(profile)
+    recording = source if isinstance(source, Recording) else open_recording(source)
+    episodes = sample(recording.episodes)
+    measured = measure_recording(recording, episodes, progress) if video else {}
+    joints = read_sample(recording, episodes, progress)
+    if not any(joints.values()) and not any(measured.values()):
+        cause = f" {recording.damage[0].message}" if recording.damage else ""
+        raise SteadyhandError(f"{recording.path} has no joints or frames to calibrate on.{cause}")
+    return fit_sample(joints, measured, base)
+
+
+def as_profile(profile: str | Path | Profile | None) -> Profile | None:
+    return load_profile(profile) if isinstance(profile, str | Path) else profile
+
+
+def sample(episodes: Sequence[Episode]) -> list[Episode]:
+    """Up to SAMPLE_EPISODES, spread evenly, so that every session of a recording has its say."""
+    places = np.linspace(0, len(episodes) - 1, min(len(episodes), SAMPLE_EPISODES))
+    return [episodes[round(place)] for place in places]
+
+
+def read_sample(
+    recording: Recording, episodes: Sequence[Episode], progress: Progress
+) -> dict[int, list[JointBlock]]:
+    """The joints of some episodes, by episode number."""
+    joints = {}
+    for done, episode in enumerate(episodes, 1):
+        blocks = recording.joints(episode)
+        if len(episodes) < len(recording.episodes):
+            # Copied, since a view would keep its whole file in memory.
+            blocks = [block.rows(np.arange(len(block.t_ns))) for block in blocks]
+        joints[episode.number] = blocks
+        progress("Learning the rig", done, len(episodes))
+    return joints
+
+
+def fit_sample(
+    joints: Mapping[int, Sequence[JointBlock]],
+    measured: Mapping[int, Sequence[MeasuredFrames]],
+    base: Profile | None,
+) -> Profile:
+    return fit_profile([[*joints[n], *measured.get(n, ())] for n in joints], base)

@@ -1,0 +1,75 @@
+"""Runs every check that needs more than one episode."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from steadyhand.findings import Check, Finding, to_finding
+from steadyhand.offline.checks.conventions import MIN_EPISODES, changed_conventions
+from steadyhand.offline.checks.episodes import check_duplicates, check_lengths, check_tasks
+from steadyhand.offline.checks.outlines import Outline, Outlines, stack
+from steadyhand.offline.checks.statistics import narrow, stale
+from steadyhand.offline.damage import Damage
+from steadyhand.offline.recording import Recording
+from steadyhand.records import MeasuredFrames
+
+
+class DatasetResults(NamedTuple):
+    findings: list[Finding]
+    spoilt: dict[str, Sequence[int]]
+    checks: list[Check]
+    outlines: dict[str, Outlines]
+
+
+def check_dataset(
+    recording: Recording,
+    outlines: Mapping[str, Sequence[Outline]],
+    measured: Mapping[int, Sequence[MeasuredFrames]],
+    chunk_rows: int | None = None,
+) -> DatasetResults:
+    """`outlines` is by joint stream, and `measured` by episode number."""
+    damage = Damage()
+    found = DatasetResults(damage.findings, damage.spoilt, [Check("structure", None, "ran")], {})
+    found.checks.append(check_tasks(recording.episodes, damage))
+    found.checks.append(
+        check_lengths(max(outlines.values(), key=len, default=()), chunk_rows, damage)
+    )
+    found.checks.append(check_duplicates(outlines, measured, damage))
+    for stream, episodes in outlines.items():
+        if positions := stack(episodes):
+            found.outlines[stream] = positions
+            _conventions(stream, positions, found)
+            _statistics(recording, stream, positions, stack(episodes, command=True), found)
+    return found
+
+
+def _conventions(stream: str, positions: Outlines, found: DatasetResults) -> None:
+    if len(positions.episodes) < MIN_EPISODES:
+        reason = f"it needs at least {MIN_EPISODES} episodes"
+        found.checks.append(Check("calibration", stream, "not run", reason))
+        return
+    found.checks.append(Check("calibration", stream, "ran"))
+    found.findings.extend(to_finding(alarm, stream) for alarm in changed_conventions(positions))
+
+
+def _statistics(
+    recording: Recording,
+    stream: str,
+    positions: Outlines,
+    commands: Outlines | None,
+    found: DatasetResults,
+) -> None:
+    stored = recording.statistics(stream)
+    if stored is None:
+        found.checks.append(Check("stats", stream, "not run", "no usable statistics are stored"))
+        return
+    # Statistics may be right about rows that are not here to be compared.
+    lost = {number for numbers in recording.spoilt.values() for number in numbers}
+    complete = lost <= set(positions.episodes.tolist())
+    reason = "" if complete else "some episodes are missing, so stale statistics cannot be told"
+    found.checks.append(Check("stats", stream, "ran" if complete else "not run", reason))
+    parts = [(stored.position, positions, "state"), (stored.command, commands, "action")]
+    stale_alarms = [stale(s, rows, what) for s, rows, what in parts if rows and complete]
+    alarm = next(filter(None, stale_alarms), None)  # one stale file is one cause
+    alarms = [alarm] if alarm else [narrow(s, rows, what) for s, rows, what in parts if rows]
+    by_channels = {alarm.channels: alarm for alarm in reversed(alarms) if alarm}
+    found.findings.extend(to_finding(alarm, stream) for alarm in by_channels.values())

@@ -1,0 +1,82 @@
+"""Episodes that should not be trained on as they are: no task, too short, or there twice."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from steadyhand.findings import Check
+from steadyhand.offline.checks.outlines import Outline
+from steadyhand.offline.damage import Damage
+from steadyhand.offline.recording import Episode
+from steadyhand.records import MeasuredFrames
+
+CHUNK_S = 2.0  # ACT's 100 rows at 50 Hz
+
+_PLACEHOLDER = re.compile(
+    r"\d*|na|nan|nil|none|null|tbd|todo|unknown|undefined|unspecified|placeholder|empty|default"
+    r"|dummy|test|task\d*|not(available|provided|specified)"
+    r"|(no|unknown|default|dummy|empty|placeholder)(action|task|instruction|description)s?"
+)
+
+
+def is_placeholder(task: str) -> bool:
+    """Whether the text says nothing, whatever its case, spacing and punctuation."""
+    # DROID joins three annotators' texts with bars.
+    words = (re.sub(r"[\W_]", "", part).casefold() for part in task.split("|"))
+    return all(_PLACEHOLDER.fullmatch(word) for word in words)
+
+
+def check_tasks(episodes: Sequence[Episode], damage: Damage) -> Check:
+    texts = {episode.task for episode in episodes if episode.task is not None}
+    if not texts:
+        return Check("task", None, "not run", "the recording holds no task text")
+    empty = set(filter(is_placeholder, texts))
+    details = {
+        episode.number: f"The task of episode {episode.number} is {episode.task[:40]!r}, "
+        "which is empty or a placeholder"
+        for episode in episodes
+        if episode.task is not None and episode.task in empty
+    }
+    damage.note_each(details, kind="task")
+    return Check("task", None, "ran")
+
+
+def check_lengths(outlines: Sequence[Outline], chunk_rows: int | None, damage: Damage) -> Check:
+    """`chunk_rows` is the policy's action chunk. None stands for CHUNK_S at the stream's rate."""
+    if not outlines:
+        return Check("short_episode", None, "not run", "the recording holds no joints")
+    limit = chunk_rows or round(CHUNK_S * float(np.median([o.rate_hz for o in outlines])))
+    details = {
+        o.episode: f"Episode {o.episode} has {o.rows} rows, fewer than an action chunk of {limit}"
+        for o in outlines
+        if o.rows < limit
+    }
+    damage.note_each(details, kind="short_episode")
+    return Check("short_episode", None, "ran")
+
+
+def check_duplicates(
+    outlines: Mapping[str, Sequence[Outline]],
+    measured: Mapping[int, Sequence[MeasuredFrames]],
+    damage: Damage,
+) -> Check:
+    """Copies are told by their joints, which survive re-encoding, or else by their frames."""
+    prints: dict[int, list[bytes]] = defaultdict(list)
+    for o in (o for stream in outlines.values() for o in stream):
+        if (o.position[0] < o.position[1]).any():  # two takes of a still robot may well agree
+            prints[o.episode].append(o.position[:5].tobytes())
+    if not outlines:
+        for number, streams in measured.items():
+            prints[number] += [hashlib.sha256(s.measures.tobytes()).digest() for s in streams]
+    if not outlines and not measured:
+        return Check("duplicate_episode", None, "not run", "neither joints nor video were read")
+    firsts: dict[tuple[bytes, ...], int] = {}
+    details = {}
+    for number in sorted(prints):
+        if prints[number] and (first := firsts.setdefault(tuple(prints[number]), number)) != number:
+            details[number] = f"Episode {number} repeats episode {first}"
+    damage.note_each(details, kind="duplicate_episode")
+    return Check("duplicate_episode", None, "ran")

@@ -1,0 +1,67 @@
+"""Whether the stored statistics describe the rows, and are safe to normalise by."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from steadyhand.findings import Alarm
+from steadyhand.offline.checks.outlines import Outlines
+from steadyhand.offline.damage import name_some
+from steadyhand.records import Floats
+
+STALE = 0.02  # of a channel's range; rounding and sums in float32 stay far below it
+TINY_SPAN = 0.005  # of q99 - q01: a few encoder steps in radians, and less in any other unit
+WORST_NORMALISED = 20.0  # where q01 and q99 become -1 and 1
+
+
+def stale(stored: Mapping[str, Floats], rows: Outlines, what: str) -> Alarm | None:
+    """Quantiles are not compared: LeRobot's are an envelope over episodes, not true ones."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        share = rows.count / rows.count.sum(0)
+        mean = np.nansum(share * rows.mean, 0)
+        std = np.sqrt(np.nansum(share * (rows.variance + (rows.mean - mean) ** 2), 0))
+    low, high = np.fmin.reduce(rows.low), np.fmax.reduce(rows.high)
+    true = {"min": low, "max": high, "mean": mean, "std": std}
+    names = [name for name in true if name in stored]
+    if not names:
+        return None
+    slack = STALE * (high - low) + 2e-3 * np.maximum(abs(low), abs(high)) + 1e-6
+    error = np.nan_to_num(np.array([abs(stored[name] - true[name]) / slack for name in names]))
+    if error.max() <= 1:
+        return None
+    stat, channel = np.unravel_index(error.argmax(), error.shape)
+    name = names[stat]
+    said, found = float(stored[name][channel]), float(true[name][channel])
+    return Alarm(
+        "stats",
+        value=said,
+        limit=found,
+        channels=tuple(rows.names[j] for j in np.flatnonzero(error.max(0) > 1)),
+        detail=f"The stored statistics of the {what} do not describe its rows: the {name} of "
+        f"{rows.names[channel]} is given as {said:.4g}, but is {found:.4g}",
+    )
+
+
+def narrow(stored: Mapping[str, Floats], rows: Outlines, what: str) -> Alarm | None:
+    """Quantile normalisation divides by q99 - q01, which blows up a channel that hardly moves."""
+    low, high = np.fmin.reduce(rows.low), np.fmax.reduce(rows.high)
+    if "q01" not in stored or "q99" not in stored:
+        return None
+    q01, span = stored["q01"], stored["q99"] - stored["q01"]
+    # LeRobot guards against a span of exactly 0, by putting 1e-8 in its place.
+    worst = np.abs(2 * (np.array([low, high]) - q01) / np.where(span > 0, span, 1e-8) - 1).max(0)
+    tiny = (span > 0) & (span < min(TINY_SPAN, 0.02 * span.max()))
+    channels = np.flatnonzero((tiny | (worst > WORST_NORMALISED)) & np.isfinite(worst))
+    if not len(channels):
+        return None
+    channels = channels[np.argsort(-worst[channels], kind="stable")]
+    names, first = [rows.names[j] for j in channels], channels[0]
+    return Alarm(
+        "stats",
+        value=float(worst[first]),
+        limit=1.0,
+        channels=tuple(names),
+        detail=f"In the {what}, {name_some(names)} hardly moved: q99 - q01 of {names[0]} is "
+        f"{span[first]:.2g}, and its worst normalised value is {worst[first]:.3g}",
+        advice="Quantile normalisation turns its noise into signal: mask it, or widen its range",
+    )

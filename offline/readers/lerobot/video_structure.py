@@ -1,0 +1,159 @@
+"""Compares a dataset's videos with its rows and metadata, without decoding them."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.damage import MAX_SEPARATE, name_episodes, name_some, unchecked_camera
+from steadyhand.offline.readers.lerobot.clips import video_files
+from steadyhand.offline.readers.lerobot.meta import Feature
+from steadyhand.offline.readers.lerobot.survey import TOLERANCE_S
+from steadyhand.offline.readers.video_decode import VideoIndex, index_video
+
+if TYPE_CHECKING:
+    from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
+
+# info.json may name the encoder rather than the codec.
+_CODECS = {
+    "av1": "av1",
+    "dav1d": "av1",
+    "264": "h264",
+    "avc": "h264",
+    "265": "hevc",
+    "hevc": "hevc",
+}
+
+
+def check_videos(dataset: "LeRobotRecording") -> None:
+    """Note missing, stray, truncated and misaligned video."""
+    if absent := [camera for camera, clips in dataset.clips.items() if not clips]:
+        dataset.log.note(
+            f"No video files were found for {name_some(absent)}",
+            "Download them, or drop the camera from info.json; --no-video audits the rows alone",
+            absent[0] if len(absent) == 1 else None,
+        )
+    for camera, clips in dataset.clips.items():
+        if clips:
+            _files(dataset, camera)
+            _contents(dataset, camera)
+
+
+def _files(dataset: "LeRobotRecording", camera: str) -> None:
+    log, clips, runs = dataset.log, dataset.clips[camera], dataset.survey.runs
+    listed = {number: row.videos.get(camera) for number, row in dataset.listings.items()}
+    if missing := [number for number in runs if number not in clips]:
+        first = listed.get(missing[0])
+        log.note(
+            f"{camera} has no video for {name_episodes(missing)}"
+            + (f", starting with {first.file}" if first else ""),
+            "Finish the download, or leave those episodes out",
+            camera,
+            # With most of it missing, the fault is the download's rather than the takes'.
+            spoils=missing if len(missing) <= len(runs) / 2 else (),
+        )
+        dataset.checks += unchecked_camera(camera, f"no video for {name_episodes(missing)}")
+    if found := [number for number, clip in clips.items() if listed.get(number, clip) != clip]:
+        log.note(
+            f"The metadata does not lead to the video of {camera} for {name_episodes(found)}, "
+            f"but episode {found[0]} was found in {clips[found[0]].file}",
+            "Correct video_path in info.json, or the video columns of the episode table",
+            camera,
+        )
+    used = {clip.file for clip in listed.values() if clip}
+    used |= {clip.file for number, clip in clips.items() if number in runs or number in listed}
+    strays = [file for file in video_files(dataset.path, dataset.info, camera) if file not in used]
+    if strays and dataset.fully_listed:
+        advice = "It may be a discarded take or a lost episode: remove it if it is not needed"
+        log.note(f"No episode uses {name_some(strays)}", advice, camera)
+
+
+def _contents(dataset: "LeRobotRecording", camera: str) -> None:
+    log, clips, fps = dataset.log, dataset.clips[camera], dataset.info.fps
+    by_file: dict[str, list[int]] = defaultdict(list)
+    for number in dataset.survey.runs:
+        if number in clips:
+            by_file[str(clips[number].file)].append(number)
+    broken: list[tuple[str, list[int]]] = []
+    faults: dict[int, str] = {}
+    for file, numbers in by_file.items():
+        try:
+            index = index_video(dataset.path / file)
+        except SteadyhandError as error:
+            broken.append((f"{file} cannot be read ({error})", numbers))
+            continue
+        _described(dataset, camera, dataset.info.features[camera], index)
+        times_s, cut_off, before = index.times_s, [], None
+        for number in sorted(numbers, key=lambda number: clips[number].from_s):
+            _, from_s, to_s = clips[number]
+            edges_s = np.array([from_s, np.inf if to_s is None else to_s]) - 0.5 / fps
+            first, last = np.searchsorted(times_s, edges_s)
+            fault = _misaligned(dataset, number, times_s[first:last] - from_s)
+            if fault and last == len(times_s) < index.promised:
+                cut_off.append(number)
+            elif fault:
+                faults[number] = f"In episode {number}, {camera} {fault}"
+            elif before and first < before[1] and before[0] not in faults:
+                # The one that does not start where its own predecessor ends has moved.
+                culprit, other = (before[0], number) if before[2] else (number, before[0])
+                faults[culprit] = (
+                    f"In episode {culprit}, {camera} points at {before[1] - first} frame(s) of "
+                    f"episode {other}, so its rows get the wrong images"
+                )
+            before = number, last, first > (before[1] if before else 0)
+        if cut_off:
+            detail = f"{file} is cut short, at {len(times_s)} of {index.promised} frames"
+            broken.append((detail, cut_off))
+    if len(broken) > MAX_SEPARATE:
+        detail = f"{broken[0][0]}, and {len(broken) - 1} more videos are damaged"
+        broken = [(detail, [number for _, numbers in broken for number in numbers])]
+    for detail, numbers in broken:
+        log.note(f"{detail}. Lost: the video of {name_episodes(numbers)}", "", camera, numbers)
+    log.note_each(faults, "Correct the episode's video span, or leave the episode out", camera)
+
+
+def _misaligned(
+    dataset: "LeRobotRecording", number: int, times_s: NDArray[np.float64]
+) -> str | None:
+    """What is wrong with an episode's frames, given their times from the start of its span."""
+    run, listing = dataset.survey.runs[number], dataset.listings.get(number)
+    frames, rows = len(times_s), len(run)
+    # Rows that are missing from the data are not the video's fault.
+    if frames not in (
+        rows,
+        listing and listing.length,
+        run.slots is not None and run.slots[-1] + 1,
+    ):
+        if frames > rows:
+            return (
+                f"has {frames} frames for {rows} rows: the {frames - rows} surplus frames may be "
+                "a discarded take"
+            )
+        return (
+            f"has {frames} frames for {rows} rows: {rows - frames} are missing or outside its "
+            "span, so the alignment of frames and rows is unknown"
+        )
+    error_s = np.abs(times_s - np.arange(frames) / dataset.info.fps).max(initial=0.0)
+    if frames == rows:
+        error_s = min(error_s, np.abs(times_s - run.t_ns / 1e9).max())
+    if error_s > TOLERANCE_S:
+        return f"has frames up to {1e3 * error_s:.3g} ms from the times that LeRobot asks for"
+    return None
+
+
+def _described(
+    dataset: "LeRobotRecording", camera: str, feature: Feature, index: VideoIndex
+) -> None:
+    wrong = []
+    named = str(feature.video.get("video.codec") or index.codec).lower()
+    codec = next((codec for part, codec in _CODECS.items() if part in named), index.codec)
+    if codec != index.codec:
+        wrong.append(f"is coded as {index.codec}, not {named}")
+    shape, size = feature.shape or (), (index.height, index.width)
+    if len(shape) == 3 and size not in (shape[:2], shape[1:]):
+        wrong.append(f"is {index.width}x{index.height}, not of shape {list(shape)}")
+    if wrong:
+        detail = f"The video of {camera} {' and '.join(wrong)} as info.json says"
+        dataset.log.note(detail, "Correct info.json, or encode the video again", camera)

@@ -1,0 +1,103 @@
+"""An audit in one screenful, worst first."""
+
+import shutil
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from steadyhand.findings import Check, Finding
+from steadyhand.kinds import SEVERITIES
+from steadyhand.offline.audit_result import Audit
+from steadyhand.offline.damage import name_episodes, name_some
+
+COLOURS = {"defect": "red", "quality": "yellow", "event": "blue", "notice": "cyan"}
+MAX_LINES = 8  # for each severity
+MAX_REDO = 5
+LABEL_WIDTH = 9
+
+
+def print_summary(result: Audit, out: Path | None) -> None:
+    recording, verdicts = result.recording, result.verdicts
+    frames = sum(len(stream.t_ns) for streams in result.measured.values() for stream in streams)
+    _say(
+        "Audit",
+        f"{recording.path} ({recording.format}): {len(verdicts):,} episode(s), "
+        f"{sum(v.rows for v in verdicts):,} rows, {frames:,} frames, "
+        f"{sum(v.duration_s for v in verdicts) / 60:.1f} min",
+    )
+    click.echo()
+    for severity in SEVERITIES:
+        findings = [finding for finding in result.findings if finding.severity == severity]
+        lines = _tally(findings) if severity == "event" else _describe(findings)
+        if len(lines) > MAX_LINES:
+            lines[MAX_LINES:] = [f"... and {len(lines) - MAX_LINES} more"]
+        for line in lines:
+            _say(severity, line, COLOURS[severity])
+    if result.findings:
+        click.echo()
+
+    redo = defaultdict(list)
+    for verdict in verdicts:
+        if verdict.verdict == "redo":
+            redo["; ".join(verdict.reasons[:2])].append(verdict.episode)
+    for reason, numbers in list(redo.items())[:MAX_REDO]:
+        _say("redo", f"{name_episodes(numbers)}: {reason}", "red")
+    if rest := [n for numbers in list(redo.values())[MAX_REDO:] for n in numbers]:
+        _say("redo", f"also {name_episodes(rest)}", "red")
+    for line in _unchecked(result.checks):
+        _say("not run", line)
+    defects = sum(finding.severity == "defect" for finding in result.findings)
+    kept = len(verdicts) - sum(map(len, redo.values()))
+    outcome = f"{defects or 'No'} defect(s). Keep {kept:,} of {len(verdicts):,} episode(s)."
+    _say("Result", outcome, "red" if defects else "green")
+    _say("Report", str(out / "report.html") if out else "none written: give --out DIR")
+
+
+def _describe(findings: Sequence[Finding]) -> list[str]:
+    """A line for each fault of the whole dataset, and for each kind of fault in episodes."""
+    groups: dict[str, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        groups[finding.id if finding.episode is None else finding.kind].append(finding)
+    lines = []
+    for group in groups.values():
+        worst = max(group, key=lambda f: abs((f.end_s or 0.0) - (f.start_s or 0.0)))
+        head = worst.kind
+        if len(group) > 1:
+            head += f" x{len(group)} in {name_episodes(f.episode or 0 for f in group)}, such as"
+        if worst.episode is not None and worst.start_s is not None:
+            head += f" episode {worst.episode} at {worst.start_s:.1f} s"
+        elif worst.episode is not None and "pisode " not in worst.message:
+            head += f" episode {worst.episode}"
+        lines.append(f"{head}: {worst.message}")
+    return lines
+
+
+def _tally(findings: Sequence[Finding]) -> list[str]:
+    counts = Counter(finding.kind for finding in findings).most_common()
+    return [", ".join(f"{kind} x{count}" for kind, count in counts)] if counts else []
+
+
+def _unchecked(checks: Sequence[Check]) -> list[str]:
+    by_reason: dict[str, list[Check]] = defaultdict(list)
+    for check in checks:
+        if check.status != "ran":
+            by_reason[check.reason or check.status].append(check)
+    lines = []
+    for reason, group in by_reason.items():
+        kinds = list(dict.fromkeys(check.kind for check in group))
+        streams = list(dict.fromkeys(check.stream for check in group if check.stream))
+        where = f" on {name_some(streams)}" if streams else ""
+        lines.append(f"{name_some(kinds)}{where}: {reason}")
+    return lines
+
+
+def _say(label: str, text: str, colour: str | None = None) -> None:
+    # Names and tasks come from the recording, and may hold escape sequences.
+    text = "".join(char if char.isprintable() else "?" for char in text)
+    width = max(shutil.get_terminal_size((100, 24)).columns - LABEL_WIDTH, 30)
+    lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    body = ("\n" + " " * LABEL_WIDTH).join(lines)
+    click.echo(click.style(label.ljust(LABEL_WIDTH), fg=colour, bold=True) + body)

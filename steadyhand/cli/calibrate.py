@@ -1,0 +1,39 @@
+"""steadyhand calibrate"""
+
+from pathlib import Path
+
+import click
+
+from steadyhand.cli import options
+
+
+@click.command()
+@click.argument("recording")
+@click.option("--out", type=options.PATH, required=True, metavar="FILE", help="The profile, YAML.")
+@options.profile
+@click.option("--no-video", is_flag=True, help="Fit the joints alone.")
+@options.overwrite
+def calibrate(
+    recording: str, out: Path, profile: str | None, no_video: bool, overwrite: bool
+) -> None:
+    """Fit a profile to a healthy recording, for `monitor` and `audit`.
+
+    Give --profile to add a robot's hardware limits.
+    """
+    from steadyhand.cli.progress import progress_bar
+
+    with progress_bar() as progress:
+        from steadyhand.offline import calibrate as work
+        from steadyhand.offline.readers import open_recording
+        from steadyhand.output import check_destination
+        from steadyhand.profile import save_profile
+
+        opened = open_recording(recording)
+        check_destination(out, overwrite, [opened.path])
+        fitted = work.calibrate(opened, profile, video=not no_video, progress=progress)
+    save_profile(fitted, out, overwrite)
+    limits = "with" if fitted.hardware else "no"
+    click.echo(
+        f"Wrote {out}: {len(fitted.joints)} joint stream(s), {len(fitted.cameras)} camera(s), "
+        f"{limits} hardware limits."
+    )
