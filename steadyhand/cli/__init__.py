@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from steadyhand.cli import replay
 from steadyhand.errors import SteadyhandError
 
 
@@ -31,3 +32,6 @@ class Commands(click.Group):
 @click.version_option(package_name="steadyhand")
 def main() -> None:
     """Flag freezes, lag, limits and blur in robot data, live or recorded."""
+
+
+main.add_command(replay.replay)

@@ -1,0 +1,66 @@
+"""Faults in camera frames."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.inject.injection import Injection
+from steadyhand.records import SECOND_NS, Frame, Pixels
+
+COMPRESSED = ("jpeg", "png")
+LEAK = 0.06  # the share of the light that gets past whatever covers a lens
+NOISE = 2.0  # grey levels: a covered sensor still flickers, unlike a frozen one
+
+
+def spoil_frames(frames: Iterable[Frame], fault: Injection) -> Iterator[Frame]:
+    """One camera's frames, with the fault in them. Frames outside it pass untouched."""
+    delay_ns = round(fault.size * SECOND_NS) if fault.kind == "camera_lag" else 0
+    recent: deque[Frame] = deque()  # the oldest is the one that a late or frozen camera shows
+    for frame in frames:
+        inside = fault.start_ns <= frame.t_ns < fault.end_ns
+        if not (inside and fault.kind == "camera_freeze" and recent):
+            recent.append(frame)
+        while len(recent) > 1 and recent[1].t_ns <= frame.t_ns - delay_ns:
+            recent.popleft()
+
+        if not inside:
+            yield frame
+        elif fault.kind in ("camera_freeze", "camera_lag"):
+            yield replace(recent[0], t_ns=frame.t_ns)
+        elif fault.kind != "camera_gap":
+            image = _spoil(frame, fault)
+            if frame.encoding in COMPRESSED:
+                image = cv2.imencode(f".{frame.encoding}", image)[1].ravel()
+            yield replace(frame, image=image)
+
+
+def pixels(frame: Frame) -> Pixels:
+    """The frame's image, decoded if it is compressed."""
+    if frame.encoding not in COMPRESSED:
+        return frame.image
+    image = cv2.imdecode(frame.image, cv2.IMREAD_COLOR) if frame.image.size else None
+    if image is None:
+        raise SteadyhandError(
+            f"{frame.stream} has a frame that cannot be decoded. Inject the fault elsewhere."
+        )
+    return np.asarray(image, np.uint8)
+
+
+def _spoil(frame: Frame, fault: Injection) -> Pixels:
+    black, white = (16, 235) if frame.encoding == "luma" else (0, 255)
+    light = pixels(frame).astype(np.float32) - black
+    height, width = light.shape[:2]
+    if fault.kind == "blur":
+        sigma = float(np.clip(fault.size, 1e-6, 0.25)) * width
+        spoilt = cv2.GaussianBlur(light, (0, 0), sigma)
+    elif fault.kind == "exposure":
+        spoilt = light * fault.size
+    else:
+        glow = cv2.resize(light, (4, 3), interpolation=cv2.INTER_AREA)
+        noise = np.random.default_rng(abs(frame.t_ns)).standard_normal(light.shape, np.float32)
+        spoilt = LEAK * cv2.resize(glow, (width, height)) + NOISE * noise
+    return np.asarray(np.clip(spoilt + black, black, white).round(), np.uint8)

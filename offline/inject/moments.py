@@ -1,0 +1,100 @@
+"""When a recording is in motion. It shares nothing with the detectors that it is used to test."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.offline.inject.frames import pixels
+from steadyhand.records import SECOND_NS, Floats, Frame, JointBlock, Times
+
+JOINT_MOVING = 0.15  # of the joint's range per second
+PICTURE_MOVING = 2.0  # grey levels of mean change in a thumbnail, over the window
+WINDOW_NS = SECOND_NS // 5
+_HAND = re.compile("grip|finger|thumb|hand|jaw", re.IGNORECASE)
+
+
+class Survey(NamedTuple):
+    """What each joint of one stream does over a recording. All fields are (joints,)."""
+
+    ranges: Floats
+    used: NDArray[np.bool_]  # it travels well beyond its own noise
+    hand: NDArray[np.bool_]  # by name, or because it crosses a quarter of its range in one row
+
+    @property
+    def arm(self) -> NDArray[np.intp]:
+        """The used joints that are no gripper or finger, or failing that any joint."""
+        for chosen in (self.used & ~self.hand, self.used):
+            if chosen.any():
+                return np.flatnonzero(chosen)
+        return np.arange(len(self.used))
+
+
+class Motion(NamedTuple):
+    """How fast something moved at each sample, where 1 is the least that counts as motion."""
+
+    t_ns: Times
+    pace: Floats
+
+    def at(self, t_ns: Sequence[int] | Times) -> "Motion":
+        """The same motion, at another stream's times."""
+        return Motion(np.array(t_ns, np.int64), np.interp(t_ns, self.t_ns, self.pace))
+
+    def moving(self, samples: int) -> NDArray[np.intp]:
+        """Where a span can start that is in motion going in, coming out and on average."""
+        first = np.arange(1, len(self.pace) - samples)
+        total = np.cumsum(self.pace, dtype=np.float64)
+        mean = (total[first + samples - 1] - total[first - 1]) / samples
+        return first[(self.pace[first - 1] >= 1) & (self.pace[first + samples] >= 1) & (mean >= 1)]
+
+
+def period_ns(t_ns: Times) -> int:
+    """The usual time between samples."""
+    steps = np.diff(t_ns)
+    return int(np.median(steps[steps > 0])) if (steps > 0).any() else SECOND_NS
+
+
+def survey(blocks: Sequence[JointBlock]) -> Survey:
+    """Look over one stream's episodes."""
+    position = np.ma.masked_invalid(np.concatenate([block.position for block in blocks]))
+    steps = np.ma.concatenate([np.diff(np.ma.masked_invalid(b.position), axis=0) for b in blocks])
+    ranges = (position.max(axis=0) - position.min(axis=0)).filled(0)
+    steps = np.ma.masked_equal(np.ma.concatenate([abs(steps), position[:1] * 0]), 0)
+    # The smallest usual change is the encoder's step, or the noise of a joint that never moves.
+    noise = np.array([np.quantile(s.compressed(), 0.25) if s.count() else np.inf for s in steps.T])
+    named = np.array([bool(_HAND.search(name)) for name in blocks[0].names])
+    return Survey(ranges, ranges > 25 * noise, named | (steps.max(axis=0).filled(0) > ranges / 4))
+
+
+def joint_motion(block: JointBlock, seen: Survey, joints: Iterable[int]) -> Motion:
+    """The motion of the fastest of some joints."""
+    columns = [joint for joint in joints if seen.used[joint]]
+    before, after = _window(block.t_ns)
+    seconds = np.maximum(after - before, 1) * period_ns(block.t_ns) / SECOND_NS
+    share = np.nan_to_num(block.position[:, columns], posinf=0, neginf=0) / seen.ranges[columns]
+    travel = np.abs(share[after] - share[before]).max(axis=1, initial=0)
+    return Motion(block.t_ns, travel / seconds / JOINT_MOVING)
+
+
+def picture_motion(frames: Iterable[Frame]) -> Motion:
+    """The motion in a video, for recordings that have no joints."""
+    times, thumbnails = [], []
+    for frame in frames:
+        times.append(frame.t_ns)
+        thumbnails.append(cv2.resize(pixels(frame), (64, 48), interpolation=cv2.INTER_AREA))
+    t_ns = np.array(times, np.int64)
+    before, after = _window(t_ns)
+    change = [
+        cv2.absdiff(thumbnails[a], thumbnails[b]).mean() for a, b in zip(before, after, strict=True)
+    ]
+    return Motion(t_ns, np.array(change) / PICTURE_MOVING)
+
+
+def _window(t_ns: Times) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The samples at either end of a window centred on each sample."""
+    reach = max(1, round(WINDOW_NS / 2 / period_ns(t_ns)))
+    index = np.arange(len(t_ns))
+    return np.maximum(index - reach, 0), np.minimum(index + reach, len(t_ns) - 1)

@@ -1,0 +1,71 @@
+"""Faults in joint rows."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.offline.inject.injection import Injection
+from steadyhand.records import SECOND_NS, Floats, JointBlock
+
+LAG_RAMP = 0.25  # lag that starts or ends part-way changes by this much per second
+
+
+def spoil_rows(block: JointBlock, fault: Injection) -> JointBlock:
+    """A copy of one episode's rows, with the fault in it."""
+    inside = (block.t_ns >= fault.start_ns) & (block.t_ns < fault.end_ns)
+    if not inside.any():
+        return block
+    if fault.kind in ("gap", "silence"):
+        return block.rows(~inside)
+    if fault.kind == "clock":
+        return replace(block, t_ns=block.t_ns + inside * round(fault.size * SECOND_NS))
+    if fault.kind == "lag":
+        return replace(block, command=_earlier_commands(block, np.flatnonzero(inside), fault.size))
+
+    position = block.position.copy()
+    joint = slice(None) if fault.joint is None else block.names.index(fault.joint)
+    last_good = max(int(inside.argmax()) - 1, 0)
+    match fault.kind:
+        case "freeze" | "stuck_joint":
+            position[inside, joint] = position[last_good, joint]
+        case "no_data":
+            position[inside] = 0.0
+        case "non_finite":
+            position[inside, joint] = np.nan
+        case "spike" | "jump":
+            position[inside, joint] += fault.size
+        case "velocity_limit":
+            return _with_lunge(replace(block, position=position), np.flatnonzero(inside), fault)
+    if fault.kind == "freeze" and block.effort is not None:
+        effort = np.where(inside[:, None], block.effort[last_good], block.effort)
+        return replace(block, position=position, effort=effort)
+    return replace(block, position=position)
+
+
+def _earlier_commands(block: JointBlock, rows: NDArray[np.intp], lag_s: float) -> Floats:
+    """Lag moves the commands, so that the state and the video still agree with each other."""
+    assert block.command is not None
+    t_s = (np.maximum.accumulate(block.t_ns) - block.t_ns[0]) / SECOND_NS
+    ahead_s = np.full(len(rows), lag_s)
+    if rows[0] > 0:
+        ahead_s = np.minimum(ahead_s, (t_s[rows] - t_s[rows[0]]) * LAG_RAMP)
+    if rows[-1] < len(t_s) - 1:
+        ahead_s = np.minimum(ahead_s, (t_s[rows[-1]] - t_s[rows]) * LAG_RAMP)
+    command = block.command.copy()
+    for column in command.T:
+        column[rows] = np.interp(t_s[rows] + ahead_s, t_s, column)
+    return command
+
+
+def _with_lunge(block: JointBlock, rows: NDArray[np.intp], fault: Injection) -> JointBlock:
+    """A smooth move out and back. It is commanded too, so that only its speed is wrong."""
+    assert fault.joint is not None
+    lunge = fault.size * np.hanning(len(rows) + 2)[1:-1]
+    block.position[rows, block.names.index(fault.joint)] += lunge
+    commanded = block.command_names or block.names
+    if block.command is None or fault.joint not in commanded:
+        return block
+    command = block.command.copy()
+    command[rows, commanded.index(fault.joint)] += lunge
+    return replace(block, command=command)

@@ -1,0 +1,139 @@
+"""Streams a recording as if the robot were running."""
+
+import heapq
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Protocol
+
+import numpy as np
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.inject.moments import period_ns
+from steadyhand.offline.playback import end_mark, start_mark
+from steadyhand.offline.recording import Episode, Recording
+from steadyhand.records import SECOND_NS, Frame, JointBlock, Record
+
+SLOWEST = 0.01
+FLAT_OUT_BLOCK_NS = SECOND_NS
+LONGEST_PAUSE_NS = 5 * SECOND_NS  # enough to raise `silence`; a clock can leap by days
+
+
+class Destination(Protocol):
+    """Where records go. `steadyhand.online.publisher.Publisher` is one."""
+
+    def send(self, record: Record) -> None: ...
+
+
+@dataclass(slots=True)
+class Sent:
+    """What a replay has sent so far."""
+
+    episodes: int = 0
+    rows: int = 0
+    frames: int = 0
+
+
+def replay(
+    recording: Recording,
+    destination: Destination,
+    *,
+    speed: float = 1.0,
+    episodes: Sequence[Episode] | None = None,
+    video: bool = True,
+    on_episode: Callable[[Episode], None] | None = None,
+) -> Sent:
+    """Send each episode between its marks, with the source's own times and pixels.
+
+    Args:
+        speed: 1 is real time. 0 is as fast as `destination` takes it, so give that a lossless one.
+        episodes: those to play, in this order. Default: all.
+        video: whether to send the cameras.
+        on_episode: called when an episode has been sent.
+    """
+    check_speed(speed)
+    sent = Sent()
+    for episode in recording.episodes if episodes is None else episodes:
+        timed = timeline(recording, episode, video, block_ns=0 if speed else FLAT_OUT_BLOCK_NS)
+        for _, record in _paced(timed, speed) if speed else timed:
+            destination.send(record)
+            if isinstance(record, JointBlock):
+                sent.rows += len(record.t_ns)
+            sent.frames += isinstance(record, Frame)
+        sent.episodes += 1
+        if on_episode:
+            on_episode(episode)
+    return sent
+
+
+def check_speed(speed: float) -> None:
+    """Raise SteadyhandError unless a replay can run at this speed."""
+    if not (speed == 0 or speed >= SLOWEST):
+        raise SteadyhandError(
+            f"The speed cannot be {speed:g}. Give {SLOWEST:g} or more, or 0 for flat out."
+        )
+
+
+def timeline(
+    recording: Recording, episode: Episode, video: bool = True, block_ns: int = 0
+) -> Iterator[tuple[int, Record]]:
+    """An episode's marks, rows and frames, each with the time at which it is due.
+
+    Rows come one at a time, or in blocks of about `block_ns`.
+    """
+    blocks = [block for block in recording.joints(episode) if len(block.t_ns)]
+    streams: list[Iterator[tuple[int, Record]]] = [_rows(block, block_ns) for block in blocks]
+    for camera in recording.cameras if video else ():
+        streams.append((frame.t_ns, frame) for frame in recording.frames(episode, camera))
+
+    latest_ns = {block.stream: int(block.t_ns.max()) for block in blocks}
+    due_ns = episode.origin_ns
+    yield due_ns, start_mark(episode)
+    for due_ns, record in heapq.merge(*streams, key=itemgetter(0)):
+        if isinstance(record, Frame):
+            latest_ns[record.stream] = max(record.t_ns, latest_ns.get(record.stream, record.t_ns))
+        yield due_ns, record
+    yield due_ns, end_mark(episode, max(latest_ns.values(), default=episode.origin_ns))
+
+
+def choose_episodes(recording: Recording, selection: str) -> list[Episode]:
+    """The episodes named by a list of numbers and inclusive ranges, such as "0,3-5"."""
+    chosen: dict[Episode, None] = {}
+    numbers = [episode.number for episode in recording.episodes]
+    for part in selection.split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,18})\s*(?:-\s*([0-9]{1,18})\s*)?", part)
+        first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, -1)
+        if first > last:
+            raise SteadyhandError(f"Cannot read the episodes {selection!r}. Write them as 0,3-5.")
+        if missing := {first, last}.difference(numbers):
+            raise SteadyhandError(
+                f"{recording.path} has no episode {min(missing)}. "
+                f"Its episodes run from {min(numbers, default=0)} to {max(numbers, default=0)}."
+            )
+        chosen |= dict.fromkeys(e for e in recording.episodes if first <= e.number <= last)
+    return list(chosen)
+
+
+def _rows(block: JointBlock, block_ns: int) -> Iterator[tuple[int, Record]]:
+    # Rows stamped by a clock that has stepped back still leave at their usual pace.
+    step_ns = period_ns(block.t_ns)
+    steps = np.diff(block.t_ns, prepend=block.t_ns[0])
+    paced = np.cumsum(np.where(steps < 0, step_ns, np.minimum(steps, step_ns)))
+    due_ns = paced + np.maximum.accumulate(block.t_ns - paced)
+    size = max(1, block_ns // step_ns)
+    for index, due in enumerate(due_ns[::size].tolist()):
+        yield due, block.rows(slice(index * size, (index + 1) * size))
+
+
+def _paced(timed: Iterator[tuple[int, Record]], speed: float) -> Iterator[tuple[int, Record]]:
+    deadline_s, latest_ns = time.perf_counter(), None
+    for due_ns, record in timed:
+        if latest_ns is None or due_ns > latest_ns:
+            pause_ns = 0 if latest_ns is None else min(due_ns - latest_ns, LONGEST_PAUSE_NS)
+            deadline_s += pause_ns / SECOND_NS / speed
+            latest_ns = due_ns
+        if (early_s := deadline_s - time.perf_counter()) > 0:
+            time.sleep(early_s)
+        yield due_ns, record

@@ -1,0 +1,85 @@
+"""`steadyhand replay`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from steadyhand.cli.recording_options import recording_options
+from steadyhand.errors import SteadyhandError
+
+if TYPE_CHECKING:
+    from steadyhand.offline.readers.options import ReadOptions
+
+FAULT_HELP = """\b
+A fault is KIND or KIND:SETTING=VALUE,... Left to itself it picks a moment in motion.
+  joints:   freeze gap silence no_data lag clock stuck_joint spike jump non_finite
+            velocity_limit
+  cameras:  camera_freeze blur blocked exposure camera_gap camera_lag
+  settings: episode=2 at=4.5s for=500ms rows=5 size=15% joint=elbow camera=wrist
+"""
+
+
+@click.command(epilog=FAULT_HELP)
+@click.argument("recording")
+@click.option(
+    "--to", required=True, metavar="SOURCE", help="The monitor's tcp:// or ipc:// address."
+)
+@click.option(
+    "--speed",
+    type=float,
+    default=1.0,
+    metavar="X",
+    help="1 is real time (the default). 0 is flat out, with no loss.",
+)
+@click.option("--inject", "faults", multiple=True, metavar="FAULT", help="Add a fault. Repeatable.")
+@click.argument("more_faults", nargs=-1, metavar="[--inject FAULT...]")
+@click.option("--episodes", metavar="LIST", help="Play only these, as in 0,3-5.")
+@click.option("--no-video", is_flag=True, help="Send joints only.")
+@recording_options
+def replay(
+    recording: str,
+    to: str,
+    speed: float,
+    faults: tuple[str, ...],
+    more_faults: tuple[str, ...],
+    episodes: str | None,
+    no_video: bool,
+    options: "ReadOptions",
+) -> None:
+    """Stream a recording to a monitor, with faults to rehearse alerts."""
+    from steadyhand.offline.inject import FAULTS, inject, parse_fault
+    from steadyhand.offline.readers import open_recording
+    from steadyhand.offline.replay import check_speed, choose_episodes
+    from steadyhand.offline.replay import replay as play
+    from steadyhand.online.publisher import Publisher
+
+    if more_faults and not faults:
+        raise click.UsageError(f"Unexpected {more_faults[0]!r}. Give one recording.")
+    check_speed(speed)
+    wanted = [parse_fault(fault) for fault in faults + more_faults]
+    if no_video and (unseen := [f.kind for f in wanted if FAULTS[f.kind].target == "camera"]):
+        raise SteadyhandError(f"{unseen[0]} is a camera fault. Leave out --no-video.")
+    source = open_recording(recording, options, video=not no_video)
+    chosen = source.episodes if episodes is None else choose_episodes(source, episodes)
+    faulty = inject(source, wanted, chosen)
+    for injection in faulty.injections:
+        click.echo(f"Injecting {faulty.describe(injection)}")
+
+    with Publisher(to, name="replay", lossless=speed == 0) as publisher:
+        if not publisher.wait_for_monitor(0.5):
+            click.echo(f"Waiting for a monitor. Start one with: steadyhand monitor {to}", err=True)
+            if not publisher.wait_for_monitor():
+                raise SteadyhandError(f"No monitor is listening at {to}. Check the address.")
+        sent = play(
+            faulty,
+            publisher,
+            speed=speed,
+            episodes=chosen,
+            video=not no_video,
+            on_episode=lambda episode: click.echo(f"Sent episode {episode.number}"),
+        )
+    click.echo(f"Sent {sent.episodes} episode(s): {sent.rows:,} rows and {sent.frames:,} frames.")
+    if source.damage:
+        click.echo(
+            "Some of the recording is missing or damaged: `steadyhand audit` says what.", err=True
+        )
