@@ -26,17 +26,20 @@ def row(values: Values, names: Sequence[str] | None) -> tuple[tuple[str, ...], b
     numbers = np.asarray(values, "<f4")
     if not 0 < numbers.size <= MAX_JOINTS:
         raise ValueError(f"a row has {numbers.size} values, and the limit is 1 to {MAX_JOINTS}")
-    if names is None or len(names) != numbers.size:
-        if names is not None:
-            raise ValueError(f"a row has {numbers.size} values for {len(names)} names")
-        names = _NUMBERED[: numbers.size]
-    return tuple(names), numbers.tobytes()
+    if names is not None and len(names) != numbers.size:
+        raise ValueError(f"a row has {numbers.size} values for {len(names)} names")
+    return tuple(names or _NUMBERED[: numbers.size]), numbers.tobytes()
+
+
+def steady_names(values: Values, earlier: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The earlier row's names, if a mapping has no others: its order may vary, and a key lapse."""
+    return earlier if isinstance(values, Mapping) and values.keys() <= set(earlier) else None
 
 
 def command(values: Values, joints: tuple[str, ...]) -> Fields:
     """A row's action, which may name other things than its joints, or be of another width."""
     if isinstance(values, Mapping):
-        names, data = row(values, None)
+        names, data = row(values, joints if values.keys() == set(joints) else None)
         return {"command": data} if names == joints else {"command": data, "command_names": names}
     data = np.asarray(values, "<f4").tobytes()
     if len(data) == 4 * len(joints):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from steadyhand.online import wire
 from steadyhand.online.clocks import Clock
-from steadyhand.online.messages import BadMessage, Image, Message
+from steadyhand.online.messages import BadMessage, Message
 from steadyhand.records import SECOND_NS, Pixels
 
 WAIT_NS = SECOND_NS  # for what the other connection should bring first
@@ -48,7 +48,8 @@ class Producer:
         self._received[message.stream] = message.seq + 1
         self.heard_ns = arrival.arrival_ns
         self.held_bytes += arrival.size
-        self._lanes[isinstance(message, Image) and not self.lossless].append(arrival)
+        video = message.stream != wire.MARKS and message.after is not None
+        self._lanes[video].append(arrival)
 
     def release(self, drained_ns: int) -> Iterator[tuple[Arrival | None, str, int]]:
         """The messages now in order, each with its stream and how many were lost before it.

@@ -72,6 +72,7 @@ class Publisher:
         self._name = name
         self._address = address = wire.endpoint(address)
         self._names = None if joint_names is None else tuple(map(str, joint_names))
+        self._last_names: dict[str, tuple[str, ...]] = {}
         self._declared = {"rate_hz": encode.rate(rate_hz), "units": units}
         self._lossless = lossless
         self._envelope: Fields = {"v": wire.VERSION, "producer": name, "boot": secrets.token_hex(8)}
@@ -108,7 +109,7 @@ class Publisher:
         stream = stream or self._name
         try:
             fields = self._stamp(stream, t_ns) | self._declared
-            names, fields["position"] = encode.row(position, self._names)
+            names, fields["position"] = self._row(stream, position)
             fields["names"] = names
             if command is not None:
                 fields |= encode.command(command, names)
@@ -125,7 +126,7 @@ class Publisher:
         stream = stream or f"{self._name}.commands"
         try:
             fields = self._stamp(stream, t_ns)
-            fields["names"], fields["command"] = encode.row(command, self._names)
+            fields["names"], fields["command"] = self._row(stream, command)
             self._post("commands", stream, fields)
         except Exception as error:
             self._refuse(self._rows, stream, error)
@@ -214,6 +215,11 @@ class Publisher:
     ) -> None:
         self.close(abandon=error is not None)
 
+    def _row(self, stream: str, values: Values) -> tuple[tuple[str, ...], bytes]:
+        names = self._names or encode.steady_names(values, self._last_names.get(stream, ()))
+        self._last_names[stream], data = encode.row(values, names)
+        return self._last_names[stream], data
+
     def _stamp(self, stream: str, t_ns: int | None) -> Fields:
         """A message's time, and its clock where that is one which other producers can share."""
         if t_ns is None:
@@ -235,7 +241,7 @@ class Publisher:
     ) -> None:
         fields, data = encode.image(image, encoding)
         fields |= {"type": "frame", "stream": camera, "rate_hz": encode.rate(rate_hz)}
-        fields["after"] = {wire.MARKS: self._rows.counts.get(wire.MARKS, 0)}
+        fields |= self._after_marks()
         self._video.post(camera, self._envelope | stamp | fields, data)
 
     def _mark(
@@ -254,6 +260,10 @@ class Publisher:
         }
         self._post("mark", wire.MARKS, stamp | fields | self._after_video())
 
+    def _after_marks(self) -> Fields:
+        count = self._rows.counts.get(wire.MARKS, 0)
+        return {} if self._lossless else {"after": {wire.MARKS: count}}
+
     def _after_video(self) -> Fields:
         return {} if self._lossless else {"after": self._video.counts.copy()}
 
@@ -268,4 +278,5 @@ class Publisher:
             log.warning("steadyhand: %r was not sent: %s. More are counted quietly.", stream, error)
         with suppress(Exception):
             fields = {"type": "refused", "stream": stream, "why": str(error)[:200]}
-            outbox.post(stream, self._envelope | fields)
+            after = self._after_marks() if outbox is self._video else {}
+            outbox.post(stream, self._envelope | fields | after)
