@@ -1,20 +1,72 @@
 """Recognises a recording's format from its path. Each reader is imported only when it is needed."""
 
+import difflib
 from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.offline.readers.files import list_files
+from steadyhand.offline.readers.hub import fetch_dataset, looks_like_hub_id
+from steadyhand.offline.readers.options import ReadOptions
 from steadyhand.offline.recording import Recording
 
+BAGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
+HDF5 = (".hdf5", ".h5")
+VIDEOS = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".mpg", ".h264", ".mjpeg")
 
-def open_recording(source: str | Path) -> Recording:
-    """Open a recording for reading. Raises SteadyhandError if nothing can be read from it."""
-    path = Path(source).expanduser()
+
+def open_recording(
+    source: str | Path, options: ReadOptions | None = None, video: bool = True
+) -> Recording:
+    """Open a file, a folder or a Hub dataset id. Raises SteadyhandError if nothing can be read.
+
+    Without `video`, a Hub dataset's videos are not downloaded.
+    """
+    path, options = _locate(source, video), options or ReadOptions()
     if (path / "meta" / "info.json").is_file():
         from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
 
+        options.only(path, "LeRobot")
         return LeRobotRecording(path)
-    if not path.exists():
-        raise SteadyhandError(f"{path} does not exist. Check the path.")
-    raise SteadyhandError(
-        f"{path} is not a recording. For LeRobot, give the folder that holds meta/info.json."
+    if path.name == "metadata.yaml":
+        path = path.parent
+    files = list_files(path)
+    bags, hdf5, videos, tables = (
+        [file for file in files if file.name.lower().endswith(endings)]
+        for endings in (BAGS, HDF5, VIDEOS, ".parquet")
     )
+    # Its videos alone would pass an audit that never saw the rows.
+    if inner := [file.parents[1] for file in files if file.match("meta/info.json")]:
+        raise SteadyhandError(f"{path} holds LeRobot datasets. Give one, such as {inner[0]}.")
+    if bags and hdf5:
+        raise SteadyhandError(f"{path} holds both {bags[0]} and {hdf5[0]}. Give one recording.")
+    if bags:
+        from steadyhand.offline.readers.bags.recording import BagRecording
+
+        return BagRecording(path, bags, options)
+    if hdf5:
+        from steadyhand.offline.readers.aloha import AlohaRecording
+
+        return AlohaRecording(path, hdf5, options)
+    if videos and not tables:
+        from steadyhand.offline.readers.videos import VideoRecording
+
+        return VideoRecording(path, videos, options)
+    raise SteadyhandError(
+        f"{path} is not a recording. Give a LeRobot dataset (the folder that holds "
+        "meta/info.json), or a ROS bag, an ALOHA HDF5 file or a video, or a folder of them."
+    )
+
+
+def _locate(source: str | Path, video: bool) -> Path:
+    path = Path(source).expanduser()
+    if path.exists():
+        return path
+    names_a_file = path.name.lower().endswith(BAGS + HDF5 + VIDEOS)
+    if isinstance(source, str) and not names_a_file and looks_like_hub_id(source):
+        return fetch_dataset(source, video)
+    siblings = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+    nearest = difflib.get_close_matches(path.name, siblings, 1)
+    advice = f"Did you mean {path.with_name(nearest[0])}?" if nearest else "Check the path."
+    if not names_a_file and looks_like_hub_id(f"hf://{source}"):
+        advice += f" For the dataset on the Hugging Face Hub, give hf://{source}."
+    raise SteadyhandError(f"{path} does not exist. {advice}")

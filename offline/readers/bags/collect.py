@@ -1,0 +1,137 @@
+"""What one pass over a bag keeps of each topic: rows, marks, and where the images lie."""
+
+from abc import ABC, abstractmethod
+from array import array
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from steadyhand.offline.readers.bags.storage import WHOLE
+from steadyhand.offline.readers.bags.tracks import Spool, Track
+from steadyhand.online.ros import topics
+from steadyhand.online.ros.images import image_format
+from steadyhand.online.ros.marks import parse_mark
+from steadyhand.online.ros.messages import (
+    MALFORMED,
+    Cursor,
+    JointStates,
+    header_stamp,
+    numbered,
+    read_array,
+    read_trajectory,
+)
+from steadyhand.records import SECOND_NS, EpisodeMark
+
+MAX_NAME_SETS = 1024  # on one topic
+PATH_STEP_NS = 10_000_000  # a trajectory is filled in at this spacing, as its controller would
+MAX_PATH_STEPS = 1000  # between two points
+
+
+class Collector(ABC):
+    """Takes one topic's messages. One that is malformed is counted and skipped."""
+
+    size = WHOLE  # how much of each message it needs
+
+    def __init__(self, type: str, role: topics.Role, ros1: bool) -> None:
+        self.type, self.role, self.ros1 = type, role, ros1
+        self.malformed, self.cause = 0, ""
+
+    def take(self, arrival_ns: int, data: bytes, chunk: int, offset: int, size: int) -> None:
+        try:
+            self._add(arrival_ns, data, chunk, offset, size)
+        except (*MALFORMED, OverflowError) as error:
+            self.malformed += 1
+            self.cause = self.cause or str(error)
+
+    @abstractmethod
+    def _add(self, arrival_ns: int, data: bytes, chunk: int, offset: int, size: int) -> None: ...
+
+
+class Marks(Collector):
+    def __init__(self, type: str, role: topics.Role, ros1: bool) -> None:
+        super().__init__(type, role, ros1)
+        self.marks: list[EpisodeMark] = []
+
+    def _add(self, arrival_ns: int, data: bytes, chunk: int, offset: int, size: int) -> None:
+        self.marks.append(parse_mark(Cursor(data, self.ros1).text(), arrival_ns))
+
+
+class Images(Collector):
+    size = 512
+
+    def __init__(self, type: str, role: topics.Role, ros1: bool) -> None:
+        super().__init__(type, role, ros1)
+        self.compressed = type == topics.COMPRESSED_IMAGE
+        self.format = ""
+        self.file = 0  # which of the bag's files is being scanned
+        self.index = array("q")  # rows of arrival, stamp, file, chunk, offset and size
+
+    def _add(self, arrival_ns: int, data: bytes, chunk: int, offset: int, size: int) -> None:
+        self.format = self.format or image_format(data, self.ros1, self.compressed)
+        self.index.extend(
+            (arrival_ns, header_stamp(data, self.ros1), self.file, chunk, offset, size)
+        )
+
+
+class Joints(Collector):
+    """Any message that holds joint positions, measured or asked for."""
+
+    def __init__(
+        self, type: str, role: topics.Role, ros1: bool, spool: Spool, names: tuple[str, ...]
+    ) -> None:
+        super().__init__(type, role, ros1)
+        self.tracks: dict[frozenset[str], Track] = {}
+        self._spool, self._array_names = spool, names
+        self._states = JointStates(ros1)
+        self._by_order: dict[tuple[str, ...], Track] = {}
+
+    def _add(self, arrival_ns: int, data: bytes, chunk: int, offset: int, size: int) -> None:
+        if self.type == topics.JOINT_STATE:
+            stamp_ns, names, position, effort = self._states.read(data)
+            if position and (track := self._by_order.get(names)) is not None:
+                track.add(arrival_ns, stamp_ns, position, effort)
+            elif position:
+                self._add_row(names, arrival_ns, stamp_ns, position, effort)
+        elif self.type in topics.ARRAYS:
+            values = read_array(data, self.ros1, topics.ARRAYS[self.type])
+            names = self._array_names or numbered(len(values))
+            if len(values) != len(names):
+                raise ValueError(f"it holds {len(values)} numbers for {len(names)} names")
+            if names:
+                self._add_row(names, arrival_ns, 0, values.astype(float).tobytes())
+        else:
+            self._add_targets(arrival_ns, data)
+
+    def _add_targets(self, arrival_ns: int, data: bytes) -> None:
+        reference = self.type == topics.CONTROLLER_STATE
+        stamp_ns, names, after_ns, points = read_trajectory(data, self.ros1, reference)
+        if len(points) == 1:  # a streamed target: the time allowed to reach it is part of the lag
+            self._add_row(names, arrival_ns, 0, points[0].astype(float).tobytes())
+        elif points:
+            start_ns = stamp_ns if abs(stamp_ns - arrival_ns) < 60 * SECOND_NS else arrival_ns
+            due_ns = _filled_in(after_ns)
+            path = [np.interp(due_ns, after_ns, joint) for joint in np.array(points, float).T]
+            for due, row in zip(due_ns, np.stack(path, axis=1), strict=True):
+                self._add_row(names, max(start_ns + due, arrival_ns), 0, row.tobytes())
+
+    def _add_row(
+        self, names: tuple[str, ...], arrival_ns: int, stamp_ns: int, *fields: bytes
+    ) -> None:
+        """Add a row to the track for its set of joints, in that track's order."""
+        if (track := self.tracks.get(key := frozenset(names))) is None:
+            if len(key) < len(names) or len(self.tracks) >= MAX_NAME_SETS:
+                raise ValueError("its joint names repeat, or keep changing")
+            nameless = self.type in topics.ARRAYS and not self._array_names
+            track = self.tracks[key] = self._by_order[names] = Track(names, self._spool, nameless)
+        if names != track.names:
+            order = [names.index(name) for name in track.names]
+            fields = tuple(np.frombuffer(field)[order].tobytes() for field in fields if field)
+        track.add(arrival_ns, stamp_ns, *fields)
+
+
+def _filled_in(after_ns: Sequence[int]) -> list[int]:
+    due_ns: list[int] = []
+    for start, stop in pairwise(after_ns):
+        due_ns += range(start, stop, max(PATH_STEP_NS, (stop - start) // MAX_PATH_STEPS))
+    return [*due_ns, after_ns[-1]]

@@ -1,0 +1,76 @@
+"""Which files make up each bag in a folder, and how each is opened."""
+
+import re
+import shutil
+import tempfile
+import weakref
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+import zstandard
+
+from steadyhand.offline.readers.bags.mcap_file import McapFile
+from steadyhand.offline.readers.bags.ros1_file import Ros1File
+from steadyhand.offline.readers.bags.storage import BagFile
+
+
+class BagFiles(NamedTuple):
+    path: Path  # its folder, or its one file
+    files: list[Path]
+    missing: Sequence[str] = ()  # listed in metadata.yaml, and not there
+    zstd_messages: bool = False
+
+
+def group_files(files: Sequence[Path], root: Path) -> list[BagFiles]:
+    """rosbag2 splits a bag into NAME/NAME_0, NAME_1...; any other file is a bag of its own."""
+    groups: dict[Path, list[Path]] = {}
+    for file in files:
+        split = re.fullmatch(r"(.+)_\d+\.(mcap|db3)(\.zstd)?", file.name)
+        named = split and (split[1] == file.parent.name or split[1].startswith("rosbag2_"))
+        listed = (file.parent / "metadata.yaml").is_file() and ".bag" not in file.suffixes
+        if file != root and (listed or (split and named)):
+            own = listed or not split or split[1] == file.parent.name
+            groups.setdefault(
+                file.parent if own or not split else file.with_name(split[1]), []
+            ).append(file)
+        else:
+            groups[file] = [file]
+    return [_described(path, own) for path, own in groups.items()]
+
+
+def _described(path: Path, files: list[Path]) -> BagFiles:
+    """metadata.yaml adds little, and a crash leaves none, so a bad one is passed over."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError):
+        text = (files[0].parent / "metadata.yaml").read_bytes()
+        about = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        about = about["rosbag2_bagfile_information"]
+        listed = [Path(name).name for name in about["relative_file_paths"]] if path.is_dir() else []
+        present = {file.name.removesuffix(".zstd") for file in files}
+        missing = [name for name in listed if name.removesuffix(".zstd") not in present]
+        renamed = len(listed) == len(files)
+        zstd_messages = about.get("compression_mode", "").lower() == "message"
+        return BagFiles(path, files, [] if renamed else missing, zstd_messages)
+    return BagFiles(path, files)
+
+
+def open_file(path: Path) -> BagFile:
+    name = path.name.lower()
+    if name.endswith(".zstd"):  # compressed as a whole, so it cannot be read in place
+        folder = tempfile.mkdtemp(prefix="steadyhand-")
+        file = open_file(Path(folder, path.stem))
+        weakref.finalize(file, shutil.rmtree, folder, ignore_errors=True)
+        with (
+            path.open("rb") as packed,
+            file.path.open("wb") as plain,
+            suppress(zstandard.ZstdError),
+        ):
+            zstandard.ZstdDecompressor().copy_stream(packed, plain)
+        return file
+    if name.endswith(".db3"):
+        from steadyhand.offline.readers.bags.sqlite_file import SqliteFile
+
+        return SqliteFile(path)
+    return McapFile(path) if name.endswith(".mcap") else Ros1File(path)

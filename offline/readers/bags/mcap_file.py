@@ -1,0 +1,80 @@
+"""MCAP files, with or without their summary."""
+
+import io
+import struct
+from contextlib import suppress
+from typing import IO
+
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import McapError
+from mcap.opcode import Opcode
+from mcap.records import Channel, Schema
+
+from steadyhand.offline.readers.bags.storage import (
+    UNREADABLE,
+    ChunkedFile,
+    Subscribe,
+    Tap,
+    read_exactly,
+)
+
+_MAGIC = b"\x89MCAP0\r\n"
+_RECORD = struct.Struct("<BQ")  # opcode, length
+_MESSAGE = struct.Struct("<H4xQ8x")  # channel, arrival time
+_CHUNK = struct.Struct("<16xQ4xI")  # size once decompressed, length of the compression's name
+_MESSAGE_CODE = int(Opcode.MESSAGE)
+
+
+class McapFile(ChunkedFile):
+    def scan(self, subscribe: Subscribe) -> None:
+        self._subscribe = subscribe
+        self._types: dict[int, str] = {}
+        self._taps: dict[int, Tap | None] = {}
+        self._ended = False
+        size = self.path.stat().st_size
+        with self.path.open("rb") as file:
+            if file.read(len(_MAGIC)) != _MAGIC:
+                raise ValueError("it is not an MCAP file")
+            with suppress(*UNREADABLE):
+                self._walk(file, len(_MAGIC), size, -1)
+            if not self._ended:
+                where = f"{min(file.tell(), size):,} of {size:,}"
+                self.faults.append((f"breaks off at byte {where}", self.last_ns))
+
+    def _walk(self, stream: IO[bytes], at: int, end: int, chunk: int) -> None:
+        while at < end:
+            stream.seek(at)
+            opcode, length = _RECORD.unpack(stream.read(_RECORD.size))
+            at += _RECORD.size + length
+            if opcode == Opcode.CHUNK and chunk < 0:
+                unpacked, name_length = _CHUNK.unpack(stream.read(_CHUNK.size))
+                compression = read_exactly(stream, name_length).decode()
+                self._enter(stream, int.from_bytes(stream.read(8), "little"), compression, unpacked)
+            elif at > end or not opcode:
+                raise EOFError
+            elif opcode == _MESSAGE_CODE:
+                channel, arrival_ns = _MESSAGE.unpack(stream.read(_MESSAGE.size))
+                if tap := self._taps.get(channel):
+                    size = length - _MESSAGE.size
+                    data = read_exactly(stream, min(size, tap.size))
+                    tap.take(arrival_ns, data, chunk, at - size, size)
+                self.first_ns, self.last_ns = self.first_ns or arrival_ns, arrival_ns
+            elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
+                self._declare(opcode, ReadDataStream(io.BytesIO(read_exactly(stream, length))))
+            elif opcode in (Opcode.DATA_END, Opcode.FOOTER):
+                self._ended = True
+                return
+
+    def _declare(self, opcode: int, record: ReadDataStream) -> None:
+        try:
+            if opcode == Opcode.SCHEMA:
+                schema = Schema.read(record)
+                self._types[schema.id] = schema.name
+            elif (channel := Channel.read(record)).id not in self._taps:
+                encoding = channel.message_encoding
+                self.ros1 |= encoding == "ros1"
+                type = self._types.get(channel.schema_id, "no type")
+                type += "" if encoding in ("cdr", "ros1") else f" in {encoding}"
+                self._taps[channel.id] = self._subscribe(channel.topic, type)
+        except McapError as error:
+            raise EOFError from error

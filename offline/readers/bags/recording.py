@@ -1,0 +1,221 @@
+"""A bag, or a folder of bags, as a recording."""
+
+import difflib
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from steadyhand.commands import join_commands
+from steadyhand.errors import SteadyhandError
+from steadyhand.findings import Alarm, Check, to_finding
+from steadyhand.offline.damage import Damage, name_some
+from steadyhand.offline.readers.bags.bag import Bag
+from steadyhand.offline.readers.bags.episodes import Span, numbered, spans_from_marks
+from steadyhand.offline.readers.bags.layout import group_files
+from steadyhand.offline.readers.bags.scan import Scan, named_topics
+from steadyhand.offline.readers.bags.storage import UNREADABLE
+from steadyhand.offline.readers.bags.streams import merge_blocks
+from steadyhand.offline.readers.bags.time_table import read_time_table
+from steadyhand.offline.readers.bags.tracks import Spool
+from steadyhand.offline.readers.files import episode_numbers, short_name
+from steadyhand.offline.readers.options import ReadOptions
+from steadyhand.offline.recording import Episode, Footage, Recording
+from steadyhand.online.ros.images import read_image
+from steadyhand.online.ros.messages import MALFORMED
+from steadyhand.records import SECOND_NS, Frame, JointBlock
+
+_OPTIONS = ("state_topic", "command_topic", "camera_topic", "mark_topic", "episode_times")
+_PLUMBING = ("rcl_interfaces/", "rosbag2_interfaces/", "rosgraph_msgs/", "tf2_msgs/")
+_CHECK_PUBLISHER = "They were skipped: check the publisher"
+
+
+class BagRecording(Recording):
+    """Opening reads the bags once, all but their images, which are fetched when asked for.
+
+    `joints` gives each publisher's rows as they were sampled, which is what detectors need.
+    `state` gives them all as one state and one action.
+    """
+
+    interleaved = True
+
+    def __init__(self, path: Path, files: Sequence[Path], options: ReadOptions) -> None:
+        self.path = path
+        options.only(path, "ROS bag", *_OPTIONS)
+        self._log = Damage()
+        self.damage, self.spoilt = self._log.findings, self._log.spoilt
+        spool, orders = Spool(), dict[frozenset[str], tuple[str, ...]]()
+        scans = [Scan(source, options, spool) for source in group_files(files, path)]
+        self.format = "ROS 1 bag" if scans[0].files[0].ros1 else "ROS 2 bag"
+        bags = [Bag(scan, bool(options.camera_topic), orders) for scan in scans]
+        self._refuse_if_empty(bags, options)
+        self.cameras = list(dict.fromkeys(camera for bag in bags for camera in bag.cameras))
+
+        cuts = _cut([bag for bag in bags if bag.times()], options.episode_times)
+        if not cuts:
+            raise SteadyhandError(f"{path}: every take was discarded. Give --episode-times.")
+        self._cuts = dict(zip(numbered([span for _, span in cuts]), cuts, strict=True))
+        self.episodes = [
+            Episode(n, span.start_ns, span.task, short_name(bag.scan.source.path, path))
+            for n, (bag, span) in self._cuts.items()
+        ]
+        for bag in bags:
+            own = {n: span for n, (other, span) in self._cuts.items() if other is bag}
+            self._note_files(bag, own)
+            self._note_clocks(bag, own)
+        self._note_absences()
+        self.checks = list(dict.fromkeys(check for bag in bags for check in _unread(bag)))
+
+    def _refuse_if_empty(self, bags: Sequence[Bag], options: ReadOptions) -> None:
+        types = {topic: type for bag in bags for topic, type in bag.scan.types.items()}
+        faults = [fault for bag in bags for fault in bag.scan.faults]
+        empty = not any(bag.times() for bag in bags)
+        if empty and faults:
+            file, fault, _ = faults[0]
+            raise SteadyhandError(f"{file} {fault}, and nothing was recovered. Restore the file.")
+        for topic in named_topics(options).keys() - types.keys():
+            nearest = ", ".join(difflib.get_close_matches(topic, types, 5, 0))
+            raise SteadyhandError(f"{self.path} has no topic {topic}. The nearest are {nearest}.")
+        if empty:
+            listed = name_some([f"{topic} ({type})" for topic, type in types.items()]) or "none"
+            raise SteadyhandError(
+                f"{self.path} holds no joint states or images that can be read; its topics are "
+                f"{listed}. Name one with --state-topic or --camera-topic."
+            )
+
+    def _note_files(self, bag: Bag, spans: dict[int, Span]) -> None:
+        scan = bag.scan
+        for name in scan.source.missing:
+            self._log.note(f"{name} is listed in metadata.yaml, and is missing")
+        for file, fault, after_ns in scan.faults:
+            when = (
+                f", {(after_ns - scan.start_ns) / SECOND_NS:.2f} s into the bag" if after_ns else ""
+            )
+            hit = [
+                n
+                for n, span in spans.items()
+                if span.start_ns <= after_ns < span.end_ns + SECOND_NS // 10
+            ]
+            advice = "What could be read was checked. Restore the file, or leave the episode out"
+            self._log.note(f"{short_name(file, self.path)} {fault}{when}", advice, spoils=hit[-1:])
+        for topic, collector in scan.collectors.items():
+            if collector.malformed:
+                detail = (
+                    f"{collector.malformed} message(s) of {topic} are unusable: {collector.cause}"
+                )
+                self._log.note(detail, _CHECK_PUBLISHER, topic, kind="bad_message")
+
+    def _note_clocks(self, bag: Bag, spans: dict[int, Span]) -> None:
+        for stream, alarm in bag.alarms:
+            if alarm.start_ns is None:
+                self._log.note(alarm.detail, alarm.advice, stream, kind="clock", value=alarm.value)
+                continue
+            inside = [
+                n for n, span in spans.items() if span.start_ns <= alarm.start_ns < span.end_ns
+            ]
+            origin_ns = spans[inside[0]].start_ns if inside else bag.scan.start_ns
+            self.damage.append(to_finding(alarm, stream, inside[0] if inside else None, origin_ns))
+
+    def _note_absences(self) -> None:
+        """A detector cannot miss a stream that it never sees in an episode."""
+        for number, (bag, span) in self._cuts.items():
+            for name, t_ns in (dict.fromkeys(self.cameras, np.empty(0)) | bag.times()).items():
+                if np.ptp(np.searchsorted(t_ns, span[:2])) == 0:
+                    kind = "camera_gap" if name in self.cameras else "silence"
+                    alarm = Alarm(kind, *span[:2], detail=f"{name} sent nothing in this episode")
+                    self.damage.append(to_finding(alarm, name, number, span.start_ns))
+
+    def joints(self, episode: Episode) -> list[JointBlock]:
+        bag, span = self._cuts[episode.number]
+        return bag.blocks(span.start_ns, span.end_ns)
+
+    def state(self, episode: Episode) -> JointBlock | None:
+        """All joints as one state and one action, at the times of the busiest stream.
+
+        Other streams are interpolated, and are NaN where they have a hole. None: no joint rows.
+        """
+        bag, span = self._cuts[episode.number]
+        if not (blocks := self.joints(episode)):
+            return None
+        return join_commands(merge_blocks(blocks), bag.commands(span.start_ns, span.end_ns))
+
+    def _rows(self, episode: Episode, camera: str) -> range:
+        bag, span = self._cuts[episode.number]
+        if camera not in bag.cameras:
+            return range(0)
+        return range(*np.searchsorted(bag.cameras[camera].t_ns, span[:2]))
+
+    def frames(self, episode: Episode, camera: str) -> Iterator[Frame]:
+        return self.all_frames(episode, [camera])
+
+    def all_frames(self, episode: Episode, cameras: Sequence[str]) -> Iterator[Frame]:
+        return self._read(episode, [(c, row) for c in cameras for row in self._rows(episode, c)])
+
+    def pictures(self, episode: Episode, camera: str, t_ns: Sequence[int]) -> list[Frame]:
+        if not self._rows(episode, camera):
+            return []
+        own_ns = self._cuts[episode.number][0].cameras[camera].t_ns
+        rows = np.flatnonzero(np.isin(own_ns, t_ns)).tolist()
+        return list(self._read(episode, [(camera, row) for row in rows]))
+
+    def _read(self, episode: Episode, wanted: Sequence[tuple[str, int]]) -> Iterator[Frame]:
+        bag, _ = self._cuts[episode.number]
+        try:
+            for name, row, data in bag.images(wanted):
+                camera = bag.cameras[name]
+                try:
+                    image = read_image(data, bag.scan.collectors[name].ros1, camera.compressed)
+                except MALFORMED as error:
+                    detail = f"Some images of {name} are unusable: {error}"
+                    self._log.note(detail, _CHECK_PUBLISHER, name, kind="bad_message")
+                    continue
+                yield Frame(name, int(camera.t_ns[row]), *image)
+        except UNREADABLE as error:
+            detail = f"The images of episode {episode.number} cannot all be read: {error}"
+            self._log.note(detail, spoils=[episode.number])
+
+    def footage(self, episode: Episode, camera: str) -> Footage | None:
+        bag, _ = self._cuts[episode.number]
+        if not (rows := self._rows(episode, camera)):
+            return None
+        times = hashlib.sha256(bag.cameras[camera].t_ns[rows.start : rows.stop].tobytes())
+        return Footage(bag.scan.source.files, f"{camera} {rows.start} {times.hexdigest()}")
+
+
+def _cut(bags: Sequence[Bag], table: Path | None) -> list[tuple[Bag, Span]]:
+    """Episodes come from the table if one is given, else from marks, else one from each bag."""
+    wholes = [
+        Span(min(int(t[0]) for t in times), max(int(t[-1]) for t in times) + 1)
+        for times in (bag.times().values() for bag in bags)
+    ]
+    if table is not None:
+        first_ns, last_ns = min(b.scan.start_ns for b in bags), max(b.scan.end_ns for b in bags)
+
+        def holder(span: Span) -> Bag:
+            shared_ns = [
+                min(span.end_ns, w.end_ns) - max(span.start_ns, w.start_ns) for w in wholes
+            ]
+            return bags[int(np.argmax(shared_ns))]
+
+        return [(holder(span), span) for span in read_time_table(table, first_ns, last_ns)]
+    numbers = episode_numbers([bag.scan.source.path.name.partition(".")[0] for bag in bags])
+    cuts = []
+    for bag, whole, number in zip(bags, wholes, numbers, strict=True):
+        spans = [whole._replace(number=number if len(bags) > 1 else 0)]
+        cuts += [
+            (bag, s) for s in (spans_from_marks(bag.marks, *whole[:2]) if bag.marks else spans)
+        ]
+    return cuts
+
+
+def _unread(bag: Bag) -> Iterator[Check]:
+    used = bag.scan.collectors
+    for topic, type in bag.scan.types.items():
+        if topic not in used and not type.startswith(_PLUMBING):
+            yield Check(
+                "structure", topic, "not run", f"{topic} ({type}) is not a topic that is read"
+            )
+    for topic, reason in bag.unread.items():
+        kind = "camera_freeze" if used[topic].role == "camera" else "lag"
+        yield Check(kind, topic, "not run", reason)

@@ -1,0 +1,99 @@
+"""The one pass over a bag."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import zstandard
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.readers.bags.collect import Collector, Images, Joints, Marks
+from steadyhand.offline.readers.bags.layout import BagFiles, open_file
+from steadyhand.offline.readers.bags.storage import WHOLE, BagFile, Tap
+from steadyhand.offline.readers.bags.tracks import Spool
+from steadyhand.offline.readers.options import ReadOptions
+from steadyhand.online.ros.topics import TYPES, Role, guess_role, plain_type
+
+
+def named_topics(options: ReadOptions) -> dict[str, tuple[Role, tuple[str, ...]]]:
+    """The role of each topic that the user named, and the joint names given after `=`."""
+    named = {}
+    for role in TYPES:
+        for text in getattr(options, f"{role}_topic"):
+            topic, _, joints = text.partition("=")
+            names = tuple(name.strip() for name in joints.split(",") if name.strip())
+            named[_absolute(topic.strip())] = role, names
+    return named
+
+
+def _absolute(topic: str) -> str:
+    return "/" + topic.lstrip("/")
+
+
+def unzstd(data: bytes) -> bytes:
+    """One message of a bag recorded with --compression-mode message. Damage reads as nothing."""
+    with suppress(zstandard.ZstdError):
+        if zstandard.frame_content_size(data) <= WHOLE:
+            return zstandard.decompress(data, WHOLE)
+    return b""
+
+
+class Scan:
+    """Reads every file of a bag once, and leaves what it met in `collectors`."""
+
+    def __init__(self, source: BagFiles, options: ReadOptions, spool: Spool) -> None:
+        self.source = source
+        self.files: list[BagFile] = []
+        self.types: dict[str, str] = {}  # of every topic, read or not
+        self.collectors: dict[str, Collector] = {}
+        self.faults: list[tuple[Path, str, int]] = []  # the file, what is wrong, after what time
+        self._named, self._spool = named_topics(options), spool
+        for path in source.files:
+            self.files.append(file := open_file(path))
+            try:
+                file.scan(partial(self._subscribe, file))
+            except (ValueError, OSError) as error:
+                file.faults.append((f"cannot be read: {error}", 0))
+            self.faults += [(path, *fault) for fault in file.faults]
+        for collector in self.collectors.values():
+            for track in collector.tracks.values() if isinstance(collector, Joints) else ():
+                track.flush()
+        self.start_ns = min((file.first_ns for file in self.files if file.last_ns), default=0)
+        self.end_ns = max(file.last_ns for file in self.files)
+
+    def _subscribe(self, file: BagFile, topic: str, type: str) -> Tap | None:
+        topic, type = _absolute(topic), plain_type(type)
+        if self.types.setdefault(topic, type) != type:
+            return None
+        if topic not in self.collectors:
+            if (new := self._collector(topic, type, file.ros1)) is None:
+                return None
+            self.collectors[topic] = new
+        collector = self.collectors[topic]
+        if isinstance(collector, Images):
+            collector.file = len(self.files) - 1
+        if self.source.zstd_messages:
+            return Tap(WHOLE, partial(_take_zstd, collector.take))
+        return Tap(collector.size, collector.take)
+
+    def _collector(self, topic: str, type: str, ros1: bool) -> Collector | None:
+        role: Role | None
+        if topic in self._named:
+            role, names = self._named[topic]
+            if type not in TYPES[role]:
+                raise SteadyhandError(
+                    f"{self.source.path}: {topic} is {type}, which --{role}-topic cannot read. "
+                    f"Name a topic of type {', '.join(TYPES[role])}."
+                )
+        else:
+            role, names = guess_role(topic, type), ()
+            if role is None or any(role == other for other, _ in self._named.values()):
+                return None
+        if role in ("state", "command"):
+            return Joints(type, role, ros1, self._spool, names)
+        return (Images if role == "camera" else Marks)(type, role, ros1)
+
+
+def _take_zstd(take: Callable[..., None], arrival_ns: int, data: bytes, *place: int) -> None:
+    take(arrival_ns, unzstd(data), *place)

@@ -1,0 +1,143 @@
+"""A table of episode times, as typed by hand or saved from a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from decimal import Decimal
+from itertools import pairwise
+from pathlib import Path
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.readers.bags.episodes import Span
+from steadyhand.records import SECOND_NS
+
+MAX_BYTES = 8 << 20
+_HEADINGS = {
+    "start": {"start", "begin", "from"},
+    "end": {"end", "stop", "to", "finish"},
+    "task": {"task", "instruction", "description"},
+    "episode": {"episode", "ep", "index", "id", "number"},
+}
+_UNITS_NS = {
+    "s": SECOND_NS,
+    "sec": SECOND_NS,
+    "seconds": SECOND_NS,
+    "ms": 10**6,
+    "us": 10**3,
+    "ns": 1,
+}
+_UNITS_NS |= {"min": 60 * SECOND_NS, "minutes": 60 * SECOND_NS, "milliseconds": 10**6}
+_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e\+?\d{1,2})?\s*([a-z]*)")
+_STOPWATCH = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)")
+_YEAR_2001_S = 10**9  # a larger number is a Unix time
+_HOW = "Write seconds from the start of the bag, M:SS, a Unix time, or ISO 8601 with a time zone"
+
+
+def read_time_table(path: Path, first_ns: int, last_ns: int) -> list[Span]:
+    """The spans that a CSV file lists, for a recording that runs from `first_ns` to `last_ns`."""
+    columns, units_ns, rows = _table(path)
+    spans: list[tuple[Span, int]] = []
+    for line, row in rows:
+        cells = {key: row[column] if column < len(row) else "" for key, column in columns.items()}
+        try:
+            start_ns, end_ns = (_time(cells[k], units_ns[k], first_ns) for k in ("start", "end"))
+            if end_ns <= start_ns:
+                raise ValueError("it does not end after it starts. Correct its times")
+            if start_ns > last_ns or end_ns < first_ns:
+                length_s = (last_ns - first_ns) / SECOND_NS
+                raise ValueError(
+                    f"it lies outside the recording, which lasts {length_s:.1f} s. {_HOW}"
+                )
+            number = _number(cells.get("episode", ""))
+        except ValueError as error:
+            raise SteadyhandError(f"{path}, line {line}: {error}.") from error
+        spans.append((Span(start_ns, end_ns, number, cells.get("task")), line))
+    spans.sort(key=lambda entry: entry[0].start_ns)
+    for (earlier, line), (later, other) in pairwise(spans):
+        if later.start_ns < earlier.end_ns:
+            raise SteadyhandError(f"{path}: lines {line} and {other} overlap. Correct their times.")
+    numbers = [span.number for span, _ in spans if span.number is not None]
+    if not spans or len(set(numbers)) < len(numbers):
+        raise SteadyhandError(f"{path} lists no episode, or one number twice. Give each one row.")
+    return [span for span, _ in spans]
+
+
+def _table(path: Path) -> tuple[dict[str, int], dict[str, int], list[tuple[int, list[str]]]]:
+    """The delimiter is whichever reveals a heading row. What stands above that row is a title."""
+    if path.stat().st_size > MAX_BYTES:
+        raise SteadyhandError(
+            f"{path} is over {MAX_BYTES >> 20} MB. Give a table of episode times."
+        )
+    try:
+        text = path.read_text("utf-8-sig")
+        for delimiter in ",;\t|":
+            rows = _rows(text, delimiter)
+            for _, row in rows:
+                columns, units_ns = _headings(row)
+                if {"start", "end"} <= columns.keys():
+                    body = [entry for entry in rows if entry[1] != row]
+                    if wide := [line for line, cells in body if any(cells[len(row) :])]:
+                        raise SteadyhandError(
+                            f"{path}, line {wide[0]}: it has more cells than headings. "
+                            f"Put quotes around a cell that holds {delimiter!r}."
+                        )
+                    return columns, units_ns, body
+    except (UnicodeError, csv.Error) as error:
+        raise SteadyhandError(
+            f"{path} cannot be read: {error}. Save it as CSV in UTF-8."
+        ) from error
+    raise SteadyhandError(f"{path} has no `start` and `end` columns. Add a row of headings.")
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if any(cells) and not cells[0].startswith("# "):
+            yield reader.line_num, cells
+
+
+def _headings(row: Sequence[str]) -> tuple[dict[str, int], dict[str, int]]:
+    columns: dict[str, int] = {}
+    units_ns: dict[str, int] = {}
+    for column, cell in enumerate(row):
+        words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", cell)]
+        key = next((key for key, own in _HEADINGS.items() if own.intersection(words)), None)
+        if key and key not in columns and not {"frame", "row", "date"}.intersection(words):
+            columns[key] = column
+            units_ns[key] = next((_UNITS_NS[word] for word in words if word in _UNITS_NS), 0)
+    return columns, units_ns
+
+
+def _time(cell: str, unit_ns: int, first_ns: int) -> int:
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+        raise ValueError(
+            f"the comma in {cell} may mark decimals or thousands. Use a point, or none"
+        )
+    text = cell.lower().replace(",", ".")
+    if match := _STOPWATCH.fullmatch(text):
+        hours, minutes, seconds = (Decimal(part or 0) for part in match.groups())
+        return first_ns + int(((hours * 60 + minutes) * 60 + seconds) * SECOND_NS)
+    if (match := _NUMBER.fullmatch(text)) and match[3] in ("", *_UNITS_NS):
+        value = Decimal(match[1] + (match[2] or ""))
+        unit_ns = _UNITS_NS.get(match[3], unit_ns)
+        unix = [u for u in (1, 10**3, 10**6, SECOND_NS) if value * u >= _YEAR_2001_S * SECOND_NS]
+        t_ns = int(value * (unit_ns or min(unix, default=SECOND_NS)))
+        return t_ns if t_ns >= _YEAR_2001_S * SECOND_NS else first_ns + t_ns
+    try:
+        moment = datetime.fromisoformat(cell.replace("Z", "+00:00"))
+    except ValueError:
+        raise ValueError(f"{cell[:40]!r} is not a time. {_HOW}") from None
+    if moment.tzinfo is None:
+        raise ValueError(f"{cell!r} has no time zone. {_HOW}")
+    return round(moment.timestamp() * 1e6) * 1000
+
+
+def _number(cell: str) -> int | None:
+    if match := re.fullmatch(r"(?:[^\W\d]+[ -]?)?(\d{1,9})(?:[.,]0+)?", cell):
+        return int(match[1])
+    if cell:
+        raise ValueError(f"{cell[:40]!r} is not an episode number. Give a whole number, or none")
+    return None

@@ -1,0 +1,27 @@
+"""What a recording cannot say about itself."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Literal
+
+from steadyhand.errors import SteadyhandError
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    """Each field is the command-line option of the same name; docs/formats.md describes them."""
+
+    state_topic: tuple[str, ...] = ()  # bags; none named: discover them
+    command_topic: tuple[str, ...] = ()  # "/topic", or "/topic=joint,joint" to name an array
+    camera_topic: tuple[str, ...] = ()
+    mark_topic: tuple[str, ...] = ()
+    episode_times: Path | None = None  # bags: a CSV file of start and end times
+    rate: float | None = None  # HDF5 and plain video, in Hz
+    colour_order: Literal["rgb", "bgr"] | None = None  # HDF5: as a standard decoder sees it
+
+    def only(self, path: Path, format: str, *allowed: str) -> None:
+        """Refuse an option that this format would ignore."""
+        for field in fields(self):
+            if getattr(self, field.name) and field.name not in allowed:
+                option = field.name.replace("_", "-")
+                raise SteadyhandError(f"--{option} does not apply to {path} ({format}). Omit it.")

@@ -1,0 +1,73 @@
+"""What each topic is for, judged by its type and its name."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+Role = Literal["state", "command", "camera", "mark"]
+
+JOINT_STATE = "sensor_msgs/JointState"
+TRAJECTORY = "trajectory_msgs/JointTrajectory"
+CONTROLLER_STATE = "control_msgs/JointTrajectoryControllerState"
+IMAGE = "sensor_msgs/Image"
+COMPRESSED_IMAGE = "sensor_msgs/CompressedImage"
+STRING = "std_msgs/String"
+ARRAYS = {  # with the NumPy type of their elements
+    f"std_msgs/{name}MultiArray": code
+    for name, code in {"Float64": "f8", "Float32": "f4", "Int32": "i4", "Int16": "i2"}.items()
+}
+TYPES: dict[Role, tuple[str, ...]] = {
+    "state": (JOINT_STATE, *ARRAYS),
+    "command": (JOINT_STATE, TRAJECTORY, CONTROLLER_STATE, *ARRAYS),
+    "camera": (IMAGE, COMPRESSED_IMAGE),
+    "mark": (STRING,),
+}
+
+_COMMAND = re.compile(
+    r"command|cmd|goal|target|desired|setpoint|reference|action|leader|master|teleop|gello"
+)
+_NOT_POSITION = re.compile(r"vel|effort|torque|current|twist|pose|cartesian|wrench|gain")
+
+
+def plain_type(name: str) -> str:
+    """One spelling for ROS 1's and ROS 2's names of a type."""
+    return name.replace("/msg/", "/")
+
+
+def guess_role(topic: str, type: str) -> Role | None:
+    """The role of a topic that the user has not named. None: it is not read."""
+    name = topic.lower()
+    commands = _COMMAND.search(name)
+    if type == JOINT_STATE:
+        return "command" if commands else "state"
+    if type in (TRAJECTORY, CONTROLLER_STATE):
+        return "command"
+    if type in ARRAYS and commands and not _NOT_POSITION.search(name):
+        return "command"
+    if type == STRING and "episode" in name:
+        return "mark"
+    return "camera" if type in TYPES["camera"] else None
+
+
+def words(topic: str) -> list[str]:
+    return re.findall(r"[^\W_]+", topic)
+
+
+def prefixes(joints: Mapping[str, Iterable[str]]) -> dict[str, str]:
+    """What to put before each topic's joint names, so that two arms' names differ.
+
+    It is empty unless topics share a name; then it is the words that tell them apart.
+    """
+    names = {topic: set(own) for topic, own in joints.items()}
+    found = {}
+    for topic, own in names.items():
+        rivals = [other for other in names if other != topic and own & names[other]]
+        apart = [w for w in words(topic) if not all(w in words(other) for other in rivals)]
+        found[topic] = "_".join(apart) + "/" if apart else ""
+    taken = [found[topic] + name for topic, own in names.items() for name in own]
+    return found if len(set(taken)) == len(taken) else {topic: f"{topic}/" for topic in names}
+
+
+def kinship(topic: str, other: str) -> int:
+    """How many words two topics share: /master_left/… commands /puppet_left/…, not the right."""
+    return len(set(words(topic)) & set(words(other)))

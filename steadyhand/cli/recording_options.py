@@ -1,0 +1,54 @@
+"""The options of every command that reads a recording."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from typing import Any
+
+import click
+
+from steadyhand.cli.options import PATH
+
+_TOPICS = {
+    "state": "joint states to check",
+    "command": "commands; TOPIC=a,b,c names an array's joints",
+    "camera": "images to check",
+    "mark": "episode marks",
+}
+_OPTIONS = [
+    *(
+        click.option(
+            f"--{role}-topic", multiple=True, metavar="TOPIC", help=f"Bags: {what}. Repeatable."
+        )
+        for role, what in _TOPICS.items()
+    ),
+    click.option(
+        "--episode-times", type=PATH, metavar="CSV", help="Bags: each episode's start and end."
+    ),
+    click.option(
+        "--rate",
+        type=click.FloatRange(0.01, 100_000),
+        metavar="HZ",
+        help="HDF5 and plain video: the rate it was recorded at. HDF5 default: 50.",
+    ),
+    click.option(
+        "--colour-order",
+        type=click.Choice(["rgb", "bgr"]),
+        help="HDF5: give bgr if pictures show red and blue swapped.",
+    ),
+]
+
+
+def recording_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options, and pass them as one argument, `options`, for `open_recording`."""
+
+    @wraps(command)
+    def gathered(**arguments: Any) -> Any:
+        from steadyhand.offline.readers.options import ReadOptions
+
+        given = {field.name: arguments.pop(field.name) for field in fields(ReadOptions)}
+        return command(options=ReadOptions(**given), **arguments)
+
+    for option in reversed(_OPTIONS):
+        gathered = option(gathered)
+    return gathered
