@@ -37,7 +37,7 @@ class Audit:
     profile: Profile  # as given, with the rest fitted to this recording
     results: Results
     measured: Mapping[int, Sequence[MeasuredFrames]]  # by episode number
-    outlines: Mapping[str, Outlines]  # by joint stream: each episode's range, mean and path
+    outlines: Mapping[str, Outlines]  # by joint stream: each episode's range and mean
     spoilt: Mapping[str, Sequence[int]]  # by finding id: the episodes that share its one cause
 
     @property
@@ -89,6 +89,7 @@ class Audit:
             folder,
             recording=str(self.recording.path),
             format=self.recording.format,
+            episode_sources={e.number: e.source for e in self.recording.episodes if e.source},
             shared_findings={id_: ns for id_, ns in self.spoilt.items() if len(ns) > 1},
         )
         save_profile(self.profile, folder / "profile.yaml", overwrite=True)

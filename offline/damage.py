@@ -40,15 +40,18 @@ class Damage:
         advice: str = "",
         stream: str | None = None,
         kind: str = "structure",
+        values: Mapping[int, float] | None = None,
+        limit: float | None = None,
     ) -> None:
         """Add one fault of several episodes: a finding each for a few, or one for them all."""
+        values = values or {}
         if len(details) > MAX_SEPARATE:
             first, *others = sorted(details)
             detail = f"{details[first]}; likewise {name_episodes(others)}"
-            self.note(detail, advice, stream, [first, *others], kind)
+            self.note(detail, advice, stream, [first, *others], kind, values.get(first), limit)
         else:
             for number, detail in details.items():
-                self.note(detail, advice, stream, [number], kind)
+                self.note(detail, advice, stream, [number], kind, values.get(number), limit)
 
 
 def name_episodes(numbers: Iterable[int]) -> str:

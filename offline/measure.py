@@ -45,7 +45,7 @@ def measure_recording(
     progress("Measuring video", 0, len(jobs))
     with ThreadPoolExecutor(cores) as pool:
         try:
-            results = pool.map(lambda job: measure_episode(recording, *job, stop), jobs)
+            results = pool.map(lambda job: measure_episode(recording, job[0], job[1], stop), jobs)
             for done, ((episode, _), streams) in enumerate(zip(jobs, results, strict=True), 1):
                 measured[episode.number] += streams
                 progress("Measuring video", done, len(jobs))

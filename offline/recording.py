@@ -18,6 +18,7 @@ class Episode:
     number: int  # as the source counts it
     origin_ns: int = 0  # zero on the episode clock, in source time
     task: str | None = None  # None where the format holds no task
+    source: str | None = None  # its file, where a number alone would not tell users which
 
 
 class Footage(NamedTuple):

@@ -49,12 +49,12 @@ def check_lengths(outlines: Sequence[Outline], chunk_rows: int | None, damage: D
     if not outlines:
         return Check("short_episode", None, "not run", "the recording holds no joints")
     limit = chunk_rows or round(CHUNK_S * float(np.median([o.rate_hz for o in outlines])))
+    short = {o.episode: o.rows for o in outlines if o.rows < limit}
     details = {
-        o.episode: f"Episode {o.episode} has {o.rows} rows, fewer than an action chunk of {limit}"
-        for o in outlines
-        if o.rows < limit
+        number: f"Episode {number} has {rows} rows, fewer than an action chunk of {limit}"
+        for number, rows in short.items()
     }
-    damage.note_each(details, kind="short_episode")
+    damage.note_each(details, kind="short_episode", values=short, limit=limit)
     return Check("short_episode", None, "ran")
 
 
@@ -66,17 +66,18 @@ def check_duplicates(
     """Copies are told by their joints, which survive re-encoding, or else by their frames."""
     prints: dict[int, list[bytes]] = defaultdict(list)
     for o in (o for stream in outlines.values() for o in stream):
-        if (o.position[0] < o.position[1]).any():  # two takes of a still robot may well agree
-            prints[o.episode].append(o.position[:5].tobytes())
+        if o.moves:  # two takes of a still robot may well agree
+            prints[o.episode].append(o.position.tobytes())
     if not outlines:
         for number, streams in measured.items():
             prints[number] += [hashlib.sha256(s.measures.tobytes()).digest() for s in streams]
     if not outlines and not measured:
         return Check("duplicate_episode", None, "not run", "neither joints nor video were read")
     firsts: dict[tuple[bytes, ...], int] = {}
-    details = {}
+    copies = {}
     for number in sorted(prints):
         if prints[number] and (first := firsts.setdefault(tuple(prints[number]), number)) != number:
-            details[number] = f"Episode {number} repeats episode {first}"
-    damage.note_each(details, kind="duplicate_episode")
+            copies[number] = first
+    details = {n: f"Episode {n} repeats episode {first}" for n, first in copies.items()}
+    damage.note_each(details, kind="duplicate_episode", values=copies)
     return Check("duplicate_episode", None, "ran")

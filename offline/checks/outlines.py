@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from steadyhand.detectors.compiled import kernel
 from steadyhand.records import Floats, JointBlock
 
-PATH_POINTS = 12
-_LOW, _HIGH, _COUNT, _SUM, _SQUARES, _PATH = range(6)
+_LOW, _HIGH, _FIRST, _LAST, _COUNT, _SUM, _SQUARES = range(7)
 
 Numbers = NDArray[np.float64]
 
@@ -24,8 +23,12 @@ class Outline(NamedTuple):
     rate_hz: float
     names: tuple[str, ...]
     command_names: tuple[str, ...]
-    position: Numbers  # (_PATH + PATH_POINTS, joints)
+    position: Numbers  # (7, joints), from _LOW to _SQUARES
     command: Numbers | None
+
+    @property
+    def moves(self) -> bool:
+        return bool(self.position[_LOW].tobytes() != self.position[_HIGH].tobytes())
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +38,13 @@ class Outlines:
     names: tuple[str, ...]
     episodes: NDArray[np.int64]
     rows: NDArray[np.int64]
-    count: Numbers  # (episodes, channels) of finite values, as are the next four
+    count: Numbers  # (episodes, channels) of finite values, as are the rest
     low: Numbers
     high: Numbers
     mean: Numbers
     variance: Numbers
-    path: Numbers  # (episodes, PATH_POINTS, channels): evenly spaced, from first row to last
+    first: Numbers
+    last: Numbers
 
 
 def outline(episode: int, block: JointBlock) -> Outline:
@@ -68,12 +72,12 @@ def stack(outlines: Sequence[Outline], command: bool = False) -> Outlines | None
         mean = values[:, _SUM] / count
         variance = np.maximum(values[:, _SQUARES] / count - mean**2, 0.0)
     episodes, rows = np.array([o.episode for o in alike]), np.array([o.rows for o in alike])
-    low, high, path = values[:, _LOW], values[:, _HIGH], values[:, _PATH:]
-    return Outlines(names, episodes, rows, count, low, high, mean, variance, path)
+    low, high, first, last = values[:, :_COUNT].swapaxes(0, 1)
+    return Outlines(names, episodes, rows, count, low, high, mean, variance, first, last)
 
 
 def _outline(values: Floats) -> Numbers:
-    out = np.empty((_PATH + PATH_POINTS, values.shape[1]))
+    out = np.empty((_SQUARES + 1, values.shape[1]))
     view = np.ascontiguousarray(values, np.float32).view()
     view.flags.writeable = False  # one compiled version, whoever owns the memory
     _sum_up(view, out)
@@ -86,6 +90,7 @@ def _sum_up(values: NDArray[np.float32], out: Numbers) -> None:
     low, high, count, total, squares = out[_LOW], out[_HIGH], out[_COUNT], out[_SUM], out[_SQUARES]
     for j in range(channels):
         low[j], high[j], count[j], total[j], squares[j] = np.inf, -np.inf, 0.0, 0.0, 0.0
+        out[_FIRST, j], out[_LAST, j] = values[0, j], values[rows - 1, j]
     for i in range(rows):
         for j in range(channels):
             x = np.float64(values[i, j])
@@ -96,7 +101,3 @@ def _sum_up(values: NDArray[np.float32], out: Numbers) -> None:
             count[j] += finite
             total[j] += x
             squares[j] += x * x
-    for point in range(PATH_POINTS):
-        for j in range(channels):
-            x = np.float64(values[point * (rows - 1) // (PATH_POINTS - 1), j])
-            out[_PATH + point, j] = x if abs(x) < np.inf else np.nan

@@ -1,16 +1,21 @@
 """steadyhand audit"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from steadyhand.cli import options
+from steadyhand.cli import options as shared
+from steadyhand.cli.recording_options import recording_options
+
+if TYPE_CHECKING:
+    from steadyhand.offline.readers.options import ReadOptions
 
 
 @click.command()
 @click.argument("recording")
-@click.option("--out", type=options.PATH, metavar="DIR", help="A folder for the full results.")
-@options.profile
+@click.option("--out", type=shared.PATH, metavar="DIR", help="A folder for the full results.")
+@shared.profile
 @click.option("--no-video", is_flag=True, help="Check the rows alone, and open no video.")
 @click.option(
     "--chunk",
@@ -18,7 +23,8 @@ from steadyhand.cli import options
     metavar="ROWS",
     help="Report episodes shorter than this action chunk. Default: two seconds.",
 )
-@options.overwrite
+@shared.overwrite
+@recording_options
 def audit(
     recording: str,
     out: Path | None,
@@ -26,6 +32,7 @@ def audit(
     no_video: bool,
     chunk: int | None,
     overwrite: bool,
+    options: "ReadOptions",
 ) -> None:
     """Find the bad frames and episodes of a recording.
 
@@ -36,9 +43,10 @@ def audit(
     with progress_bar() as progress:
         from steadyhand.cli.audit_summary import print_summary
         from steadyhand.offline import audit as work
+        from steadyhand.offline.readers import open_recording
 
         result = work.audit(
-            recording,
+            open_recording(recording, options, video=not no_video),
             out,
             profile,
             video=not no_video,

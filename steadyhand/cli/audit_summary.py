@@ -12,6 +12,7 @@ from steadyhand.findings import Check, Finding
 from steadyhand.kinds import SEVERITIES
 from steadyhand.offline.audit_result import Audit
 from steadyhand.offline.damage import name_episodes, name_some
+from steadyhand.text import printable
 
 COLOURS = {"defect": "red", "quality": "yellow", "event": "blue", "notice": "cyan"}
 MAX_LINES = 8  # for each severity
@@ -43,8 +44,10 @@ def print_summary(result: Audit, out: Path | None) -> None:
     for verdict in verdicts:
         if verdict.verdict == "redo":
             redo["; ".join(verdict.reasons[:2])].append(verdict.episode)
+    sources = {episode.number: episode.source for episode in recording.episodes}
     for reason, numbers in list(redo.items())[:MAX_REDO]:
-        _say("redo", f"{name_episodes(numbers)}: {reason}", "red")
+        files = name_some([source for number in numbers if (source := sources.get(number))])
+        _say("redo", f"{name_episodes(numbers)}{files and f' ({files})'}: {reason}", "red")
     if rest := [n for numbers in list(redo.values())[MAX_REDO:] for n in numbers]:
         _say("redo", f"also {name_episodes(rest)}", "red")
     for line in _unchecked(result.checks):
@@ -96,7 +99,7 @@ def _unchecked(checks: Sequence[Check]) -> list[str]:
 
 def _say(label: str, text: str, colour: str | None = None) -> None:
     # Names and tasks come from the recording, and may hold escape sequences.
-    text = "".join(char if char.isprintable() else "?" for char in text)
+    text = printable(text)
     width = max(shutil.get_terminal_size((100, 24)).columns - LABEL_WIDTH, 30)
     lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
     body = ("\n" + " " * LABEL_WIDTH).join(lines)

@@ -1,20 +1,31 @@
 """steadyhand calibrate"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from steadyhand.cli import options
+from steadyhand.cli import options as shared
+from steadyhand.cli.recording_options import recording_options
+
+if TYPE_CHECKING:
+    from steadyhand.offline.readers.options import ReadOptions
 
 
 @click.command()
 @click.argument("recording")
-@click.option("--out", type=options.PATH, required=True, metavar="FILE", help="The profile, YAML.")
-@options.profile
+@click.option("--out", type=shared.PATH, required=True, metavar="FILE", help="The profile, YAML.")
+@shared.profile
 @click.option("--no-video", is_flag=True, help="Fit the joints alone.")
-@options.overwrite
+@shared.overwrite
+@recording_options
 def calibrate(
-    recording: str, out: Path, profile: str | None, no_video: bool, overwrite: bool
+    recording: str,
+    out: Path,
+    profile: str | None,
+    no_video: bool,
+    overwrite: bool,
+    options: "ReadOptions",
 ) -> None:
     """Fit a profile to a healthy recording, for `monitor` and `audit`.
 
@@ -28,7 +39,7 @@ def calibrate(
         from steadyhand.output import check_destination
         from steadyhand.profile import save_profile
 
-        opened = open_recording(recording)
+        opened = open_recording(recording, options, video=not no_video)
         check_destination(out, overwrite, [opened.path])
         fitted = work.calibrate(opened, profile, video=not no_video, progress=progress)
     save_profile(fitted, out, overwrite)

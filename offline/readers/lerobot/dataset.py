@@ -154,7 +154,7 @@ class LeRobotRecording(Recording):
         run = self.survey.runs[episode.number]
         slots = frame_numbers(self.path, self.info.fps, run, clip)
         found = []
-        for row in np.flatnonzero(np.isin(run.t_ns, t_ns)):
+        for row in np.flatnonzero(np.isin(run.t_ns, t_ns)).tolist():
             start_s = clip.from_s + (slots[row] - 0.5) / self.info.fps
             with suppress(SteadyhandError, StopIteration):  # damage is reported by `frames`
                 image = next(decode(self.path / str(clip.file), start_s)).to_ndarray(format="rgb24")

@@ -13,7 +13,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.damage import Damage
 
-UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError, pa.ArrowException)
+# What JSON, Arrow and NumPy raise on a file of the wrong content.
+UNREADABLE = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    OverflowError,
+    RecursionError,
+    pa.ArrowException,
+)
 INDEX_COLUMNS = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 
 # The data and video paths that LeRobot itself writes, by major version.
@@ -138,7 +147,7 @@ def fill(template: str, **fields: object) -> str | None:
         )
     except KeyError:
         return None
-    return path if stays_inside(path) else None
+    return path if len(path) < 256 and stays_inside(path) else None
 
 
 def cause(error: Exception) -> str:

@@ -1,0 +1,151 @@
+"""The checks across episodes, on datasets with one known fault each."""
+
+import numpy as np
+import pytest
+
+from steadyhand.offline.checks.dataset import check_dataset
+from steadyhand.offline.checks.episodes import is_placeholder
+from steadyhand.offline.checks.outlines import outline, stack
+from steadyhand.offline.readers import open_recording
+from steadyhand.records import JointBlock
+from tests.offline.lerobot_writer import NAMES, TASK, editing, reach, truncate, write_dataset
+
+
+def takes(count=10):
+    return [reach(seed, 100 + 3 * seed) for seed in range(count)]
+
+
+def check(root, chunk_rows=None):
+    recording = open_recording(root)
+    outlines = [outline(e.number, recording.joints(e)[0]) for e in recording.episodes]
+    return check_dataset(recording, {"observation.state": outlines}, {}, chunk_rows)
+
+
+def only_finding(root, kind):
+    findings = check(root).findings
+    assert [finding.kind for finding in findings] == [kind], findings
+    return findings[0]
+
+
+def test_an_outline_agrees_with_numpy():
+    values = np.random.default_rng(0).normal(3, 2, (200, 5)).astype(np.float32)
+    values[[0, 17], 1] = np.nan, np.inf
+    block = JointBlock("arm", tuple("abcde"), np.arange(200), values)
+    finite = np.ma.masked_invalid(values.astype(np.float64))
+
+    rows = stack([outline(0, block)])
+
+    for ours, theirs in [("low", "min"), ("high", "max"), ("mean", "mean"), ("variance", "var")]:
+        assert getattr(rows, ours)[0] == pytest.approx(getattr(finite, theirs)(0).data)
+    assert rows.last[0].tolist() == values[-1].tolist()
+
+
+@pytest.mark.parametrize("version", ["v2.0", "v2.1", "v3.0"])
+def test_a_healthy_dataset_is_silent(tmp_path, version):
+    found = check(write_dataset(tmp_path, takes(), version))
+
+    assert found.findings == []
+    assert {c.status for c in found.checks if c.stream == "observation.state"} == {"ran"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", " \t", " |  | ", "unknown_task", "Unknown  Task", "N/A", "n / a", "NONE", "no action."],
+)
+def test_placeholder_tasks(text):
+    assert is_placeholder(text)
+
+
+@pytest.mark.parametrize("text", ["Fold", "none of the cups fall", "拿起杯子", "n/a | Open it | "])
+def test_real_tasks(text):
+    assert not is_placeholder(text)
+
+
+def test_a_placeholder_names_its_episode_or_is_one_finding_for_many(tmp_path):
+    write_dataset(tmp_path / "one", takes(3), tasks=[TASK, "n/a", TASK])
+    write_dataset(tmp_path / "all", takes(), tasks=[""] * 10)
+
+    assert only_finding(tmp_path / "one", "task").episode == 1
+    assert "episodes 1-9" in only_finding(tmp_path / "all", "task").message
+
+
+def test_a_copied_episode(tmp_path):
+    episodes = takes()
+    episodes[7] = episodes[2]
+
+    finding = only_finding(write_dataset(tmp_path, episodes), "duplicate_episode")
+
+    assert (finding.episode, finding.value) == (7, 2)
+
+
+def test_an_episode_shorter_than_a_chunk(tmp_path):
+    write_dataset(tmp_path, [*takes(2), reach(5, 40)])
+
+    finding = only_finding(tmp_path, "short_episode")
+
+    assert (finding.episode, finding.value, finding.limit) == (2, 40, 60)
+    assert [f.episode for f in check(tmp_path, chunk_rows=101).findings] == [0, 2]
+
+
+@pytest.mark.parametrize("version", ["v2.0", "v3.0"])
+def test_statistics_left_over_from_other_rows(tmp_path, version):
+    write_dataset(tmp_path, takes(), version)
+    with editing(tmp_path / "meta/stats.json") as stats:
+        stats["action"]["mean"][1] += 8
+
+    assert only_finding(tmp_path, "stats").channels == (NAMES[1],)
+
+
+def test_statistics_are_not_called_stale_for_rows_that_were_lost(tmp_path):
+    episodes = takes(3)
+    episodes[2]["action"] *= 2
+    write_dataset(tmp_path, episodes, per_file=2)
+    truncate(tmp_path / "data/chunk-000/file-001.parquet")
+
+    found = check(tmp_path)
+
+    assert found.findings == []
+    assert [c.status for c in found.checks if c.kind == "stats"] == ["not run"]
+
+
+def test_a_joint_that_hardly_moves_is_named_with_its_worst_normalised_value(tmp_path):
+    episodes = takes(3)
+    for episode in episodes:
+        state = episode["observation.state"]
+        state[:, 4] = 1.569 + 0.001 * (np.arange(len(state)) % 2)
+    episodes[1]["observation.state"][50, 4] = 1.579
+    write_dataset(tmp_path, episodes)
+    with editing(tmp_path / "meta/stats.json") as stats:
+        stats["observation.state"]["q01"][4], stats["observation.state"]["q99"][4] = 1.569, 1.570
+
+    finding = only_finding(tmp_path, "stats")
+
+    assert (finding.channels, finding.value) == ((NAMES[4],), pytest.approx(19, abs=0.01))
+
+
+@pytest.mark.parametrize(
+    ("reverse", "shift", "words"),
+    [
+        ([1], [], "lift.pos is reversed"),
+        ([], [2], "elbow.pos is shifted by +"),
+        ([0], [3], "pan.pos is reversed, flex.pos is shifted by +"),
+    ],
+)
+def test_a_calibration_that_changes_part_way(tmp_path, reverse, shift, words):
+    episodes = takes()
+    for values in (values for episode in episodes[6:] for values in episode.values()):
+        values[:, reverse] *= -1
+        values[:, shift] += 90
+
+    finding = only_finding(write_dataset(tmp_path, episodes), "calibration")
+
+    assert f"conventions differ in episodes 6-9: {words}" in finding.message
+    assert finding.value == (pytest.approx(90, abs=3) if shift else None)
+
+
+def test_reaching_to_the_other_side_is_not_a_calibration(tmp_path):
+    episodes = takes()
+    for values in (values for episode in episodes[5:] for values in episode.values()):
+        values[:, 0] = 2 * values[0, 0] - values[:, 0]
+
+    assert check(write_dataset(tmp_path, episodes)).findings == []
