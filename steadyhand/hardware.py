@@ -31,8 +31,8 @@ class Joint(BaseModel):
     type: Literal["revolute", "continuous", "prismatic"] = "revolute"
     low: float | None = None
     high: float | None = None
-    velocity: float | None = Field(None, gt=0)
-    effort: float | None = Field(None, gt=0)  # give it only where recordings hold N·m
+    velocity: float | None = Field(default=None, gt=0)
+    effort: float | None = Field(default=None, gt=0)  # give it only where recordings hold N·m
 
     @model_validator(mode="after")
     def _plausible(self) -> "Joint":
@@ -52,9 +52,11 @@ class Hardware(BaseModel):
     aliases: tuple[str, ...] = ()
     joints: tuple[Joint, ...] = Field(min_length=1)  # from base to tip
     units: Units | None = None  # of the stream; None: work them out
-    ticks_per_turn: int | None = Field(None, gt=0)  # where every joint has the same encoder
-    position_margin: float = Field(0.05, ge=0)  # share of a joint's travel, added at each end
-    velocity_margin: float = Field(0.0, ge=0)  # share of its speed limit
+    ticks_per_turn: int | None = Field(default=None, gt=0)  # where every joint has the same encoder
+    position_margin: float = Field(
+        default=0.05, ge=0
+    )  # share of a joint's travel, added at each end
+    velocity_margin: float = Field(default=0.0, ge=0)  # share of its speed limit
 
 
 class Evidence(NamedTuple):

@@ -171,7 +171,7 @@ def _table(file: Any, key: str) -> Any:
     """The dataset of rows at `key`, or None if there is none."""
     if (table := file.get(key)) is None:
         return None
-    shape = getattr(table, "shape", None) or ()
+    shape: tuple[int, ...] = getattr(table, "shape", None) or ()
     if len(shape) != 2 or not 0 < shape[1] <= MAX_JOINTS or table.nbytes > _MAX_BYTES:
         raise ValueError(f"/{key} has shape {shape}, not rows by up to {MAX_JOINTS} joints")
     return table

@@ -24,7 +24,8 @@ class _Clip(NamedTuple):
     file: Path
     start_s: float
     duration_s: float  # as the header promises; 0 if it does not say
-    rate_hz: float | None
+    rate_hz: float
+    counted: bool  # whether frames are timed by their count
 
 
 class VideoRecording(Recording):
@@ -60,15 +61,15 @@ class VideoRecording(Recording):
     def frames(self, episode: Episode, camera: str) -> Iterator[Frame]:
         if (clip := self._clips.get((episode.number, camera))) is None:
             return
-        rate_hz = self._rate_hz or clip.rate_hz
         shown_s, cause = 0.0, "the file ends"
         try:
             for count, frame in enumerate(decode(clip.file, threads=self.decoder_threads)):
-                counted_s = count / (rate_hz or 30)  # a bare H.264 stream has no times
-                shown_s = counted_s if frame.time is None else frame.time - clip.start_s
-                t_ns = round((counted_s if self._rate_hz else shown_s) * SECOND_NS)
-                yield Frame(camera, t_ns, *brightness(frame), rate_hz)
-            if shown_s + max(0.5, 3 / (clip.rate_hz or 1)) >= clip.duration_s:
+                # A bare H.264 stream has no times, and AVI's are in the order of decoding.
+                timed = frame.time is not None and not clip.counted
+                shown_s = frame.time - clip.start_s if timed else count / clip.rate_hz
+                t_s = count / self._rate_hz if self._rate_hz else shown_s
+                yield Frame(camera, round(t_s * SECOND_NS), *brightness(frame), self._rate_hz)
+            if shown_s + max(0.5, 3 / clip.rate_hz) >= clip.duration_s:
                 return
         except SteadyhandError as error:
             cause = str(error)
@@ -77,7 +78,7 @@ class VideoRecording(Recording):
         self._log.note(detail, stream=camera, spoils=[episode.number])
 
     def pictures(self, episode: Episode, camera: str, t_ns: Sequence[int]) -> list[Frame]:
-        if (clip := self._clips.get((episode.number, camera))) is None or not clip.rate_hz:
+        if (clip := self._clips.get((episode.number, camera))) is None:
             return []
         stretch = (self._rate_hz or clip.rate_hz) / clip.rate_hz
         found = []
@@ -99,8 +100,9 @@ def _probe(file: Path) -> _Clip:
         duration_s = (stream.duration or 0) * tick_s
         if not duration_s and len(container.streams) == 1:  # Matroska times only the whole file
             duration_s = (container.duration or 0) / 1e6
-        rate = stream.average_rate or stream.guessed_rate
-        return _Clip(file, (stream.start_time or 0) * tick_s, duration_s, float(rate or 0) or None)
+        counted = container.format.name == "avi" and stream.codec_context.has_b_frames
+        rate_hz = float(stream.guessed_rate or stream.average_rate or 30)
+        return _Clip(file, (stream.start_time or 0) * tick_s, duration_s, rate_hz, counted)
 
 
 def arrange(names: Sequence[str]) -> list[tuple[str, str]]:

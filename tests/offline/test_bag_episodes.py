@@ -70,7 +70,7 @@ def table(tmp_path, text):
     "text",
     [
         "episode,start,end\n4,1.5,62",
-        "\ufeffMonday's takes;;\r\n\r\nEpisode No.;Start (s);End (s)\r\n4;1,5;62,0\r\n;;\r\n",
+        "\ufeffMonday's takes;;\r\n\r\nEpisode No.;Start (s);End (s)\r\n4;1,5;62,000\r\n;;\r\n",
         "End Time\tStart Time\tID\n1:02\t0:00:01.5\tep_4\n",
         "episode_index, start_ms, end_ms\n4.0, 1500, 62000\n",
         "ep,from,to\n4,1700000001.5,1700000062000000000\n",

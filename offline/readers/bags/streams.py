@@ -77,7 +77,7 @@ class Stream:
                     sent[own, column] = True
             places = places - len(track)
         t_ns = self.t_ns[rows]
-        for column in np.flatnonzero(sent.any(axis=0) & ~sent.all(axis=0)):
+        for column in np.flatnonzero(sent.any(axis=0) & ~sent.all(axis=0)).tolist():
             own = sent[:, column]
             out[~own, :, column] = resample(t_ns[own], out[own, :, column], t_ns[~own])
         return out

@@ -38,11 +38,17 @@ _HOW = "Write seconds from the start of the bag, M:SS, a Unix time, or ISO 8601 
 def read_time_table(path: Path, first_ns: int, last_ns: int) -> list[Span]:
     """The spans that a CSV file lists, for a recording that runs from `first_ns` to `last_ns`."""
     columns, units_ns, rows = _table(path)
+    # A comma in 1,500 is a decimal mark only if another number, such as 1,5, shows it to be.
+    decimal_comma = any(
+        re.fullmatch(r"\d+,(\d\d?|\d{4,})", cell) for _, row in rows for cell in row
+    )
     spans: list[tuple[Span, int]] = []
     for line, row in rows:
         cells = {key: row[column] if column < len(row) else "" for key, column in columns.items()}
         try:
-            start_ns, end_ns = (_time(cells[k], units_ns[k], first_ns) for k in ("start", "end"))
+            start_ns, end_ns = (
+                _time(cells[k], units_ns[k], first_ns, decimal_comma) for k in ("start", "end")
+            )
             if end_ns <= start_ns:
                 raise ValueError("it does not end after it starts. Correct its times")
             if start_ns > last_ns or end_ns < first_ns:
@@ -60,7 +66,8 @@ def read_time_table(path: Path, first_ns: int, last_ns: int) -> list[Span]:
             raise SteadyhandError(f"{path}: lines {line} and {other} overlap. Correct their times.")
     numbers = [span.number for span, _ in spans if span.number is not None]
     if not spans or len(set(numbers)) < len(numbers):
-        raise SteadyhandError(f"{path} lists no episode, or one number twice. Give each one row.")
+        fault = "one number twice" if spans else "no episodes"
+        raise SteadyhandError(f"{path} lists {fault}. Give each episode one row.")
     return [span for span, _ in spans]
 
 
@@ -111,8 +118,8 @@ def _headings(row: Sequence[str]) -> tuple[dict[str, int], dict[str, int]]:
     return columns, units_ns
 
 
-def _time(cell: str, unit_ns: int, first_ns: int) -> int:
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+def _time(cell: str, unit_ns: int, first_ns: int, decimal_comma: bool) -> int:
+    if not decimal_comma and re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
         raise ValueError(
             f"the comma in {cell} may mark decimals or thousands. Use a point, or none"
         )
