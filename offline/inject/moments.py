@@ -12,7 +12,7 @@ from steadyhand.offline.inject.frames import pixels
 from steadyhand.records import SECOND_NS, Floats, Frame, JointBlock, Times
 
 JOINT_MOVING = 0.15  # of the joint's range per second
-PICTURE_MOVING = 2.0  # grey levels of mean change in a thumbnail, over the window
+PICTURE_MOVING = 8.0  # grey levels of change over the window, in 2% of a thumbnail
 WINDOW_NS = SECOND_NS // 5
 _HAND = re.compile("grip|finger|thumb|hand|jaw", re.IGNORECASE)
 
@@ -59,14 +59,14 @@ def period_ns(t_ns: Times) -> int:
 
 def survey(blocks: Sequence[JointBlock]) -> Survey:
     """Look over one stream's episodes."""
-    position = np.ma.masked_invalid(np.concatenate([block.position for block in blocks]))
-    steps = np.ma.concatenate([np.diff(np.ma.masked_invalid(b.position), axis=0) for b in blocks])
-    ranges = (position.max(axis=0) - position.min(axis=0)).filled(0)
-    steps = np.ma.masked_equal(np.ma.concatenate([abs(steps), position[:1] * 0]), 0)
-    # The smallest usual change is the encoder's step, or the noise of a joint that never moves.
-    noise = np.array([np.quantile(s.compressed(), 0.25) if s.count() else np.inf for s in steps.T])
+    finite = [np.where(np.isfinite(block.position), block.position, np.nan) for block in blocks]
+    position = np.concatenate(finite)
+    ranges = np.nan_to_num(np.fmax.reduce(position) - np.fmin.reduce(position))
+    steps = np.nan_to_num(np.concatenate([abs(np.diff(each, axis=0)) for each in finite]))
+    # A small change is the encoder's step, or the noise of a joint that never moves.
+    noise = np.array([np.quantile(s[s > 0], 0.25) if s.any() else np.inf for s in steps.T])
     named = np.array([bool(_HAND.search(name)) for name in blocks[0].names])
-    return Survey(ranges, ranges > 25 * noise, named | (steps.max(axis=0).filled(0) > ranges / 4))
+    return Survey(ranges, ranges > 25 * noise, named | (steps > ranges / 4).any(axis=0))
 
 
 def joint_motion(block: JointBlock, seen: Survey, joints: Iterable[int]) -> Motion:
@@ -87,9 +87,8 @@ def picture_motion(frames: Iterable[Frame]) -> Motion:
         thumbnails.append(cv2.resize(pixels(frame), (64, 48), interpolation=cv2.INTER_AREA))
     t_ns = np.array(times, np.int64)
     before, after = _window(t_ns)
-    change = [
-        cv2.absdiff(thumbnails[a], thumbnails[b]).mean() for a, b in zip(before, after, strict=True)
-    ]
+    pairs = zip(before, after, strict=True)
+    change = [np.quantile(cv2.absdiff(thumbnails[a], thumbnails[b]), 0.98) for a, b in pairs]
     return Motion(t_ns, np.array(change) / PICTURE_MOVING)
 
 

@@ -1,0 +1,1 @@
+"""How many injected faults are found, and how many alarms healthy data raises."""
