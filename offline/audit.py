@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from steadyhand.engine import Engine
-
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Check, Finding, Verdict
 from steadyhand.kinds import KINDS
@@ -15,7 +14,7 @@ from steadyhand.offline.audit_result import Audit
 from steadyhand.offline.calibrate import as_profile, fit_sample, read_sample, sample
 from steadyhand.offline.checks.dataset import check_dataset
 from steadyhand.offline.checks.outlines import Outline, outline
-from steadyhand.offline.damage import unchecked_camera
+from steadyhand.offline.damage import unchecked_camera, unchecked_joints
 from steadyhand.offline.measure import measure_recording
 from steadyhand.offline.playback import marked
 from steadyhand.offline.progress import Progress, no_progress
@@ -92,18 +91,23 @@ def _run(
     across = check_dataset(recording, outlines, measured, chunk_rows)
     whole = [*recording.damage, *across.findings]
     spoilt = {**recording.spoilt, **across.spoilt}
-    checks = [*engine.checks(), *across.checks, *recording.checks]
-    if not video:
-        for camera in recording.cameras:
-            checks += unchecked_camera(camera, "video was left out (--no-video)")
-        if recording.cameras:
-            checks.append(Check("structure", "video", "not run", "video was left out (--no-video)"))
+    checks = [*engine.checks(), *across.checks, *_left_out(recording, video, bool(outlines))]
     results = Results(
         sorted({f.id: f for f in (*whole, *results.findings)}.values(), key=_place),
         _with_rejections(results.verdicts, whole, spoilt),
         list(dict.fromkeys(checks)),
     )
     return Audit(recording, profile, results, measured, across.outlines, spoilt)
+
+
+def _left_out(recording: Recording, video: bool, has_joints: bool) -> list[Check]:
+    checks = [*recording.checks, *(() if has_joints else unchecked_joints("no joints were read"))]
+    if not recording.cameras and not any(check.kind == "blur" for check in checks):
+        checks += unchecked_camera(None, "the recording has no camera")
+    for camera in () if video else recording.cameras:
+        reason = "video was left out (--no-video)"
+        checks += [*unchecked_camera(camera, reason), Check("structure", camera, "not run", reason)]
+    return checks
 
 
 def _place(finding: Finding) -> tuple[int, float, str]:

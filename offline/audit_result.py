@@ -26,6 +26,7 @@ _FINDINGS = pa.schema(
 )
 _EPISODES = pa.schema(
     {"episode": _WHOLE, "verdict": _TEXT, "reasons": _TEXTS, "duration_s": _REAL, "rows": _WHOLE}
+    | {"lag_s": _REAL}
 )
 
 
@@ -63,7 +64,7 @@ class Audit:
         return pa.Table.from_pylist([finding._asdict() for finding in self.findings], _FINDINGS)
 
     def episodes_table(self) -> pa.Table:
-        """Each episode's verdict, reasons, duration and rows."""
+        """Each episode's verdict, reasons, duration, rows and lag."""
         return pa.Table.from_pylist([asdict(verdict) for verdict in self.verdicts], _EPISODES)
 
     def frames_table(self) -> pa.Table:

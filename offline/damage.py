@@ -68,7 +68,14 @@ def name_some(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
 
 
-def unchecked_camera(camera: str, reason: str) -> list[Check]:
+def unchecked_camera(camera: str | None, reason: str) -> list[Check]:
     """Every camera check, as not run."""
     kinds = [name for name, kind in KINDS.items() if kind.severity == "quality"]
     return [Check(kind, camera, "not run", reason) for kind in (*kinds, "letterbox")]
+
+
+def unchecked_joints(reason: str) -> list[Check]:
+    """Every check of joint rows, as not run."""
+    kinds = [name for name, kind in KINDS.items() if kind.severity in ("defect", "event")]
+    others = ("silence", "structure", "task")
+    return [Check(kind, None, "not run", reason) for kind in kinds if kind not in others]

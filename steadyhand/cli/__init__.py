@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from steadyhand.cli import replay
+from steadyhand.cli import audit, calibrate, demo, monitor, replay
 from steadyhand.errors import SteadyhandError
 
 
@@ -35,3 +35,8 @@ def main() -> None:
 
 
 main.add_command(replay.replay)
+main.add_command(demo.demo)
+main.add_command(monitor.monitor)
+main.add_command(monitor.dashboard)
+main.add_command(audit.audit)
+main.add_command(calibrate.calibrate)

@@ -23,10 +23,11 @@ LABEL_WIDTH = 9
 def print_summary(result: Audit, out: Path | None) -> None:
     recording, verdicts = result.recording, result.verdicts
     frames = sum(len(stream.t_ns) for streams in result.measured.values() for stream in streams)
+    rows = sum(int(outlines.rows.sum()) for outlines in result.outlines.values())
     _say(
         "Audit",
-        f"{recording.path} ({recording.format}): {len(verdicts):,} episode(s), "
-        f"{sum(v.rows for v in verdicts):,} rows, {frames:,} frames, "
+        f"{recording.path} ({recording.format}): {_count(len(verdicts), 'episode')}, "
+        f"{_count(rows, 'row')}, {_count(frames, 'frame')}, "
         f"{sum(v.duration_s for v in verdicts) / 60:.1f} min",
     )
     click.echo()
@@ -34,7 +35,8 @@ def print_summary(result: Audit, out: Path | None) -> None:
         findings = [finding for finding in result.findings if finding.severity == severity]
         lines = _tally(findings) if severity == "event" else _describe(findings)
         if len(lines) > MAX_LINES:
-            lines[MAX_LINES:] = [f"... and {len(lines) - MAX_LINES} more"]
+            kinds = dict.fromkeys(line.split()[0].rstrip(":") for line in lines[MAX_LINES:])
+            lines[MAX_LINES:] = [f"and more: {', '.join(kinds)}"]
         for line in lines:
             _say(severity, line, COLOURS[severity])
     if result.findings:
@@ -50,26 +52,33 @@ def print_summary(result: Audit, out: Path | None) -> None:
         _say("redo", f"{name_episodes(numbers)}{files and f' ({files})'}: {reason}", "red")
     if rest := [n for numbers in list(redo.values())[MAX_REDO:] for n in numbers]:
         _say("redo", f"also {name_episodes(rest)}", "red")
-    for line in _unchecked(result.checks):
+    for line in _unchecked(result.checks, set(result.outlines)):
         _say("not run", line)
+    click.echo()
     defects = sum(finding.severity == "defect" for finding in result.findings)
     kept = len(verdicts) - sum(map(len, redo.values()))
-    outcome = f"{defects or 'No'} defect(s). Keep {kept:,} of {len(verdicts):,} episode(s)."
+    outcome = f"{_count(defects, 'defect')}. Keep {kept:,} of {_count(len(verdicts), 'episode')}."
     _say("Result", outcome, "red" if defects else "green")
     _say("Report", str(out / "report.html") if out else "none written: give --out DIR")
 
 
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def _describe(findings: Sequence[Finding]) -> list[str]:
-    """A line for each fault of the whole dataset, and for each kind of fault in episodes."""
+    """A line for each kind, with its longest example. Faults of the files each get their own."""
     groups: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
-        groups[finding.id if finding.episode is None else finding.kind].append(finding)
+        apart = finding.kind in ("structure", "stats") and finding.episode is None
+        groups[finding.id if apart else finding.kind].append(finding)
     lines = []
     for group in groups.values():
         worst = max(group, key=lambda f: abs((f.end_s or 0.0) - (f.start_s or 0.0)))
         head = worst.kind
         if len(group) > 1:
-            head += f" x{len(group)} in {name_episodes(f.episode or 0 for f in group)}, such as"
+            numbers = [finding.episode for finding in group if finding.episode is not None]
+            head += f" x{len(group)}{f' in {name_episodes(numbers)}' if numbers else ''}, such as"
         if worst.episode is not None and worst.start_s is not None:
             head += f" episode {worst.episode} at {worst.start_s:.1f} s"
         elif worst.episode is not None and "pisode " not in worst.message:
@@ -83,7 +92,7 @@ def _tally(findings: Sequence[Finding]) -> list[str]:
     return [", ".join(f"{kind} x{count}" for kind, count in counts)] if counts else []
 
 
-def _unchecked(checks: Sequence[Check]) -> list[str]:
+def _unchecked(checks: Sequence[Check], joint_streams: set[str]) -> list[str]:
     by_reason: dict[str, list[Check]] = defaultdict(list)
     for check in checks:
         if check.status != "ran":
@@ -92,7 +101,7 @@ def _unchecked(checks: Sequence[Check]) -> list[str]:
     for reason, group in by_reason.items():
         kinds = list(dict.fromkeys(check.kind for check in group))
         streams = list(dict.fromkeys(check.stream for check in group if check.stream))
-        where = f" on {name_some(streams)}" if streams else ""
+        where = f" on {name_some(streams)}" if streams and set(streams) != joint_streams else ""
         lines.append(f"{name_some(kinds)}{where}: {reason}")
     return lines
 

@@ -28,7 +28,7 @@ def read_statistics(root: Path, info: Info, damage: Damage) -> dict[str, Statist
             }
     except (*UNREADABLE, AttributeError) as error:
         advice = "Training needs statistics: compute them again"
-        damage.note(f"{name} cannot be read: {cause(error)}", advice, kind="stats")
+        damage.note(f"{name} cannot be used: {cause(error)}", advice, kind="stats")
         return {}
     cameras = info.keys("video") + info.keys("image")
     colour = [key for key in cameras if not info.features[key].is_depth]

@@ -69,8 +69,8 @@ def _stray_rows(dataset: "LeRobotRecording") -> None:
     moved = [n for n, r in survey.runs.items() if n in listings and listings[n].data_file != r.file]
     if moved:
         log.note(
-            f"The metadata points to the wrong data file for {name_episodes(moved)}: episode "
-            f"{moved[0]} is in {survey.runs[moved[0]].file}, not "
+            f"The metadata points to the wrong data file for {name_episodes(moved)}: the rows are "
+            f"in {survey.runs[moved[0]].file}, not "
             f"{listings[moved[0]].data_file or dataset.info.data_path}",
             "Correct data_path in info.json, or the file indices in the episode table",
         )

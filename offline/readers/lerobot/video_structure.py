@@ -58,7 +58,7 @@ def _files(dataset: "LeRobotRecording", camera: str) -> None:
     if found := [number for number, clip in clips.items() if listed.get(number, clip) != clip]:
         log.note(
             f"The metadata does not lead to the video of {camera} for {name_episodes(found)}, "
-            f"but episode {found[0]} was found in {clips[found[0]].file}",
+            f"though it was found, starting in {clips[found[0]].file}",
             "Correct video_path in info.json, or the video columns of the episode table",
             camera,
         )
