@@ -24,8 +24,9 @@ class Alarm(NamedTuple):
     limit: float | None = None
     channels: tuple[str, ...] = ()
     state: State = "closed"
-    detail: str = ""  # replaces the kind's wording, where one kind has several causes
-    advice: str = ""  # likewise its advice
+    detail: str = ""  # a finished sentence, in place of the kind's wording
+    advice: str = ""  # in place of the kind's advice
+    wording: str = ""  # a template in place of the kind's, where one kind has several causes
 
 
 class Finding(NamedTuple):
@@ -86,7 +87,7 @@ def to_finding(
         None if t_ns is None else round((t_ns - origin_ns) / SECOND_NS, 6)
         for t_ns in (alarm.start_ns, alarm.end_ns, alarm.raised_ns)
     )
-    what = alarm.detail or kind.wording.format(
+    what = alarm.detail or (alarm.wording or kind.wording).format(
         who=_subject(alarm.channels, stream),
         value=alarm.value,
         limit=alarm.limit,

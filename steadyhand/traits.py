@@ -17,7 +17,7 @@ class Traits(BaseModel):
 class TimingTraits(Traits):
     """The intervals between the rows or frames of one stream."""
 
-    rate_hz: float = Field(gt=0)  # from the median interval
+    rate_hz: float = Field(gt=0)  # measured, gaps aside
     longest_s: float = Field(ge=0)  # the longest interval that is still jitter
 
 
@@ -29,10 +29,10 @@ class JointTraits(Traits):
     high: float
     step: float = Field(0.0, ge=0)  # of the encoder
     noise: float = Field(0.0, ge=0)  # standard deviation of a reading
-    leap: float = Field(0.0, ge=0)  # 98th percentile of the change in a row's step
+    leap: float = Field(0.0, ge=0)  # 90th percentile of the change in a row's step
     velocity: float = Field(0.0, ge=0)  # 99th percentile in motion, per second
     acceleration: float = Field(0.0, ge=0)  # likewise, per second squared
-    jerk: float = Field(0.0, ge=0)  # likewise, per second cubed
+    jerk: float = Field(0.0, ge=0)  # 90th percentile in motion, per second cubed
     effort: float = Field(0.0, ge=0)  # 99.9th percentile of its magnitude
     error: float = Field(0.0, ge=0)  # 99th percentile of the tracking error
     command_leap: float = Field(0.0, ge=0)  # as `leap`, for its command
@@ -47,5 +47,7 @@ class StreamTraits(Traits):
     moved_s: float = Field(0.0, ge=0)  # how much motion the fit saw
     hold_s: float = Field(0.0, ge=0)  # the longest whole-stream repeat that is usual in motion
     action: ActionType | None = None  # None: there was none, or too little motion to tell
-    lag_s: float | None = None  # from action to state
-    lag_spread_s: float = Field(0.0, ge=0)  # its robust standard deviation
+    lag_s: float | None = None  # how far the state trails the action
+    lag_spread_s: float = Field(0.0, ge=0)  # its robust standard deviation over episodes
+    delay_s: float | None = None  # how far its steps trail the action's, which is steadier
+    delay_spread_s: float = Field(0.0, ge=0)  # likewise, over windows of motion

@@ -3,12 +3,53 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.records import Times
+from steadyhand.records import SECOND_NS, Times
 
 MOVING = 0.15  # of a joint's range per second: healthy rigs never hold still above this
+STIRRING = 0.05  # likewise: slower than this, a camera has nothing to miss
+KEPT_NS = 20 * SECOND_NS
+STALE_NS = SECOND_NS // 2
+MAX_KEPT_ROWS = 1 << 16
 
 
-def speed_at(row_ns: Times, row_speed: NDArray[np.float32], t_ns: Times) -> NDArray[np.float32]:
-    """The speed of the last row at or before each time; NaN where there is none."""
-    row = np.searchsorted(row_ns, t_ns, side="right") - 1
-    return np.append(row_speed, np.float32("nan"))[row]
+class MotionHistory:
+    """Each joint's speed in ranges per second, for the newest block and 20 s before it."""
+
+    def __init__(self, joints: int) -> None:
+        self.t_ns = np.zeros(1024, np.int64)  # never decreasing
+        self.speed = np.zeros((1024, joints), np.float32)
+        self.rows = 0
+
+    def reserve(self, rows: int) -> int:
+        """Make room for more rows, and return where to write them."""
+        if self.rows + rows > len(self.t_ns):
+            times = self.t_ns[: self.rows]
+            oldest = int(np.searchsorted(times, times[-1] - KEPT_NS)) if self.rows else 0
+            oldest = max(oldest, self.rows - MAX_KEPT_ROWS)
+            t_ns, speed = times[oldest:], self.speed[oldest : self.rows]
+            self.rows = len(t_ns)
+            needed = self.rows + self.rows // 2 + rows
+            if not needed <= len(self.t_ns) <= 4 * needed + 1024:
+                self.t_ns = np.zeros(needed, np.int64)
+                self.speed = np.zeros((needed, speed.shape[1]), np.float32)
+            self.t_ns[: self.rows], self.speed[: self.rows] = t_ns, speed
+        self.rows += rows
+        return self.rows - rows
+
+    def reaches(self, t_ns: int) -> bool:
+        """Whether every row up to that time has arrived."""
+        return bool(self.rows and self.t_ns[self.rows - 1] >= t_ns)
+
+    def speed_at(self, t_ns: Times) -> NDArray[np.float32]:
+        """The speeds of the last row at or before each time; NaN where no recent row is."""
+        row = self.t_ns[: self.rows].searchsorted(t_ns, side="right") - 1
+        speed: NDArray[np.float32] = self.speed[row]
+        speed[(row < 0) | (t_ns - self.t_ns[row] > STALE_NS)] = np.nan
+        return speed
+
+    def resting_s(self, start_ns: int, end_ns: int) -> float:
+        """For how much of a span the robot is known to have been at rest."""
+        first, last = self.t_ns[: self.rows].searchsorted((start_ns, end_ns))
+        intervals = np.diff(self.t_ns[first : min(last + 1, self.rows)])
+        resting = self.speed[first : first + len(intervals)].max(axis=1, initial=0) < STIRRING
+        return float(intervals[resting].sum()) / SECOND_NS

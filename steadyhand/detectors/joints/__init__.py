@@ -1,0 +1,1 @@
+"""Joint checks: compiled, causal and of fixed memory. `detector.JointDetector` runs them all."""

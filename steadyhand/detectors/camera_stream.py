@@ -1,0 +1,85 @@
+"""One camera's detectors, and the wait for the joint rows that go with its frames."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from steadyhand.detectors.camera import CameraJudge, CameraTraits, FrameMeter
+from steadyhand.detectors.motion import MotionHistory
+from steadyhand.detectors.timing import FrameTiming, timing_checks
+from steadyhand.findings import Alarm, Check
+from steadyhand.records import Frame, MeasuredFrames
+from steadyhand.traits import TimingTraits
+
+MAX_WAITING = 64  # blocks of frames
+
+
+class CameraDetector:
+    """Measures frames at once, and judges them when the joints have caught up.
+
+    Waiting is what makes findings the same whichever of the two streams arrives first.
+    """
+
+    def __init__(
+        self,
+        stream: str,
+        declared_hz: float | None,
+        traits: CameraTraits | None,
+        timing: TimingTraits | None,
+    ) -> None:
+        self.stream, self.declared_hz = stream, declared_hz
+        self.meter = FrameMeter()
+        self.judge = CameraJudge(stream, traits)
+        self._timing = FrameTiming(timing, declared_hz)
+        self.rhythm, self.clock = self._timing.rhythm, self._timing.clock
+        self.rows = 0  # frames in this episode
+        self.waiting: deque[MeasuredFrames | None] = deque()  # None where frames were lost
+
+    def push(self, record: Frame | MeasuredFrames) -> list[Alarm]:
+        """Check the stamps, and queue the frames for `release`."""
+        if isinstance(record, Frame):
+            t_ns, measures = np.array([record.t_ns], np.int64), self.meter.measure(record)
+            record = MeasuredFrames(self.stream, t_ns, measures, None, record.arrival_ns)
+        if len(record.t_ns):
+            self.rows += len(record.t_ns)
+            self.waiting.append(record)
+        return self._timing.push(record.t_ns)
+
+    def release(self, motions: Sequence[MotionHistory], overdue_ns: float = -np.inf) -> list[Alarm]:
+        """Judge the frames whose joint rows have come, or that arrived before `overdue_ns`."""
+        alarms: list[Alarm] = []
+        while self.waiting:
+            frames = self.waiting[0]
+            if frames is None:
+                self.judge.skip()
+            elif (
+                all(motion.reaches(frames.t_ns[-1]) for motion in motions)
+                or (frames.arrival_ns or 0) < overdue_ns
+                or len(self.waiting) > MAX_WAITING
+            ):
+                speeds = [motion.speed_at(frames.t_ns) for motion in motions]
+                speed = np.hstack(speeds) if len(speeds) > 1 else next(iter(speeds), None)
+                alarms += self.judge.push(frames.t_ns, frames.measures, speed)
+            else:
+                break
+            self.waiting.popleft()
+        return alarms
+
+    def skip(self) -> None:
+        """The monitor lost frames here."""
+        self._timing.skip()
+        if not self.waiting or self.waiting[-1] is not None:
+            self.waiting.append(None)
+
+    def end_episode(self) -> list[Alarm]:
+        """Close what is open, and start afresh."""
+        if not self.rows:
+            return []
+        self.rows = 0
+        self.meter.reset()
+        return self._timing.end_episode() + self.judge.end_episode()
+
+    def checks(self) -> list[Check]:
+        """Which checks ran, and why the others could not."""
+        return [*timing_checks(self.rhythm, self.stream, "camera_gap"), *self.judge.checks()]

@@ -1,0 +1,189 @@
+"""How compiled detectors report: a log of events, and spans that merge a run of bad rows."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.detectors.compiled import State, part, record
+from steadyhand.findings import Alarm
+from steadyhand.findings import State as Phase
+from steadyhand.records import MAX_JOINTS
+
+
+class Code(IntEnum):
+    """The cause of an event. It is the finding's kind, unless `CAUSES` says otherwise."""
+
+    GAP = 0
+    CLOCK = 1
+    NON_FINITE = 2
+    NON_FINITE_ACTION = 3
+    SPIKE = 4
+    JUMP = 5
+    WRAP = 6
+    JERK = 7
+    VELOCITY_LIMIT = 8
+    POSITION_LIMIT = 9
+    FAST_MOTION = 10
+    LIMIT_CONTACT = 11
+    EFFORT = 12
+    SATURATION = 13
+    TRACKING = 14
+    COMMAND_JUMP = 15
+    FREEZE = 16
+    STUCK_JOINT = 17
+    NO_DATA = 18
+    LAG = 19
+    IDLE = 20
+    RATE = 21
+    JITTER = 22
+    REPEATED_ROWS = 23
+    OFFSET = 24
+    UNITS = 25
+    SCALE = 26
+    ACTION_COPY = 27
+
+
+CAUSES = {
+    Code.NON_FINITE_ACTION: (
+        "non_finite",
+        "The action held NaN, null or infinite values in {value:.0f} row(s)",
+    ),
+    Code.SATURATION: ("effort", "The effort of {who} was saturated at {value:.3g}"),
+    Code.JITTER: (
+        "rate",
+        "{who} is unevenly spaced, with intervals up to {value:.3g} s for a period of {limit:.3g} s",
+    ),
+    Code.REPEATED_ROWS: (
+        "rate",
+        "{who} is stored at {limit:.3g} Hz, but its readings change at only {value:.3g} Hz",
+    ),
+}
+_MEANINGS = [CAUSES.get(code, (code.name.lower(), "")) for code in Code]
+
+OPEN, CLOSED, WITHDRAWN = 0, 1, 2
+_PHASES: tuple[Phase, ...] = ("open", "closed", "withdrawn")
+ALL = -1  # in place of a joint
+NO_TIME = int(np.iinfo(np.int64).min)
+
+_CODES = len(Code)
+_MOST_PER_ROW = _CODES * MAX_JOINTS
+LOG_ROOM = 4096  # a kernel returns, for the log to be read, once it holds this many
+
+EVENTS = record(
+    ("now_ns", "i8"),  # the newest row
+    ("row", "i8"),  # rows since the episode began
+    ("count", "i8"),
+    ("told", "u1", (_CODES, MAX_JOINTS + 1)),  # notices already logged
+    ("spans", "i8"),  # how many are open; the fields below are by code
+    ("first", "i8", (_CODES,)),  # the joint that opened it
+    ("closes_at", "i8", (_CODES,)),  # a row; 0 where no span is open
+    ("start_ns", "i8", (_CODES,)),
+    ("end_ns", "i8", (_CODES,)),
+    ("raised_ns", "i8", (_CODES,)),
+    ("value", "f8", (_CODES,)),
+    ("limit", "f8", (_CODES,)),
+    ("joints", "u1", (_CODES, MAX_JOINTS)),
+    ("log", "i8", (LOG_ROOM + _MOST_PER_ROW, 6)),  # code, phase, joint, start, end, raised
+    ("numbers", "f8", (LOG_ROOM + _MOST_PER_ROW, 2)),  # value, limit
+)
+
+
+@part
+def log(
+    events: State,
+    code: int,
+    phase: int,
+    joint: int,
+    times_ns: tuple[int, int, int],
+    value: float,
+    limit: float,
+) -> None:
+    """Append one event. `times_ns` are its start, its end and when it was first raised."""
+    i = events.count
+    events.log[i, 0], events.log[i, 1], events.log[i, 2] = code, phase, joint
+    events.log[i, 3], events.log[i, 4], events.log[i, 5] = times_ns
+    events.numbers[i, 0], events.numbers[i, 1] = value, limit
+    events.count = i + 1
+
+
+@part
+def notice(events: State, code: int, joint: int, value: float, limit: float) -> None:
+    """Log a standing trait, the first time only."""
+    if not events.told[code, joint]:
+        events.told[code, joint] = True
+        log(events, code, CLOSED, joint, (NO_TIME, NO_TIME, events.now_ns), value, limit)
+
+
+@part
+def mark(
+    events: State,
+    code: int,
+    joint: int,
+    span_ns: tuple[int, int],
+    value: float,
+    limit: float,
+    linger_rows: int,
+) -> None:
+    """Open or extend this code's span, which closes after `linger_rows` with no further mark.
+
+    It keeps every joint marked, and the value that lay furthest beyond its limit.
+    """
+    if not events.closes_at[code]:
+        events.spans += 1
+        events.first[code], events.start_ns[code] = joint, span_ns[0]
+        events.raised_ns[code], events.value[code], events.limit[code] = events.now_ns, value, limit
+        log(events, code, OPEN, joint, (span_ns[0], span_ns[1], events.now_ns), value, limit)
+    elif abs(value) - abs(limit) > abs(events.value[code]) - abs(events.limit[code]):
+        events.value[code], events.limit[code] = value, limit
+    events.end_ns[code] = span_ns[1]
+    events.closes_at[code] = events.row + 1 + linger_rows
+    if joint != ALL:
+        events.joints[code, joint] = True
+
+
+@part
+def close_span(events: State, code: int, phase: int, width: int) -> None:
+    """End this code's span, if one is open, with one event for each of its joints."""
+    if not events.closes_at[code]:
+        return
+    events.spans -= 1
+    events.closes_at[code] = 0
+    times_ns = (events.start_ns[code], events.end_ns[code], events.raised_ns[code])
+    value, limit, first = events.value[code], events.limit[code], events.first[code]
+    log(events, code, phase, first, times_ns, value, limit)
+    for joint in range(width):
+        if events.joints[code, joint] and joint != first:
+            log(events, code, phase, joint, times_ns, value, limit)
+        events.joints[code, joint] = False
+
+
+@part
+def close_spans(events: State, width: int, all_of_them: bool) -> None:
+    """End the spans that have lingered long enough."""
+    for code in range(_CODES):
+        if events.closes_at[code] and (all_of_them or events.closes_at[code] <= events.row):
+            close_span(events, code, CLOSED, width)
+
+
+def read_log(events: NDArray[np.void], names: Sequence[str]) -> list[Alarm]:
+    """Empty the log. Neighbours that share a cause and an end are one alarm on several joints."""
+    count = int(events["count"])
+    events["count"] = 0
+    alarms: list[Alarm] = []
+    leader = None
+    rows = zip(events["log"][:count].tolist(), events["numbers"][:count].tolist(), strict=True)
+    for (code, phase, joint, start_ns, end_ns, raised_ns), (value, limit) in rows:
+        channels = () if joint == ALL else (names[joint],)
+        same = (code, phase, start_ns, end_ns, raised_ns)
+        if same == leader and start_ns != NO_TIME:
+            alarms[-1] = alarms[-1]._replace(channels=alarms[-1].channels + channels)
+            continue
+        leader = same
+        kind, wording = _MEANINGS[code]
+        span = (None, None) if start_ns == NO_TIME else (start_ns, end_ns)
+        alarms.append(
+            Alarm(kind, *span, raised_ns, value, limit, channels, _PHASES[phase], wording=wording)
+        )
+    return alarms

@@ -1,0 +1,54 @@
+"""Which joint checks a stream allows, and why not the others."""
+
+import numpy as np
+
+from steadyhand.detectors.joints.settings import Settings
+from steadyhand.detectors.timing import timing_checks
+from steadyhand.findings import Check
+
+_ALWAYS = ("freeze", "stuck_joint", "spike", "jump", "jerk", "wrap", "non_finite", "no_data", "idle")
+
+
+def joint_checks(
+    stream: str, settings: Settings, has_command: bool, has_effort: bool
+) -> list[Check]:
+    """One entry for each kind that is raised on joints."""
+    learning = bool(settings.rig["learning"])
+
+    def check(kind: str, obstacle: str = "", unlearnt: str = "") -> Check:
+        if obstacle or (unlearnt and not learning):
+            return Check(kind, stream, "not run", obstacle or unlearnt)
+        return Check(kind, stream, "warming up" if unlearnt else "ran", unlearnt)
+
+    def unless_seen(trait: str) -> str:
+        return "" if settings.joints(trait).any() else "too little motion to know what is usual"
+
+    limits = settings.limits
+    reason = (limits.reason if limits else "") or "the profile has no such limit for these joints"
+    unknown = ("", reason) if limits and limits.pending else (reason, "")
+    positions = ("", "") if np.isfinite(settings.joints("lowest")).any() else unknown
+    speeds = ("", "") if np.isfinite(settings.joints("fastest")).any() else unknown
+
+    no_action = "" if has_command else "the stream has no action"
+    unrelated = no_action
+    if has_command and (settings.action == "other" or not (settings.joints("source") >= 0).any()):
+        unrelated = "the action is neither targets nor velocities of these joints"
+    no_targets = unrelated or {
+        "velocity": "the action is velocities, not targets",
+        "copy": "the action is a copy of the state",
+    }.get(settings.action or "", "")
+    unsure = "" if settings.action else "too little motion to tell what the action is"
+    no_lag = "" if settings.lag_s is not None else "too little motion to know the usual lag"
+    return [
+        *(check(kind) for kind in _ALWAYS),
+        *timing_checks(settings.state["rhythm"], stream, "gap"),
+        check("position_limit", *positions),
+        check("velocity_limit", *speeds),
+        check("limit_contact", *(positions if no_targets or unsure else ("", ""))),
+        check("fast_motion", "", unless_seen("velocity")),
+        check("effort", "" if has_effort else "the stream has no effort", unless_seen("effort")),
+        check("lag", unrelated, no_lag),
+        check("action_copy", no_action, "" if unrelated else unsure),
+        *(check(k, no_targets, unsure) for k in ("tracking", "command_jump", "offset", "units")),
+        check("scale", no_targets, unsure),
+    ]

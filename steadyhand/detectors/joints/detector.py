@@ -1,0 +1,169 @@
+"""Every joint check on one stream."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy import ascontiguousarray, float32, int64
+
+from steadyhand.detectors.events import read_log
+from steadyhand.detectors.joints.coverage import joint_checks
+from steadyhand.detectors.joints.pipeline import HAS_EVENTS, WANTS_REVIEW, judge_rows
+from steadyhand.detectors.joints.settings import Settings
+from steadyhand.detectors.motion import MotionHistory
+from steadyhand.detectors.timing import set_rhythm, timing_traits
+from steadyhand.errors import SteadyhandError
+from steadyhand.findings import Alarm, Check
+from steadyhand.hardware import Hardware
+from steadyhand.records import MAX_JOINTS, JointBlock
+from steadyhand.traits import StreamTraits, TimingTraits
+from steadyhand.verdict import Extent
+
+_NO_ROWS = np.empty((0, 0), float32)
+_NO_TIMES = np.empty(0, int64)
+FOREIGN_SCALES = 10.0  # this far outside its fitted range, a joint is in other units
+
+
+class JointDetector:
+    """Judges one stream, whose layout is that of its first block. Without traits it learns them."""
+
+    def __init__(
+        self,
+        first: JointBlock,
+        hardware: Hardware | None = None,
+        traits: StreamTraits | None = None,
+        timing: TimingTraits | None = None,
+    ) -> None:
+        self.stream, self.names, self.declared_hz = first.stream, first.names, first.rate_hz
+        if not 0 < len(self.names) <= MAX_JOINTS:
+            raise SteadyhandError(
+                f"{self.stream} has {len(self.names)} joints, and the limit is 1 to {MAX_JOINTS}"
+            )
+        self.settings = Settings(self.names, hardware, first.units)
+        self.motion = MotionHistory(len(self.names))
+        self.has_effort = False
+        self.rows = 0  # in this episode
+        self.lag_s: float | None = None  # of the last episode
+        self.extent = Extent(0, 1.0, 0, 0)  # likewise
+        self._command_names: Sequence[str] | None = ()
+        self._command_width = 0
+        self._notices: list[Alarm] = []
+        self._traits = traits
+        state = self.settings.state
+        self.rhythm, self.clock, self._events = state["rhythm"], state["clock"], state["events"]
+        set_rhythm(self.rhythm, timing, first.rate_hz)
+        self.settings.review()
+
+    def push(self, block: JointBlock) -> list[Alarm]:
+        """Judge the next rows."""
+        t_ns = ascontiguousarray(block.t_ns, int64)
+        position = ascontiguousarray(block.position, float32)
+        command = effort = _NO_ROWS
+        rows = len(t_ns)
+        if position.shape != (rows, len(self.names)):
+            raise self._misshapen("position", position.shape, rows, len(self.names))
+        if block.command is not None:
+            command = ascontiguousarray(block.command, float32)
+            if block.command_names != self._command_names:
+                self._match_commands(block.command_names)
+            if command.shape != (rows, self._command_width):
+                raise self._misshapen("command", command.shape, rows, self._command_width)
+        if block.effort is not None:
+            effort = ascontiguousarray(block.effort, float32)
+            if effort.shape != position.shape:
+                raise self._misshapen("effort", effort.shape, *position.shape)
+            self.has_effort = True
+        if self._traits and rows:
+            self._adopt(self._traits, position[0])
+
+        settings, motion = self.settings, self.motion
+        at = motion.reserve(rows)
+        self.rows += rows
+        alarms: list[Alarm] = []
+        done = 0
+        while done < rows:
+            done, stopped_for = judge_rows(
+                settings.array, settings.counts, t_ns, position, command, effort,
+                done, motion.t_ns, motion.speed, at,
+            )  # fmt: skip
+            if stopped_for & HAS_EVENTS:
+                alarms += read_log(self._events, self.names)
+            if stopped_for & WANTS_REVIEW:
+                settings.review()
+        return alarms
+
+    def skip(self) -> None:
+        """The monitor lost rows here."""
+        self.clock["started"] = False
+
+    def end_episode(self) -> list[Alarm]:
+        """Judge the last rows, close what is open and start afresh. `motion` is left to read."""
+        settings, state = self.settings, self.settings.state
+        rows, self.rows, self.lag_s = self.rows, 0, None
+        self.extent = Extent(0, 1.0, 0, 0)
+        if not rows:
+            return []
+        motion = self.motion
+        judge_rows(
+            settings.array, settings.counts, _NO_TIMES, _NO_ROWS, _NO_ROWS, _NO_ROWS,
+            -1, motion.t_ns, motion.speed, 0,
+        )  # fmt: skip
+        alarms = read_log(self._events, self.names)
+        lag_s, smooth = float(state["lag_s"]), state["smooth"]
+        self.lag_s = round(lag_s, 4) if math.isfinite(lag_s) else None
+        moved_ns = int(smooth["first_motion_ns"]), int(smooth["last_motion_ns"])
+        self.extent = Extent(rows, float(settings.rig["period_s"]) * 1e9, *moved_ns)
+        if settings.rig["learning"]:
+            settings.evidence.end_episode(state["follow"], lag_s, float(state["delay_s"]))
+        settings.start_episode()
+        if settings.rig["learning"] and not settings.fitting:
+            settings.review()
+        return alarms + self._standing_traits()
+
+    def checks(self) -> list[Check]:
+        """Which checks ran, and why the others could not."""
+        return joint_checks(self.stream, self.settings, self._command_width > 0, self.has_effort)
+
+    def traits(self) -> tuple[StreamTraits, TimingTraits | None]:
+        """What has been learnt so far."""
+        return self.settings.traits(), timing_traits(self.rhythm)
+
+    def _match_commands(self, names: tuple[str, ...] | None) -> None:
+        if len(names or ()) > MAX_JOINTS:
+            raise SteadyhandError(f"the action of {self.stream} is over {MAX_JOINTS} wide")
+        self._command_names, self._command_width = names, len(names or self.names)
+        self.settings.match_commands(names or self.names)
+        self.settings.state["intake"]["command_seen"] = False
+
+    def _adopt(self, traits: StreamTraits, position: np.ndarray) -> None:  # type: ignore[type-arg]
+        """Use the fitted traits, unless the first row shows that they are another stream's."""
+        self._traits = None
+        fitted = {joint.name: joint for joint in traits.joints}
+        if not set(self.names) <= set(fitted):
+            detail = f"{self.stream} has other joints than its profile, so it is learnt afresh"
+            self._notices.append(Alarm("stream_change", detail=detail))
+            return
+        low, high = np.array([(fitted[name].low, fitted[name].high) for name in self.names]).T
+        reach = FOREIGN_SCALES * np.maximum(np.abs(low), np.abs(high)).max()
+        if (np.abs(position) > reach).mean() > 0.3 and reach > 0:
+            detail = f"{self.stream} is in other units than its profile, so it is learnt afresh"
+            self._notices.append(Alarm("units", detail=detail, advice="Calibrate on this rig"))
+            return
+        self.settings.adopt(traits)
+
+    def _standing_traits(self) -> list[Alarm]:
+        """Notices that follow from the traits rather than from one episode's rows."""
+        settings = self.settings
+        notices, self._notices = self._notices, []
+        if settings.limits and settings.limits.mismatch:
+            detail = f"Some limits are not applied to {self.stream}: {settings.limits.reason}"
+            notices.append(Alarm("units", detail=detail, advice="Check the profile"))
+        if settings.lag_s and settings.lag_spread_s > max(settings.sample_s, 0.025):
+            notices.append(Alarm("lag_spread", value=settings.lag_spread_s, limit=settings.lag_s))
+        return notices
+
+    def _misshapen(self, what: str, shape: tuple[int, ...], rows: int, width: int) -> Exception:
+        return SteadyhandError(
+            f"the {what} of {self.stream} has shape {shape}, where its times and names call for "
+            f"{(rows, width)}"
+        )

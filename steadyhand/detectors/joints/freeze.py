@@ -1,0 +1,207 @@
+"""A whole stream that repeats one reading while motion is due.
+
+Robots at rest repeat their readings too. Motion was due if a joint was moving going in and
+coming out, if it came out with a leap, or if its command moved away.
+"""
+
+import numpy as np
+
+from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.events import ALL, CLOSED, OPEN, WITHDRAWN, Code, log, notice
+from steadyhand.detectors.histogram import BINS, bin_of
+from steadyhand.detectors.joints.intake import unsettle
+from steadyhand.detectors.joints.rig import LOOK_AHEAD, ONE, RING, ZERO, f32, lanes, rows_in
+from steadyhand.detectors.motion import MOVING
+
+CREEPING = 0.02  # scales per second: enough going in, if the hold ends with the leap it predicts
+ALONE_S = 0.6  # a longer hold that only one joint should have broken is that joint's fault
+
+HOLDS = record(("counts", "i8", (BINS,)))  # rows from one change to the next, in motion
+
+FREEZE = record(
+    ("held", "i8"),  # rows that repeated the last change
+    ("spans", "i8", (3,)),  # rows that each of the last changes took, newest first
+    ("needed", "i8"),  # repeats that make this hold a suspect
+    ("start_ns", "i8"),
+    ("raised_ns", "i8"),
+    ("open", "?"),
+    ("abrupt", "?"),  # some joint was moving going in
+    ("explained", "?"),  # the last hold was a freeze, so no joint is to blame for it
+    ("due_joints", "i8"),  # the most whose commands were away at once
+    ("changes", "i8"),  # in motion, this episode
+    ("change_rows", "i8"),
+    *lanes("earlier", "latest"),  # the last two changes, per row
+    *lanes("entry", "anchor"),  # velocity per row going in, and the command then
+)
+
+
+@part
+def _begin_hold(state: State) -> None:
+    rig, freeze, intake = state.rig, state.freeze, state.intake
+    freeze.start_ns = intake.t_ns[state.events.row % RING]
+    freeze.due_joints, freeze.explained = 0, False
+    # A sensor slower than the loop repeats every reading: only a longer hold means anything.
+    cadence = min(freeze.spans[0], freeze.spans[1], freeze.spans[2])
+    freeze.needed = max(3 if rig.second <= 40 else 4, 2 * cadence + 1, int(rig.hold_rows) + 1)
+    undo_decay = ONE / max(ONE - rig.period_s / f32(0.015), f32(1e-3))
+    smoothed = rig.period_s < f32(0.015)
+    abrupt = False
+    for j in range(rig.lanes):
+        latest, earlier = freeze.latest[j], freeze.earlier[j]
+        pace = min(abs(latest), f32(3) * abs(earlier)) if latest * earlier > ZERO else ZERO
+        pace = min(pace, f32(1.5) * undo_decay * abs(intake.velocity[j])) if smoothed else pace
+        already_stuck = state.stuck.suspect[j] & (state.stuck.held[j] > ZERO)
+        freeze.entry[j] = ZERO if already_stuck else np.copysign(pace, latest)
+        freeze.anchor[j] = np.nan if already_stuck else state.follow.aim[j]
+        abrupt |= pace > MOVING * rig.period_s * rig.scale[j]
+    freeze.abrupt = abrupt
+
+
+@part
+def _was_moving(state: State, j: int, speed: float) -> bool:
+    """Whether the joint went in this fast, and would since have moved well beyond its noise."""
+    rig, pace = state.rig, abs(state.freeze.entry[j])
+    rows = min(state.freeze.held, rows_in(rig, 0.2))
+    return bool(pace > speed * rig.period_s * rig.scale[j] and pace * rows > 5 * rig.floor[j])
+
+
+@part
+def _watch_hold(state: State) -> None:
+    rig, freeze, follow = state.rig, state.freeze, state.follow
+    due = 0
+    for j in range(rig.lanes):
+        away = rig.gain[j] * (follow.aim[j] - freeze.anchor[j])
+        due += (abs(away) > rig.slack[j]) & (rig.gripper[j] == ZERO)
+    if due:
+        due = 0
+        for j in range(rig.width):
+            away = rig.gain[j] * (follow.aim[j] - freeze.anchor[j])
+            due += abs(away) > rig.slack[j] and not rig.gripper[j] and not at_edge(state, j, away)
+        freeze.due_joints = max(freeze.due_joints, due)
+    if freeze.open:
+        return
+    stopped_dead = False
+    if freeze.abrupt and freeze.held <= freeze.needed + rows_in(rig, 0.2):
+        for j in range(rig.width):
+            stopped_dead |= _was_moving(state, j, MOVING) and not _told_to_stop(state, j)
+    if stopped_dead or due > 1:
+        freeze.open, freeze.raised_ns = True, state.events.now_ns
+        _report(state, OPEN, state.events.now_ns)
+
+
+@part
+def _told_to_stop(state: State, j: int) -> bool:
+    """Whether the joint has arrived, or is a gripper that may have met something."""
+    rig = state.rig
+    if rig.gripper[j]:
+        return True
+    if not rig.independent or rig.integrate or not rig.gain[j]:
+        return False
+    slot = state.events.row % RING
+    short = rig.gain[j] * state.intake.command[slot, j] - state.intake.position[slot, j]
+    entry = state.freeze.entry[j]
+    return bool(abs(short) < abs(entry))
+
+
+@part
+def at_edge(state: State, j: int, direction: float) -> bool:
+    """Whether the joint is as far that way as it has ever been, as it is against an end stop."""
+    rig = state.rig
+    position = state.intake.position[(state.events.row - LOOK_AHEAD - 1) % RING, j]
+    room = rig.high[j] - position if direction > 0 else position - rig.low[j]
+    return bool(room < 0.02 * rig.scale[j] < 0.2 * (rig.high[j] - rig.low[j]))
+
+
+@part
+def _report(state: State, phase: int, end_ns: int) -> None:
+    freeze = state.freeze
+    times_ns = (freeze.start_ns, end_ns, freeze.raised_ns if freeze.open else state.events.now_ns)
+    log(state.events, Code.FREEZE.value, phase, ALL, times_ns, float(freeze.held), float(freeze.needed))
+
+
+@part
+def _witnesses(state: State) -> int:
+    """How many joints show, by the way they resume, that they should have been moving."""
+    rig, freeze, intake, row = state.rig, state.freeze, state.intake, state.events.row
+    count = leaps = 0
+    for j in range(rig.width):
+        out = intake.position[row % RING, j] - intake.position[(row - 1) % RING, j]
+        if abs(out) <= rig.floor[j] and not _was_moving(state, j, 2 * MOVING):
+            continue
+        entry, scale = freeze.entry[j], rig.scale[j]
+        away = rig.gain[j] * (state.follow.aim[j] - freeze.anchor[j])
+        brief = freeze.held <= max(rows_in(rig, 1.5), 8)
+        resumed = abs(out) > MOVING * rig.period_s * scale and _was_moving(state, j, MOVING)
+        resumed = resumed and (not rig.gripper[j] or (brief and out * entry > 0))
+        predicted = (
+            brief
+            and _was_moving(state, j, CREEPING)
+            and out * entry > 0
+            and abs(out) > max(2.0 * abs(entry), 4 * rig.floor[j], 0.01 * scale)
+            and abs(out) < 4 * (freeze.held + 1) * abs(entry) + 0.05 * scale
+        )
+        leapt = abs(out) > max(0.03 * scale, 6 * rig.floor[j]) and not rig.gripper[j]
+        count += resumed or predicted or (leapt and away / out > 0.5)
+        leaps += leapt and brief and not state.stuck.suspect[j]
+    return max(count, leaps if leaps > 1 and freeze.abrupt else 0)
+
+
+@part
+def end_hold(state: State, end_ns: int, resumed: bool) -> None:
+    """Decide what the hold was, now that it or the episode is over."""
+    rig, freeze = state.rig, state.freeze
+    if freeze.held >= max(freeze.needed, 1):
+        witnesses = _witnesses(state) if resumed else 0
+        due = max(witnesses, freeze.due_joints if freeze.due_joints > 1 or witnesses else 0)
+        # With no command to say so, only a stream that is never quite still has clearly died.
+        died = not resumed and freeze.open and state.stuck.restless
+        alone = due == 1 and freeze.held > max(rows_in(rig, ALONE_S), 6) and rig.width > 1
+        if (due or died) and not (alone and not state.stuck.restless):
+            _report(state, CLOSED, end_ns)
+            unsettle(rig, state.intake)
+            freeze.explained = True
+        elif freeze.open:
+            _report(state, WITHDRAWN, end_ns)
+    freeze.open = False
+    freeze.held = 0
+
+
+@part
+def judge_freeze(state: State, broken: bool) -> None:
+    """Follow holds on the newest row, so that a freeze is heard while it lasts."""
+    rig, freeze, intake, row = state.rig, state.freeze, state.intake, state.events.row
+    slot, last = row % RING, (row - 1) % RING
+    if broken or not intake.whole:
+        end_hold(state, intake.t_ns[last], False)
+        for j in range(rig.lanes):
+            freeze.earlier[j] = freeze.latest[j] = ZERO
+        return
+    if not intake.changed:
+        if not freeze.held:
+            _begin_hold(state)
+        freeze.held += 1
+        if freeze.held >= freeze.needed:
+            _watch_hold(state)
+        return
+    span = freeze.held + 1
+    if intake.speed > MOVING and (span == 1 or freeze.abrupt):
+        freeze.changes += 1
+        freeze.change_rows += min(span, 2 * freeze.spans[0] + 1)
+        if rig.learning:
+            state.holds.counts[bin_of(float(span))] += 1
+    if freeze.held:
+        end_hold(state, intake.t_ns[last], True)
+    freeze.spans[2], freeze.spans[1], freeze.spans[0] = freeze.spans[1], freeze.spans[0], span
+    per_row = ONE / f32(span)
+    for j in range(rig.lanes):
+        freeze.earlier[j] = freeze.latest[j]
+        freeze.latest[j] = (intake.position[slot, j] - intake.position[last, j]) * per_row
+
+
+@part
+def judge_repeats(state: State) -> None:
+    """A sensor that is slower than its loop is a standing trait, not a string of freezes."""
+    freeze, rate_hz = state.freeze, 1.0 / state.rig.period_s
+    if freeze.changes >= 30 and freeze.change_rows > 1.7 * freeze.changes and rate_hz <= 120:
+        true_hz = rate_hz * freeze.changes / freeze.change_rows
+        notice(state.events, Code.REPEATED_ROWS.value, ALL, true_hz, rate_hz)

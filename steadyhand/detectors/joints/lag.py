@@ -1,0 +1,219 @@
+"""The delay from command to state, against the rig's usual one.
+
+Every quarter of a second the arm's steps are compared with its commands' at each delay. Each
+delay that is far from the usual keeps a running score of how much better it fitted (Page's
+CUSUM), which gives a change of lag its start and its end.
+"""
+
+import numpy as np
+
+from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.delay import best_delay, correlate
+from steadyhand.detectors.events import ALL, CLOSED, OPEN, Code, log
+from steadyhand.detectors.joints.following import HISTORY
+from steadyhand.detectors.joints.rig import LANES, MAX_SAMPLE_HZ, ZERO, f32
+from steadyhand.records import MAX_JOINTS
+
+LONGEST_S, EARLIEST_S, STRETCH_S = 1.3, 0.2, 0.25
+MAX_LAGS = int((LONGEST_S + EARLIEST_S) * MAX_SAMPLE_HZ) + 12
+MAX_STRETCH = int(STRETCH_S * MAX_SAMPLE_HZ) + 2
+WINDOW_STRETCHES = 6  # in motion, to one estimate of the delay
+BINS_PER_SAMPLE = 8
+FAINT = 0.03  # scales per second: slower motion says little about the delay
+ALLOWANCE = 0.05  # of a stretch's score, which runs from -1 to 1
+PROOF = 2.0  # the score that opens a finding
+DISPROOF = 1.0  # the fall from its peak that closes one
+
+# How delays are measured on this rig, and the usual one. All are in samples.
+DELAYS = record(
+    ("lags", "i8"),
+    ("early", "i8"),  # how many of them are negative
+    ("stretch", "i8"),
+    ("channels", "i8"),
+    ("joints", "i8", (LANES,)),  # the arm's joints that follow a command
+    ("usual", "f8"),  # NaN while unknown
+    ("margin", "f8"),
+    ("both_ways", "?"),  # a shorter delay counts too, once the usual one is beyond doubt
+    ("trail", "f8"),  # the usual lag as users see it, less the usual delay
+    ("counts", "i8", (MAX_LAGS * BINS_PER_SAMPLE,)),  # of the windows' estimates
+    ("lead", "f4", ((MAX_LAGS + MAX_STRETCH) * MAX_JOINTS,)),
+    ("follow", "f4", ((MAX_LAGS + MAX_STRETCH) * MAX_JOINTS,)),
+)
+
+LAG = record(
+    ("filled", "i8"),
+    ("stretches", "i8"),  # in motion
+    ("start_ns", "i8"),
+    ("raised_ns", "i8"),
+    ("end_ns", "i8"),
+    ("open", "?"),
+    ("found", "?"),
+    ("best", "i8"),
+    ("doubt", "f8"),  # evidence against the open finding since its peak
+    ("stretch_sums", "f8", (3, MAX_LAGS)),
+    ("window_sums", "f8", (3, MAX_LAGS)),
+    ("finding_sums", "f8", (3, MAX_LAGS)),
+    ("episode_sums", "f8", (3, MAX_LAGS)),
+    ("score", "f8", (MAX_LAGS,)),
+    ("against", "f8", (MAX_LAGS,)),  # evidence for the usual delay before the score last rose
+    ("since_ns", "i8", (MAX_LAGS,)),
+)
+
+
+@part
+def _add(total: State, sums: State, lags: int, keep: float) -> None:
+    for row in range(3):
+        for k in range(lags):
+            total[row, k] = keep * total[row, k] + sums[row, k]
+
+
+@part
+def _misfit(sums: State, k: int) -> float:
+    """The squared difference of the two signals at one delay."""
+    return float(sums[1, k] + sums[2, k] - 2 * sums[0, k])
+
+
+@part
+def _report(state: State, phase: int, end_ns: int) -> None:
+    delays, lag = state.delays, state.lag
+    delay, _ = best_delay(lag.finding_sums[:, : delays.lags])
+    sample_s = state.rig.period_s * state.rig.stride
+    value = (delay - delays.early + delays.trail) * sample_s
+    limit = (delays.usual + delays.trail) * sample_s
+    times_ns = (lag.start_ns, end_ns, lag.raised_ns)
+    log(state.events, Code.LAG.value, phase, ALL, times_ns, value, limit)
+
+
+@part
+def _weigh(state: State, start_ns: int, end_ns: int, faint: float) -> None:
+    """Score one stretch of motion."""
+    delays, lag = state.delays, state.lag
+    sums, usual = lag.stretch_sums, delays.usual + delays.early
+    below = min(max(int(usual), 0), delays.lags - 2)
+    expected = min(_misfit(sums, below), _misfit(sums, below + 1))
+    noise = faint + 0.002 * sums[2, 0]
+    if lag.open:
+        misfit = _misfit(sums, lag.best)
+        gain = (expected - misfit) / (expected + misfit + noise)
+        lag.doubt = max(lag.doubt - gain, 0.0)
+        if not lag.doubt:
+            lag.end_ns = end_ns
+            _add(lag.finding_sums, sums, delays.lags, 1.0)
+        elif lag.doubt > DISPROOF:
+            _report(state, CLOSED, lag.end_ns)
+            lag.open = False
+            for k in range(delays.lags):
+                lag.score[k], lag.against[k], lag.since_ns[k] = 0.0, np.inf, end_ns
+        return
+    best, top = 0, 0.0
+    for k in range(delays.lags):
+        misfit = _misfit(sums, k)
+        gain = (expected - misfit) / (expected + misfit + noise)
+        far = k - usual >= delays.margin or (delays.both_ways and usual - k >= delays.margin)
+        score = lag.score[k] + gain - ALLOWANCE if far else 0.0
+        if score <= 0:
+            lag.against[k] -= min(gain, 0.0)
+            lag.since_ns[k] = end_ns
+        lag.score[k] = max(score, 0.0)
+        if score > top:
+            best, top = k, score
+    if top > PROOF:
+        # With next to nothing against it, the lag was there from the start.
+        from_start = lag.against[best] < DISPROOF / 2
+        lag.start_ns = state.first_ns if from_start else lag.since_ns[best]
+        lag.open = lag.found = True
+        lag.best, lag.doubt, lag.end_ns, lag.raised_ns = best, 0.0, end_ns, state.events.now_ns
+        _add(lag.finding_sums, sums, delays.lags, 0.0)
+        _report(state, OPEN, end_ns)
+
+
+@part
+def _judge_stretch(state: State) -> None:
+    rig, delays, lag = state.rig, state.delays, state.lag
+    channels, lags, size = delays.channels, delays.lags, delays.stretch * delays.channels
+    energy = ZERO
+    for k in range(size):
+        energy += delays.follow[k] * delays.follow[k]
+    faint = delays.stretch * (FAINT * rig.period_s * rig.stride) ** 2
+    if energy < 4 * faint:
+        return
+    sums = lag.stretch_sums
+    for row in range(3):
+        for k in range(lags):
+            sums[row, k] = 0.0
+    lead = delays.lead[: size + (lags - 1) * channels]
+    correlate(lead, delays.follow[:size], channels, sums[:, :lags])
+    # One violent stretch must not outvote the rest.
+    weight = 1.0 / (energy + 100 * faint)
+    for row in range(3):
+        for k in range(lags):
+            lag.episode_sums[row, k] += weight * sums[row, k]
+            lag.window_sums[row, k] += weight * sums[row, k]
+    lag.stretches += 1
+    if rig.learning and lag.stretches % WINDOW_STRETCHES == 0:
+        delay, likeness = best_delay(lag.window_sums[:, :lags])
+        if likeness > 0.5 and not lag.open:
+            delays.counts[int(delay * BINS_PER_SAMPLE + 0.5)] += 1
+        lag.window_sums[:] = 0.0
+    if delays.usual == delays.usual:
+        last = state.follow.samples - 1 - delays.early
+        start_ns = state.orders.t_ns[max(last - delays.stretch, 0) % HISTORY]
+        _weigh(state, start_ns, state.orders.t_ns[max(last, 0) % HISTORY], faint)
+
+
+@part
+def judge_lag(state: State) -> None:
+    """Add the newest sample's steps, and judge each stretch as it fills."""
+    rig, delays, lag, orders = state.rig, state.delays, state.lag, state.orders
+    channels, sample = delays.channels, state.follow.samples - 1
+    lead_kept, follow_kept = (delays.lags - 1) * channels, delays.early * channels
+    if sample == 0:
+        delays.lead[:lead_kept] = ZERO
+        delays.follow[:follow_kept] = ZERO
+    now, last = sample % HISTORY, max(sample - 1, 0) % HISTORY
+    at = lag.filled * channels
+    for k in range(channels):
+        j = delays.joints[k]
+        order = (orders.command[now, j] - orders.command[last, j]) * rig.gain[j] * rig.per_scale[j]
+        delays.lead[lead_kept + at + k] = order if abs(order) < f32(0.5) else ZERO
+        delays.follow[follow_kept + at + k] = state.smooth.step[j] * rig.per_scale[j]
+    lag.filled += 1
+    if lag.filled < delays.stretch:
+        return
+    _judge_stretch(state)
+    lag.filled = 0
+    size = delays.stretch * channels
+    for k in range(lead_kept):
+        delays.lead[k] = delays.lead[k + size]
+    for k in range(follow_kept):
+        delays.follow[k] = delays.follow[k + size]
+
+
+@part
+def end_lag(state: State, end_ns: int) -> None:
+    """Close an open finding, and measure the episode as a whole."""
+    rig, delays, lag, follow = state.rig, state.delays, state.lag, state.follow
+    if lag.open:
+        _report(state, CLOSED, end_ns if lag.doubt < DISPROOF / 2 else lag.end_ns)
+    delay, likeness = best_delay(lag.episode_sums[:, : delays.lags])
+    state.lag_s = state.delay_s = np.nan
+    if lag.stretches < WINDOW_STRETCHES or likeness < 0.5:
+        return
+    delay -= delays.early
+    sample_s = rig.period_s * rig.stride
+    state.lag_s = state.delay_s = delay * sample_s
+    # Friction and soft gains make positions trail by more than the delay of their steps.
+    trailing = energy = 0.0
+    for k in range(delays.channels):
+        j = delays.joints[k]
+        if follow.compared[j]:
+            offset = follow.error_sum[j] / follow.compared[j] * follow.step_sum[j]
+            trailing += (follow.error_step[j] - offset) * rig.per_scale[j] ** 2
+            energy += follow.step_energy[j] * rig.per_scale[j] ** 2
+    if energy and rig.independent and not rig.integrate:
+        state.lag_s = trailing / energy * sample_s
+    departure = delay - delays.usual
+    if not lag.found and (abs(departure) if delays.both_ways else departure) > delays.margin:
+        lag.start_ns, lag.raised_ns = state.first_ns, state.events.now_ns
+        _add(lag.finding_sums, lag.episode_sums, delays.lags, 0.0)
+        _report(state, CLOSED, end_ns)

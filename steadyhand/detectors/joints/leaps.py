@@ -1,0 +1,228 @@
+"""Spikes, jumps and wraps: a Hampel filter on the steps from row to row.
+
+A step that departs from the median of its neighbours is an outlier. Two that cancel are a spike,
+and one alone is a jump. Filtering steps, not positions, keeps fast motion from hiding either.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.events import Code, mark
+from steadyhand.detectors.histogram import bin_of
+from steadyhand.detectors.joints.following import commanded_towards
+from steadyhand.detectors.joints.rig import (
+    CHANGE,
+    COMMAND_LEAP,
+    LEAP,
+    LOOK_AHEAD,
+    ONE,
+    RING,
+    ZERO,
+    f32,
+    lanes,
+    rows_in,
+)
+
+Ring = NDArray[np.float32]  # (RING, LANES)
+Counts = NDArray[np.int32]  # (HISTOGRAMS, joints, BINS)
+
+LOOK_BACK = 6
+WIDEST_SPIKE = 3  # rows
+ISOLATION = 2.5  # an outlier is this many times any other departure nearby
+TURNS = (2 * np.pi, 360.0, 200.0, 4096.0)  # radians, degrees, ±100, ticks
+BURST_S = 0.2  # outliers this close are one finding
+
+LEAPS = record(
+    *lanes("shift"),  # the sum of a joint's jumps, which is no part of its range
+    *lanes("command_quiet_at"),  # the row from which its command is judged again
+    *lanes("step", "position"),  # of the judged row; the step is 0 across a fault
+)
+
+
+@part
+def step_at(ring: Ring, row: int, j: int) -> float:
+    """The change from the row before."""
+    return float(ring[row % RING, j] - ring[(row - 1) % RING, j])
+
+
+@part
+def median_of_five(a: float, b: float, c: float, d: float, e: float) -> float:
+    """By a sorting network, which needs no array."""
+    low, high = max(min(a, b), min(c, d)), min(max(a, b), max(c, d))
+    return max(min(low, high), min(max(low, high), e))
+
+
+@part
+def departure(ring: Ring, row: int, centre: int, j: int) -> float:
+    """How far a row's step lies from the median of the five steps around `centre`."""
+    return step_at(ring, row, j) - median_of_five(
+        step_at(ring, centre - 2, j),
+        step_at(ring, centre - 1, j),
+        step_at(ring, centre, j),
+        step_at(ring, centre + 1, j),
+        step_at(ring, centre + 2, j),
+    )
+
+
+@part
+def hampel(ring: Ring, row: int, j: int, least: float, rough_from: int) -> tuple[float, int, float]:
+    """The row's departure, the width of its spike (0 if nothing cancels it), and the roughness.
+
+    Roughness is the largest departure of any other step from `rough_from` on.
+    """
+    size = departure(ring, row, row, j)
+    width, rough, second = 0, 0.0, 0.0
+    for other in range(rough_from, row + LOOK_AHEAD + 1):
+        away = departure(ring, other, min(other, row + LOOK_AHEAD - 2), j)
+        if other == row:
+            continue
+        cancels = -2.5 < away / size < -0.4 and abs(away) > 0.6 * least
+        if cancels and not width and row < other <= row + WIDEST_SPIKE:
+            width = other - row
+        else:
+            rough, second = max(rough, abs(away)), max(second, min(rough, abs(away)))
+    # Nothing real turns round twice in two rows, so one rough neighbour does not excuse it.
+    return size, width, second if width == 1 else rough
+
+
+@part
+def _turn(before: float, after: float, pace: float) -> float:
+    """The signed full turn that a step crossed at its seam, or 0."""
+    for turn in TURNS:
+        near = 0.02 * turn + 3 * abs(pace)
+        if abs(abs(after - before) - turn) < min(near, 0.2 * turn):
+            low = min(before, after)
+            if abs(low) < near or abs(low + turn / 2) < near:
+                return float(np.copysign(turn, after - before))
+    return 0.0
+
+
+@part
+def _is_stepwise(ring: Ring, row: int, j: int) -> bool:
+    """Whether the joint stands between steps, as one that reports slowly or snaps does."""
+    return step_at(ring, row - 1, j) == 0 or step_at(ring, row + 1, j) == 0
+
+
+@part
+def _excused(state: State, row: int, j: int, size: float) -> bool:
+    """Whether a real joint could have made this jump. Grippers and fingers can."""
+    rig, ring = state.rig, state.intake.position
+    before, after = ring[(row - 1) % RING, j], ring[row % RING, j]
+    if before == round(before) and after == round(after) and abs(size) in (1.0, 2.0, 100.0):
+        return bool(rig.step[j] == 0)  # a switch, seen for the first time
+    smooth = 0 < rig.leap[j] < 0.5 * rig.least_leap[j]
+    if rig.gripper[j] and smooth and not _is_stepwise(ring, row, j):
+        return False
+    if rig.independent and rig.gain[j]:
+        nimble = rig.gripper[j] or 2 * rig.leap[j] > rig.least_leap[j]
+        return commanded_towards(state, j, before, size, not nimble)
+    return bool(abs(size) < 5 * rig.leap[j] or (rig.gripper[j] and not smooth))
+
+
+@part
+def _judge_joint(state: State, row: int, j: int) -> None:
+    rig, intake, events = state.rig, state.intake, state.events
+    ring, least = intake.position, rig.least_leap[j]
+    rough_from = row - min(LOOK_BACK, int(intake.settled[j]) - 1)
+    size, width, rough = hampel(ring, row, j, least, rough_from)
+    if not abs(size) > least:
+        return
+    pace = step_at(ring, row, j) - size
+    t_ns = intake.t_ns[row % RING]
+    linger = rows_in(rig, BURST_S)
+    turn = _turn(ring[(row - 1) % RING, j], ring[row % RING, j], pace)
+    late = (t_ns - intake.t_ns[(row - 1) % RING]) / (1e9 * rig.period_s)
+    if turn:
+        mark(events, Code.WRAP.value, j, (t_ns, t_ns), turn, np.nan, linger)
+        state.leaps.shift[j] += turn
+        intake.settled[j] = ZERO
+    elif abs(size) < ISOLATION * rough:
+        return
+    elif width:
+        if width > 1 and rig.gripper[j] and _excused(state, row, j, size):
+            return
+        span_ns = (t_ns, intake.t_ns[(row + width - 1) % RING])
+        mark(events, Code.SPIKE.value, j, span_ns, size, least, linger)
+        intake.settled[j] = -width
+    # A late or repeated row is followed by a longer step, with nothing wrong.
+    elif not 0 < size / pace < 1.5 * max(late - 1, _repeats(ring, row, j)) and not _excused(
+        state, row, j, size
+    ):
+        mark(events, Code.JUMP.value, j, (t_ns, t_ns), size, least, linger)
+        state.leaps.shift[j] += size
+        intake.settled[j] = ZERO
+
+
+@part
+def _repeats(ring: Ring, row: int, j: int) -> float:
+    """How many of the rows just before this one repeated their reading."""
+    count = 0
+    while count < LOOK_BACK and step_at(ring, row - 1 - count, j) == 0:
+        count += 1
+    return float(count) if count < LOOK_BACK else 0.0
+
+
+@part
+def _judge_command(state: State, row: int, j: int) -> None:
+    rig, intake = state.rig, state.intake
+    least = rig.least_leap[j] / abs(rig.gain[j])
+    size, width, rough = hampel(intake.command, row, j, least, row - LOOK_BACK)
+    limit = max(least, ISOLATION * rough, 0.0 if width else 5 * rig.command_leap[j])
+    # A command that leaps with its state is a copy of it, or the same reset.
+    if abs(size) > limit and intake.settled[j] > 1 and rig.independent and row > LOOK_BACK + 2:
+        t_ns = intake.t_ns[row % RING]
+        mark(state.events, Code.COMMAND_JUMP.value, j, (t_ns, t_ns), size, limit, 1)
+        state.leaps.command_quiet_at[j] = row + width + 1
+
+
+@part
+def judge_leaps(state: State, row: int) -> None:
+    """Judge a row whose look-ahead has arrived. Most rows need only the first comparison."""
+    rig, intake, leaps = state.rig, state.intake, state.leaps
+    after, slot, last, before = (row + 1) % RING, row % RING, (row - 1) % RING, (row - 2) % RING
+    odd = odd_command = False
+    for j in range(rig.lanes):
+        step = intake.position[slot, j] - intake.position[last, j]
+        kink = abs(step - (intake.position[last, j] - intake.position[before, j]))
+        kink = max(kink, abs(step - (intake.position[after, j] - intake.position[slot, j])))
+        odd |= kink > f32(0.5) * rig.least_leap[j]
+        order = intake.command[slot, j] - intake.command[last, j]
+        kink = abs(order - (intake.command[last, j] - intake.command[before, j]))
+        odd_command |= (kink * abs(rig.gain[j]) > rig.least_leap[j]) & (rig.gripper[j] == ZERO)
+    if odd:
+        for j in range(rig.width):
+            step = step_at(intake.position, row, j)
+            kink = abs(step - step_at(intake.position, row - 1, j))
+            kink = max(kink, abs(step - step_at(intake.position, row + 1, j)))
+            if kink > 0.5 * rig.least_leap[j] and intake.settled[j] > 0:
+                _judge_joint(state, row, j)
+    if odd_command and not rig.integrate:
+        for j in range(rig.width):
+            if rig.gain[j] and not rig.gripper[j] and row >= leaps.command_quiet_at[j]:
+                _judge_command(state, row, j)
+    for j in range(rig.lanes):
+        step = intake.position[slot, j] - intake.position[last, j]
+        leaps.step[j] = step if intake.settled[j] > ZERO else ZERO
+        leaps.position[j] = intake.position[slot, j]
+
+
+@part
+def learn_leaps(state: State, counts: Counts, row: int) -> None:
+    """Learn each joint's range, encoder step and roughness from a row that was not at fault."""
+    rig, intake, leaps = state.rig, state.intake, state.leaps
+    for j in range(rig.lanes):
+        sound = intake.settled[j] > ZERO
+        position, step = leaps.position[j] - leaps.shift[j], abs(leaps.step[j])
+        rig.low[j] = min(rig.low[j], position) if sound else rig.low[j]
+        rig.high[j] = max(rig.high[j], position) if sound else rig.high[j]
+        finer = (step > ZERO) & ((step < rig.step[j]) | (rig.step[j] == ZERO))
+        rig.step[j] = step if finer else rig.step[j]
+    for j in range(rig.width):
+        if intake.settled[j] > ONE:
+            index = bin_of(leaps.step[j] - step_at(intake.position, row - 1, j))
+            counts[CHANGE, j, index] += 1
+            counts[LEAP, j, index] += abs(leaps.step[j]) > 0.002 * rig.scale[j]
+        order = step_at(intake.command, row, j)
+        if abs(order) > 0:
+            counts[COMMAND_LEAP, j, bin_of(order - step_at(intake.command, row - 1, j))] += 1

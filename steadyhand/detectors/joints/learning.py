@@ -1,0 +1,123 @@
+"""From a kernel's histograms and sums to a rig's traits, and from traits to its settings.
+
+A live stream is reviewed as it goes, and `calibrate` reviews a recording: both come here.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.detectors.histogram import quantile
+from steadyhand.detectors.joints import rig as fields
+from steadyhand.detectors.joints.following import SUMS
+from steadyhand.detectors.joints.lag import BINS_PER_SAMPLE
+from steadyhand.traits import ActionType
+
+Values = NDArray[np.float64]  # (joints,)
+
+FALSE_ALARMS_PER_ROW = 1e-6  # from noise alone, on all joints together
+MAD_TO_SIGMA = 1.4826
+# The lower quartile of |second difference| for readings with unit Gaussian noise.
+_QUARTILE_OF_NOISE = NormalDist().inv_cdf(0.625) * math.sqrt(6)
+
+
+def noise_sigmas(joints: int) -> float:
+    """The threshold on one joint's noise, Bonferroni-corrected so that more joints add no alarms."""
+    return NormalDist().inv_cdf(1 - FALSE_ALARMS_PER_ROW / (2 * joints))
+
+
+def joint_habits(counts: NDArray[np.int32], samples_per_s: float) -> dict[str, Values]:
+    """Each joint's robust statistics, by trait name; 0 where too little has been seen."""
+    seconds = max(int(2 * samples_per_s), 30)
+    return {
+        "noise": quantile(counts[fields.CHANGE], 0.25, 8) / _QUARTILE_OF_NOISE,
+        "leap": quantile(counts[fields.LEAP], 0.9, 12),
+        "command_leap": quantile(counts[fields.COMMAND_LEAP], 0.9, 12),
+        "velocity": quantile(counts[fields.VELOCITY], 0.99, 4 * seconds),
+        "acceleration": quantile(counts[fields.ACCELERATION], 0.99, seconds),
+        "jerk": quantile(counts[fields.JERK], 0.9, seconds),
+        "effort": quantile(counts[fields.EFFORT], 0.999, max(5 * seconds, 1000)),
+        "error": quantile(counts[fields.ERROR], 0.99, 2 * seconds),
+    }
+
+
+class CommandEvidence:
+    """What the action is, judged by how the state has followed it."""
+
+    def __init__(self, joints: int) -> None:
+        self._past = np.zeros((len(SUMS), joints))
+        self.lags_s: deque[float] = deque(maxlen=200)  # of whole episodes
+        self.delays_s: deque[float] = deque(maxlen=200)
+
+    def sums(self, follow: NDArray[np.void]) -> Values:
+        """The sums of past episodes and the current one."""
+        return self._past + [follow[name][: self._past.shape[1]] for name in SUMS]
+
+    def end_episode(self, follow: NDArray[np.void], lag_s: float, delay_s: float) -> None:
+        self._past = self.sums(follow)
+        if math.isfinite(lag_s):
+            self.lags_s.append(lag_s)
+            self.delays_s.append(delay_s)
+
+    def forget(self) -> None:
+        """Start again, because the sums were taken on another reading of the command."""
+        self._past[:] = 0.0
+        self.lags_s.clear()
+        self.delays_s.clear()
+
+
+def classify_action(
+    sums: Values, active: NDArray[np.bool_], arm: NDArray[np.bool_], sample_s: float
+) -> tuple[ActionType, Values]:
+    """The action's type, by a vote of the arm's `active` joints, and each joint's gain."""
+    qq, cc, qc, dd, vv, dv, changes, copies = sums
+    voters = active & arm if (active & arm).any() else active
+    if copies[voters].sum() > 0.9 * changes[voters].sum():
+        return "copy", np.ones(len(qq))
+    with np.errstate(all="ignore"):
+        as_target = np.nan_to_num(qc / np.sqrt(qq * cc))
+        as_velocity = np.nan_to_num(dv / np.sqrt(dd * vv))
+        ratio = np.sqrt(qq / cc)
+        speed_ratio = dv / vv / sample_s
+    target, velocity = np.median(np.abs(as_target[voters])), np.median(as_velocity[voters])
+    if velocity > max(target, 0.6):
+        return "velocity", np.where(active & (as_velocity > 0.6), speed_ratio, 0.0)
+    if target < 0.55:
+        return "other", np.zeros(len(qq))
+    # A gain is 1 unless the units plainly differ: a follower's own response is no unit.
+    common = _snap(np.median(ratio[voters & (np.abs(as_target) >= target)]), 1.8)
+    own = np.where(arm, _snap(ratio / common, 10.0), _snap(ratio / common, 3.0)) * common
+    gain = np.where(active & (np.abs(as_target) > 0.75), np.sign(as_target) * own, common)
+    return "target", np.where(active & (np.abs(as_target) < 0.3), 0.0, gain)
+
+
+def _snap(ratio: Any, within: float) -> Any:
+    return np.where((1 / within < ratio) & (ratio < within), 1.0, ratio)
+
+
+def usual_delay(counts: NDArray[np.int64], early: int) -> tuple[float, float]:
+    """The median of the windows' delays and their robust spread, in samples; NaN if too few."""
+    bins = np.flatnonzero(counts)
+    weights = counts[bins]
+    if weights.sum() < 2:
+        return math.nan, 0.0
+    delays = bins / BINS_PER_SAMPLE - early
+    middle = _weighted_median(delays, weights)
+    return middle, MAD_TO_SIGMA * _weighted_median(np.abs(delays - middle), weights)
+
+
+def _weighted_median(values: Values, weights: NDArray[np.int64]) -> float:
+    order = values.argsort()
+    below = weights[order].cumsum()
+    return float(values[order][np.searchsorted(below, below[-1] / 2)])
+
+
+def centre_and_spread(values: Sequence[float]) -> tuple[float, float]:
+    """The median, and a standard deviation that a few outliers cannot move."""
+    centre = float(np.median(values))
+    return centre, MAD_TO_SIGMA * float(np.median(np.abs(np.subtract(values, centre))))

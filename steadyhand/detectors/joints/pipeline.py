@@ -1,0 +1,182 @@
+"""One compiled pass that takes each row through every joint check.
+
+There are three stages. The newest row is checked for time, NaN and freezes. The row LOOK_AHEAD
+behind it is checked for its shape. Those rows add up to samples, for what needs smoothing.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.detectors.compiled import State, part, record, source_stamp
+from steadyhand.detectors.events import EVENTS, LOG_ROOM, close_spans
+from steadyhand.detectors.joints import following, freeze, intake, lag, leaps, limits, smooth, stuck
+from steadyhand.detectors.joints.intake import Rows
+from steadyhand.detectors.joints.leaps import Counts
+from steadyhand.detectors.joints.rig import LOOK_AHEAD, MAX_SAMPLE_HZ, ONE, RIG, RING, ZERO, derive
+from steadyhand.detectors.motion import MOVING
+from steadyhand.detectors.timing import CLOCK, RHYTHM, judge_rate, judge_stamp
+from steadyhand.records import Times
+
+STATE = record(
+    ("events", EVENTS),
+    ("rhythm", RHYTHM),
+    ("rig", RIG),
+    ("holds", freeze.HOLDS),
+    ("delays", lag.DELAYS),
+    ("orders", following.ORDERS),
+    ("limited", "?"),  # the hardware has end stops
+    ("stale", "?"),  # traits have changed since the thresholds were derived
+    ("rows", "i8"),  # in all episodes
+    ("review_rows", "i8"),  # return for the learner at this many rows,
+    ("review_moved_rows", "i8"),  # or at this many in motion
+    # From here on the state belongs to one episode, and starts as zeros.
+    ("clock", CLOCK),
+    ("first_ns", "i8"),
+    ("latest_ns", "i8"),
+    ("lag_s", "f8"),
+    ("delay_s", "f8"),
+    ("sample_rows", "i8"),
+    ("intake", intake.INTAKE),
+    ("freeze", freeze.FREEZE),
+    ("leaps", leaps.LEAPS),
+    ("stuck", stuck.STUCK),
+    ("smooth", smooth.SMOOTH),
+    ("limits", limits.LIMITS),
+    ("follow", following.FOLLOW),
+    ("lag", lag.LAG),
+)
+EPISODE_OFFSET: int = STATE.fields["clock"][1]  # type: ignore[index]
+
+# What `judge_rows` returns, besides the number of rows done.
+HAS_EVENTS, WANTS_REVIEW = 1, 2
+
+
+@part
+def _judge_sample(state: State, counts: Counts, row: int) -> None:
+    rig, t_ns = state.rig, state.intake.t_ns[row % RING]
+    smooth.measure_smooth(state, t_ns)
+    smooth.judge_smooth(state, counts)
+    smooth.judge_idle(state, t_ns)
+    following.store_order(state, row, rig.period_s * rig.stride)
+    following.judge_tracking(state, counts, row)
+    if state.delays.channels:
+        lag.judge_lag(state)
+    if state.follow.samples % int(MAX_SAMPLE_HZ) == 0:
+        following.judge_traits(state)
+        freeze.judge_repeats(state)
+    for j in range(rig.lanes):
+        state.smooth.step[j] = ZERO
+    if rig.learning:
+        derive(rig)
+
+
+@part
+def _judge_shape(state: State, counts: Counts) -> None:
+    """Judge the row whose look-ahead has just arrived, and move on."""
+    rig, events = state.rig, state.events
+    row = events.row - LOOK_AHEAD
+    for j in range(rig.lanes):
+        state.intake.settled[j] = min(state.intake.settled[j] + ONE, np.float32(1e6))
+    if row >= 0:
+        stuck.judge_stuck(state, row)
+        leaps.judge_leaps(state, row)
+        following.count_copies(state, row)
+        if rig.learning:
+            leaps.learn_leaps(state, counts, row)
+        if state.limited:
+            limits.judge_position(state, state.intake.t_ns[row % RING])
+        for j in range(rig.lanes):
+            state.smooth.step[j] += state.leaps.step[j]
+        state.sample_rows += 1
+        if state.sample_rows >= rig.stride:
+            state.sample_rows = 0
+            _judge_sample(state, counts, row)
+    events.row += 1
+    if events.spans:
+        close_spans(events, rig.width, False)
+
+
+@part
+def _finish(state: State, counts: Counts) -> None:
+    """Judge the last rows, and close all that is open."""
+    end_ns = state.events.now_ns
+    freeze.end_hold(state, end_ns, False)
+    intake.close_zeros(state, not state.intake.zero_exit)
+    for _ in range(LOOK_AHEAD):
+        intake.coast(state)
+        _judge_shape(state, counts)
+    stuck.end_holds(state, end_ns)
+    smooth.end_idle(state, end_ns)
+    lag.end_lag(state, end_ns)
+    following.judge_traits(state)
+    freeze.judge_repeats(state)
+    judge_rate(state.rhythm, state.clock, state.events)
+    close_spans(state.events, state.rig.width, True)
+
+
+def _compile(stamp: int) -> Callable[..., tuple[int, int]]:
+    def judge_rows(
+        states: NDArray[np.void],
+        counts: Counts,
+        t_ns: Times,
+        position: Rows,
+        command: Rows,
+        effort: Rows,
+        first: int,
+        history_ns: Times,
+        history: Rows,
+        at: int,
+    ) -> tuple[int, int]:
+        """Judge rows from `first` on, or with a negative `first` end the episode.
+
+        Row i's time and speeds go to row `at + i` of the history. Returns the next row to do,
+        and why it stopped: it does so at the same rows however the stream is cut.
+        """
+        _ = stamp
+        state: State = states[0]
+        rig, events = state.rig, state.events
+        if first < 0:
+            _finish(state, counts)
+            return 0, HAS_EVENTS
+        if state.stale:
+            derive(rig)
+            state.stale = False
+        done, review = first, False
+        while done < len(t_ns) and events.count < LOG_ROOM and not review:
+            now_ns = t_ns[done]
+            if events.row == 0:
+                state.first_ns = state.latest_ns = now_ns
+            seamless = intake.read_row(state, position, done)
+            broken = judge_stamp(state.rhythm, state.clock, events, now_ns, seamless)
+            if broken:
+                intake.unsettle(rig, state.intake)
+            intake.take_row(state, now_ns, history, at + done)
+            intake.take_command(state, now_ns, command, done)
+            history_ns[at + done] = state.latest_ns = max(state.latest_ns, now_ns)
+            freeze.judge_freeze(state, broken)
+            if effort.shape[1]:
+                limits.judge_effort(state, counts, effort, done, now_ns)
+            _judge_shape(state, counts)
+            done += 1
+            state.rows += 1
+            rig.moved_rows += state.intake.speed > MOVING
+            review = state.rows >= state.review_rows or rig.moved_rows >= state.review_moved_rows
+        return done, HAS_EVENTS * (events.count > 0) + WANTS_REVIEW * review
+
+    # Inputs are read-only, which writable arrays also satisfy: one compilation serves both.
+    rows_in = numba.types.Array(numba.float32, 2, "C", readonly=True)
+    times_in = numba.types.Array(numba.int64, 1, "C", readonly=True)
+    signature = (
+        *(numba.from_dtype(STATE)[::1], numba.int32[:, :, ::1], times_in, rows_in, rows_in),
+        *(rows_in, numba.int64, numba.int64[::1], numba.float32[:, ::1], numba.int64),
+    )
+    compiler = numba.njit(signature, cache=True, nogil=True, error_model="numpy", _nrt=False)
+    return compiler(judge_rows)  # type: ignore[no-any-return]
+
+
+_HERE = Path(__file__).parent
+judge_rows = _compile(source_stamp(_HERE, _HERE.parent))

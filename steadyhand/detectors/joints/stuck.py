@@ -1,0 +1,215 @@
+"""One joint that stands exactly still while it should move.
+
+A gripper on an object and an arm against a stop do that too, but they leave the way they came,
+when the command does. A stuck joint catches up, with a leap if only its reading was stuck.
+"""
+
+import numpy as np
+
+from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.events import CLOSED, OPEN, WITHDRAWN, Code, log
+from steadyhand.detectors.joints.freeze import at_edge
+from steadyhand.detectors.joints.leaps import step_at
+from steadyhand.detectors.joints.rig import LANES, ONE, RING, ZERO, f32, lanes, rows_in
+from steadyhand.detectors.motion import MOVING
+
+SHORTEST_S = 0.4  # one joint's hold; several that leap together need only a freeze's length
+OVERDUE_S = 0.5  # how long its command must stay away before that alone counts
+
+STUCK = record(
+    ("restless", "?"),  # at rest too, this stream's rows nearly always differ
+    ("still_rows", "i8"),
+    ("start_ns", "i8", (LANES,)),  # when motion became due
+    ("raised_ns", "i8", (LANES,)),
+    ("open", "u1", (LANES,)),
+    ("suspect", "u1", (LANES,)),  # it stopped dead, or its command has begun to leave
+    *lanes("held", "span"),  # rows in this hold, and rows that the change before it took
+    *lanes("earlier", "latest"),  # the last two changes, per row
+    *lanes("anchor", "due"),  # its command when it stopped, and how far that has moved
+    *lanes("overdue", "above", "below"),  # rows with the command away; how far it got each way
+    *lanes("moved"),
+)
+
+
+@part
+def _entry(state: State, j: int) -> float:
+    """The joint's speed going into its hold, in scales per second, if it was beyond noise."""
+    rig, stuck = state.rig, state.stuck
+    latest, earlier = stuck.latest[j], stuck.earlier[j]
+    pace = min(abs(latest), 3 * abs(earlier)) if latest * earlier > 0 else 0.0
+    clear = pace * rows_in(rig, 0.1) > 3 * rig.floor[j]
+    return float(pace * rig.per_scale[j] / rig.period_s) if clear else 0.0
+
+
+@part
+def _report(state: State, j: int, code: int, phase: int, end_ns: int, value: float) -> None:
+    stuck = state.stuck
+    raised_ns = stuck.raised_ns[j] if stuck.open[j] else state.events.now_ns
+    limit = state.rig.slack[j]
+    if code == Code.LIMIT_CONTACT.value:
+        limit = state.leaps.position[j]
+    log(state.events, code, phase, j, (stuck.start_ns[j], end_ns, raised_ns), value, limit)
+
+
+@part
+def _furthest(stuck: State, j: int) -> float:
+    return float(stuck.above[j] if stuck.above[j] > -stuck.below[j] else stuck.below[j])
+
+
+@part
+def _ignores_command(state: State, j: int) -> bool:
+    """Whether no obstacle explains it: it was pulled both ways, or has never moved at all."""
+    rig, stuck = state.rig, state.stuck
+    if min(stuck.above[j], -stuck.below[j]) > rig.slack[j]:
+        return not at_edge(state, j, 1.0) and not at_edge(state, j, -1.0)
+    far = abs(_furthest(stuck, j)) > (0.4 if rig.gripper[j] else 0.15) * rig.scale[j]
+    return bool(far and not stuck.moved[j] and not at_edge(state, j, _furthest(stuck, j)))
+
+
+@part
+def _leap(state: State, row: int, j: int) -> float:
+    """The step that ends a hold, if it is far longer than those after it; else 0."""
+    rig, ring = state.rig, state.intake.position
+    out = step_at(ring, row, j)
+    onward = max(abs(step_at(ring, row + 1, j)), abs(step_at(ring, row + 2, j)))
+    back = step_at(ring, row + 1, j) + step_at(ring, row + 2, j) + step_at(ring, row + 3, j)
+    is_spike = back / out < -0.7
+    clear = abs(out) > max(2.2 * onward, 0.015 * rig.scale[j], 5 * rig.floor[j])
+    return out if clear and not is_spike else 0.0
+
+
+@part
+def _caught_up(state: State, row: int, j: int) -> bool:
+    """Whether the way a joint resumes shows that it was stuck."""
+    rig, stuck = state.rig, state.stuck
+    leap, entry, due = _leap(state, row, j), _entry(state, j), stuck.due[j]
+    out = step_at(state.intake.position, row, j)
+    nimble = rig.gripper[j] and not 0 < rig.leap[j] < 0.5 * rig.least_leap[j]
+    if due == due:  # its command is known
+        if leap and due / leap > 0.4 and (entry > MOVING or not at_edge(state, j, -leap)):
+            return bool(not nimble or abs(due) > rig.slack[j] or entry > MOVING)
+        if leap and entry > MOVING and not rig.gripper[j] and abs(leap) < abs(_furthest(stuck, j)):
+            return True
+        overdue = stuck.overdue[j] >= rows_in(rig, OVERDUE_S)
+        onwards = out * due > 0 and abs(due) > rig.slack[j] and not at_edge(state, j, -due)
+        return bool(overdue and (onwards or _ignores_command(state, j)))
+    if rig.gripper[j] or stuck.held[j] > rows_in(rig, 10.0):
+        return bool(not nimble and leap * stuck.latest[j] > 0 and entry > MOVING)
+    resumed = abs(out) > MOVING * rig.period_s * rig.scale[j] + rig.floor[j]
+    return bool((leap and entry > 0.2 * MOVING) or (resumed and entry > 2 * MOVING))
+
+
+@part
+def close_hold(state: State, j: int, end_ns: int, stuck_fast: bool) -> None:
+    """Report a hold under its cause: the joint itself, an end stop or an obstacle."""
+    rig, stuck = state.rig, state.stuck
+    furthest = _furthest(stuck, j)
+    if stuck_fast:
+        _report(state, j, Code.STUCK_JOINT.value, CLOSED, end_ns, furthest)
+    else:
+        if stuck.open[j]:
+            _report(state, j, Code.STUCK_JOINT.value, WITHDRAWN, end_ns, furthest)
+        if stuck.overdue[j] >= rows_in(rig, OVERDUE_S) and not rig.gripper[j]:
+            edge = at_edge(state, j, furthest)
+            code = Code.LIMIT_CONTACT.value if edge else Code.TRACKING.value
+            _report(state, j, code, CLOSED, end_ns, furthest)
+    stuck.open[j] = False
+
+
+@part
+def end_holds(state: State, end_ns: int) -> None:
+    """Decide the holds that last to the end of the episode."""
+    rig, stuck = state.rig, state.stuck
+    for j in range(rig.width):
+        if stuck.overdue[j] >= rows_in(rig, OVERDUE_S) or stuck.open[j]:
+            still_due = stuck.open[j] and abs(stuck.due[j]) > rig.slack[j]
+            close_hold(state, j, end_ns, still_due or _ignores_command(state, j))
+
+
+@part
+def _judge_ends(state: State, row: int) -> None:
+    rig, stuck, intake = state.rig, state.stuck, state.intake
+    end_ns = intake.t_ns[(row - 1) % RING]
+    together = 0  # a bus that serves some of the joints stalls them all at once
+    for j in range(rig.width):
+        if stuck.held[j] >= 4 and not rig.gripper[j] and intake.settled[j] > 0:
+            out = step_at(intake.position, row, j)
+            together += out != 0 and _entry(state, j) > MOVING and _leap(state, row, j) != 0
+    first = -1
+    for j in range(rig.width):
+        out = step_at(intake.position, row, j)
+        if not out or intake.settled[j] <= 0 or stuck.held[j] < max(4, 2.5 * stuck.span[j]):
+            continue
+        if stuck.held[j] < rows_in(rig, SHORTEST_S) and (together < 2 or rig.gripper[j]):
+            continue
+        stuck_fast = _caught_up(state, row, j)
+        if stuck_fast:
+            if stuck.above[j] == stuck.below[j]:
+                stuck.above[j] = abs(out)
+            if first >= 0 and not stuck.open[j]:  # share one finding
+                stuck.start_ns[j], stuck.raised_ns[j] = stuck.start_ns[first], stuck.raised_ns[first]
+                stuck.open[j] = True
+            elif not stuck.open[j]:
+                stuck.raised_ns[j] = state.events.now_ns
+            first = j if first < 0 else first
+            intake.settled[j] = ZERO
+        close_hold(state, j, end_ns, stuck_fast)
+
+
+@part
+def _judge_overdue(state: State, t_ns: int) -> None:
+    rig, stuck = state.rig, state.stuck
+    for j in range(rig.width):
+        if stuck.open[j] and state.intake.settled[j] <= 0:
+            close_hold(state, j, t_ns, not state.freeze.explained and _ignores_command(state, j))
+        elif stuck.overdue[j] >= rows_in(rig, OVERDUE_S) and not stuck.open[j]:
+            free = not rig.gripper[j] and not at_edge(state, j, stuck.due[j])
+            if (free or _ignores_command(state, j)) and not state.freeze.open:
+                stuck.open[j], stuck.raised_ns[j] = True, state.events.now_ns
+                _report(state, j, Code.STUCK_JOINT.value, OPEN, t_ns, stuck.due[j])
+
+
+@part
+def judge_stuck(state: State, row: int) -> None:
+    """Follow each joint's holds on a row whose look-ahead has arrived."""
+    rig, stuck, intake = state.rig, state.stuck, state.intake
+    slot, last = row % RING, (row - 1) % RING
+    t_ns = intake.t_ns[slot]
+    overdue_rows = f32(rows_in(rig, OVERDUE_S))
+    ends = overdue = changed = False
+    for j in range(rig.lanes):
+        step = intake.position[slot, j] - intake.position[last, j]
+        worth_a_look = (abs(step) > f32(0.01) * rig.scale[j]) | stuck.suspect[j]
+        ends |= (step != ZERO) & (stuck.held[j] >= f32(4)) & worth_a_look
+        overdue |= stuck.overdue[j] >= overdue_rows
+        changed |= step != ZERO
+    if ends:
+        _judge_ends(state, row)
+    if overdue:
+        _judge_overdue(state, t_ns)
+    stuck.still_rows += not changed and not state.freeze.open and intake.settled[0] > 0
+    stuck.restless = 50 * stuck.still_rows < row + 100 and row > 20
+
+    brisk = f32(MOVING) * rig.period_s
+    for j in range(rig.lanes):
+        step = intake.position[slot, j] - intake.position[last, j]
+        sound = intake.settled[j] > ZERO
+        still = (step == ZERO) & sound
+        held, aim = stuck.held[j], state.follow.aim[j]
+        anchor = stuck.anchor[j] if still & (stuck.anchor[j] == stuck.anchor[j]) else aim
+        due = rig.gain[j] * (aim - anchor) if rig.gain[j] else f32(np.nan)
+        latest = stuck.latest[j] if still else (step / (held + ONE) if sound else ZERO)
+        stuck.earlier[j] = stuck.earlier[j] if still else stuck.latest[j]
+        stuck.span[j] = stuck.span[j] if still else held + ONE
+        stuck.latest[j], stuck.anchor[j], stuck.due[j] = latest, anchor, due
+        stuck.held[j] = held + ONE if still else ZERO
+        stuck.moved[j] = ONE if (step != ZERO) & sound else stuck.moved[j]
+        away = ONE if abs(due) > rig.slack[j] else ZERO
+        stuck.overdue[j] = stuck.overdue[j] + away if still else ZERO
+        stuck.above[j] = (due if due > stuck.above[j] else stuck.above[j]) if still else ZERO
+        stuck.below[j] = (due if due < stuck.below[j] else stuck.below[j]) if still else ZERO
+        stopped_dead = abs(latest) > f32(0.2) * brisk * rig.scale[j] + rig.floor[j] / f32(4)
+        leaving = abs(due) > f32(0.15) * rig.slack[j]
+        begins = not (still & stuck.suspect[j])
+        stuck.start_ns[j] = t_ns if begins else stuck.start_ns[j]
+        stuck.suspect[j] = still & (stuck.suspect[j] | leaving | stopped_dead)

@@ -1,0 +1,85 @@
+"""Fitting a profile: the live learner, run over recorded episodes until it has settled."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steadyhand.detectors.camera import fit_camera
+from steadyhand.detectors.joints.detector import JointDetector
+from steadyhand.detectors.timing import FrameTiming, timing_traits
+from steadyhand.profile import Profile
+from steadyhand.records import JointBlock, MeasuredFrames
+
+Episodes = Sequence[Sequence[JointBlock | MeasuredFrames]]
+
+
+def fit_profile(episodes: Episodes, base: Profile | None = None) -> Profile:
+    """Add to `base` the traits of each stream that it lacks.
+
+    An episode is one block for each of its streams.
+    """
+    base = base or Profile()
+    timing, joints, cameras = dict(base.timing), dict(base.joints), dict(base.cameras)
+    blocks: dict[str, list[JointBlock]] = {}
+    views: dict[str, list[MeasuredFrames]] = {}
+    for record in (record for episode in episodes for record in episode if len(record.t_ns)):
+        if isinstance(record, JointBlock):
+            blocks.setdefault(record.stream, []).append(record)
+        else:
+            views.setdefault(record.stream, []).append(record)
+
+    for stream, each in blocks.items():
+        if stream not in joints or stream not in timing:
+            traits, rhythm = _learn(each, base).traits()
+            if any(joint.low <= joint.high for joint in traits.joints):
+                joints.setdefault(stream, traits)
+            if rhythm:
+                timing.setdefault(stream, rhythm)
+    for stream, frames in views.items():
+        stamps = FrameTiming(None, frames[0].rate_hz)
+        for block in frames:
+            stamps.push(block.t_ns)
+            stamps.end_episode()
+        if rhythm := timing_traits(stamps.rhythm):
+            timing.setdefault(stream, rhythm)
+    profile = Profile(hardware=base.hardware, timing=timing, joints=joints, cameras=cameras)
+    wanted = [stream for stream in views if stream not in cameras]
+    return profile.model_copy(update={"cameras": cameras | _fit_cameras(episodes, wanted, profile)})
+
+
+def _learn(blocks: Sequence[JointBlock], base: Profile) -> JointDetector:
+    """Two passes: the first finds the ranges and the lag by which the second measures."""
+    detector = JointDetector(blocks[0], base.hardware)
+    detector.settings.fitting = True
+    same = [block for block in blocks if block.names == detector.names]
+    for last in (False, True):
+        for block in same:
+            detector.push(block)
+            detector.end_episode()
+        detector.settings.review()
+        if not last:
+            detector.settings.forget_measures()
+    return detector
+
+
+def _fit_cameras(episodes: Episodes, wanted: Sequence[str], profile: Profile):  # type: ignore[no-untyped-def]
+    samples: dict[str, list] = {stream: [] for stream in wanted}  # type: ignore[type-arg]
+    detectors: dict[tuple[str, tuple[str, ...]], JointDetector] = {}
+    for episode in episodes if wanted else ():
+        blocks = [each for each in episode if isinstance(each, JointBlock) and len(each.t_ns)]
+        motions = []
+        for block in sorted(blocks, key=lambda block: block.stream):
+            key = (block.stream, block.names)
+            if key not in detectors:
+                traits = profile.joints.get(block.stream), profile.timing.get(block.stream)
+                detectors[key] = JointDetector(block, None, *traits)
+            detectors[key].motion.rows = 0
+            detectors[key].push(block)
+            detectors[key].end_episode()
+            motions.append(detectors[key].motion)
+        for frames in episode:
+            if isinstance(frames, MeasuredFrames) and frames.stream in samples and len(frames.t_ns):
+                speeds = [motion.speed_at(frames.t_ns) for motion in motions]
+                speed = np.hstack(speeds) if speeds else None
+                samples[frames.stream].append((frames.t_ns, frames.measures, speed))
+    return {stream: fit_camera(each) for stream, each in samples.items()}

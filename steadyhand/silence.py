@@ -1,0 +1,47 @@
+"""The one check that needs a timer: a stream that has stopped sending."""
+
+from dataclasses import dataclass
+
+from steadyhand.findings import Alarm
+from steadyhand.records import SECOND_NS
+
+JOINT_PATIENCE_S, CAMERA_PATIENCE_S = 1.0, 0.5
+PATIENCE_PERIODS = 8
+FIRST_PATIENCE_S = 2.0  # at the start of a take, and while the period is unknown
+
+
+@dataclass(slots=True)
+class Watchdog:
+    """Times one stream on the arrival clock, and reports on the stream's own."""
+
+    is_camera: bool
+    heard_ns: int | None = None  # None: nothing is expected
+    patient: bool = True  # nothing has come since the timer was set
+    alarm: Alarm | None = None
+
+    def check(self, now_ns: int, last_t_ns: int, period_ns: float) -> list[Alarm]:
+        """Open an alarm if the stream is overdue, or keep the open one's end up to date."""
+        if self.heard_ns is None:
+            return []
+        quiet_ns = now_ns - self.heard_ns
+        if self.alarm:
+            end_ns = (self.alarm.start_ns or 0) + quiet_ns
+            self.alarm = self.alarm._replace(end_ns=end_ns, value=quiet_ns / SECOND_NS)
+            return []
+        least_s = CAMERA_PATIENCE_S if self.is_camera else JOINT_PATIENCE_S
+        if self.patient or not period_ns:
+            least_s = FIRST_PATIENCE_S
+        limit_s = max(least_s, PATIENCE_PERIODS * period_ns / SECOND_NS)
+        if quiet_ns <= limit_s * SECOND_NS:
+            return []
+        kind, now = "camera_gap" if self.is_camera else "silence", last_t_ns + quiet_ns
+        self.alarm = Alarm(kind, last_t_ns, now, now, quiet_ns / SECOND_NS, limit_s, state="open")
+        return [self.alarm]
+
+    def close(self, alarms: list[Alarm]) -> list[Alarm]:
+        """End the open alarm. If the stamps among `alarms` show a gap, that is the finding."""
+        alarm, self.alarm = self.alarm, None
+        if alarm is None:
+            return alarms
+        superseded = any(other.kind in ("gap", "camera_gap") for other in alarms)
+        return [alarm._replace(state="withdrawn" if superseded else "closed"), *alarms]
