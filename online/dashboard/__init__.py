@@ -1,0 +1,1 @@
+"""The terminal dashboard. It only shows the state that a monitor publishes."""

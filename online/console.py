@@ -1,0 +1,112 @@
+"""Running the monitor as a program: signals, and a dashboard or plain lines."""
+
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+from steadyhand.online.broadcast import Broadcast
+from steadyhand.online.monitor import Monitor, check_request, monitor
+from steadyhand.online.sinks import Lines, Sink
+from steadyhand.online.warm_up import warm_up
+from steadyhand.profile import Profile
+from steadyhand.results import Results
+
+SLOW_START_S = 2.0
+
+
+def run_in_console(
+    addresses: Sequence[str],
+    profile: Profile | None,
+    *,
+    dashboard: bool,
+    out: Path | None = None,
+    overwrite: bool = False,
+    until_end: bool = False,
+    state_address: str | None = None,
+    sinks: Sequence[Sink] = (),
+) -> Results:
+    """Call `monitor` from the main thread. Ctrl-C, SIGTERM and a hang-up all end it cleanly."""
+    check_request(addresses, out, overwrite)
+    note = "Compiling the detectors. Only the first run is this slow."
+    apology = threading.Timer(SLOW_START_S, partial(print, note, file=sys.stderr))
+    apology.start()
+    try:
+        warm_up()
+    finally:
+        apology.cancel()
+
+    lines = Lines()
+    with _stop_on_signals() as stop, closing(Broadcast(state_address)) as broadcast:
+
+        def run(*more: Sink) -> Results:
+            return monitor(
+                addresses,
+                profile,
+                out=out,
+                overwrite=overwrite,
+                until_end=until_end,
+                sinks=[*sinks, broadcast, *more],
+                stop=stop,
+            )
+
+        if dashboard:
+            results = _beside_dashboard(run, broadcast.address, stop, lines)
+        else:
+            lines.hint = f"To watch from another terminal: steadyhand dashboard {broadcast.address}"
+            results = run(lines)
+    if out is not None:
+        lines.say(f"Wrote {out}")
+    return results
+
+
+class _Started(Sink):
+    def __init__(self) -> None:
+        self.event = threading.Event()
+        self.monitor: Monitor | None = None
+
+    def start(self, monitor: Monitor) -> None:
+        self.monitor = monitor
+        self.event.set()
+
+
+def _beside_dashboard(
+    run: Callable[[Sink], Results], address: str, stop: threading.Event, lines: Lines
+) -> Results:
+    """The monitor gets a thread of its own, so that a slow terminal cannot hold it up."""
+    from steadyhand.online.dashboard.app import Dashboard
+
+    started = _Started()
+    with ThreadPoolExecutor(1, "steadyhand-monitor") as pool:
+        running = pool.submit(run, started)
+        running.add_done_callback(lambda _: started.event.set())
+        try:
+            started.event.wait()
+            if not running.done():
+                Dashboard(address, running.done).run(mouse=False)
+        finally:
+            stop.set()
+        results = running.result()
+    if started.monitor is not None:
+        lines.finish(started.monitor)
+    return results
+
+
+@contextmanager
+def _stop_on_signals() -> Iterator[threading.Event]:
+    stop = threading.Event()
+    numbers = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    earlier = {
+        number: signal.signal(number, lambda *_: stop.set())
+        for number in numbers
+        if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN  # as by nohup
+    }
+    try:
+        yield stop
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -1,0 +1,167 @@
+"""The Textual app: it subscribes to a monitor's state, shares out the screen, and takes keys."""
+
+import time
+from collections.abc import Callable
+from typing import ClassVar
+
+import msgpack
+import zmq
+from rich.text import Text
+from textual.app import App, ComposeResult
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+from textual.widgets import Static
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.online.dashboard import lists
+from steadyhand.online.dashboard.banner import Headline, draw_banner, headline
+from steadyhand.online.dashboard.paint import BACKGROUND, PLAIN, Line
+from steadyhand.online.dashboard.streams import draw_cameras, draw_joints, joint_rows
+from steadyhand.online.state import STATE_TOPIC, State
+from steadyhand.online.wire import endpoint
+
+POLL_S = 0.1
+STALE_S = 3.0  # an old picture of a healthy robot is worse than none
+MIN_FINDINGS = 3
+MIN_CAMERA = 5
+PANELS = ("header", "banner", "joints", "cameras", "findings")
+
+
+class Panel(Widget):
+    """Shows ready-made lines, and repaints only those that changed."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(id=name)
+        self.lines: list[Line] = []
+
+    def show(self, lines: list[Line], height: int) -> None:
+        before, self.lines = self.lines, (lines + [[]] * height)[:height]
+        if len(before) != height:
+            self.styles.height = height
+            self.refresh()
+        for y, (old, new) in enumerate(zip(before, self.lines, strict=False)):
+            if old != new:
+                self.refresh(Region(0, y, self.size.width, 1))
+
+    def render_line(self, y: int) -> Strip:
+        line = self.lines[y] if y < len(self.lines) else []
+        return Strip(line).adjust_cell_length(self.size.width, PLAIN)
+
+
+class Dashboard(App[None]):
+    """Shows the monitor that publishes its state at `address`, until `done` says to leave."""
+
+    ENABLE_COMMAND_PALETTE = False
+    CSS = f"""
+        Screen {{ background: {BACKGROUND}; overflow: hidden; }}
+        Panel {{ height: 0; }}
+        #footer {{ dock: bottom; }}
+        #page {{ height: 1fr; display: none; }}
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("q,ctrl+c", "quit"),
+        ("c", "page('checks')"),
+        ("f", "page('findings')"),
+        ("escape", "page('')"),
+        ("b", "toggle_bell"),
+    ]
+
+    def __init__(self, address: str, done: Callable[[], bool] = lambda: False) -> None:
+        super().__init__()
+        self.state: State | None = None
+        self._address, self._done = endpoint(address), done
+        self._heard_s = 0.0
+        self._page, self._page_text, self._rings = "", Text(), True
+        self._panels = {name: Panel(name) for name in (*PANELS, "footer")}
+        self._context = zmq.Context()
+        self._socket = self._context.socket(zmq.SUB)
+        self._socket.linger = 0
+        self._socket.ipv6 = "[" in address
+        self._socket.subscribe(STATE_TOPIC)
+        try:
+            self._socket.connect(self._address)
+        except zmq.ZMQError as error:
+            raise SteadyhandError(f"Cannot connect to {address}: {error.strerror}") from error
+
+    def compose(self) -> ComposeResult:
+        yield from self._panels.values()
+        yield VerticalScroll(Static(), id="page")
+
+    def on_mount(self) -> None:
+        self.set_interval(POLL_S, self._poll)
+
+    def on_unmount(self) -> None:
+        self._context.destroy()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._draw)
+
+    def action_page(self, page: str) -> None:
+        self._page = "" if page == self._page else page
+        scroll = self.query_one("#page")
+        scroll.display = bool(self._page)
+        scroll.focus().scroll_home(animate=False)
+        self._draw()
+
+    def action_toggle_bell(self) -> None:
+        self._rings = not self._rings
+        self._draw()
+
+    def _poll(self) -> None:
+        if self._done():
+            self.exit()
+        latest = None
+        while self._socket.poll(0):
+            latest = self._socket.recv_multipart()[-1]
+        if latest is not None:
+            try:
+                state = State.model_validate(msgpack.unpackb(latest))
+            except ValueError:
+                self.exit(return_code=2, message="That monitor is of another release than this.")
+                return
+            before, self.state, self._heard_s = self.state, state, time.monotonic()
+            judged = before and state.verdict and state.verdict != before.verdict
+            if judged and self._rings and state.verdict and not state.verdict.discarded:
+                self.bell()
+            self._draw()
+        elif self.state and not self.state.ended and time.monotonic() - self._heard_s > STALE_S:
+            self.state = None
+            self._draw()
+
+    def _draw(self) -> None:
+        width, height = self.size
+        state = self.state or State()
+        arms = [stream for stream in state.streams if not stream.camera]
+        cameras = [stream for stream in state.streams if stream.camera]
+        news: Headline = headline(self.state, self._address)
+
+        banner = 3 if height < 32 or width < 100 else 6
+        left = max(height - 2 - banner - MIN_FINDINGS, 0)
+        for_joints = max(left - MIN_CAMERA * bool(cameras), 0)
+        # One column if it leaves the cameras plenty, else the fewest that fit.
+        roomy = joint_rows(arms, 1) + 2 * MIN_CAMERA * bool(cameras) <= left
+        for_joints = min(for_joints, joint_rows(arms, 1 if roomy else 2))
+        joints = draw_joints(arms, width, for_joints)[:for_joints]
+        pictures = 0
+        if cameras:  # as tall as 4:3 thumbnails can be, short of crowding out the findings
+            tallest = 1 + round((width // len(cameras) - 9) * 3 / 8)
+            spare = left - len(joints)
+            pictures = min(spare, max(min(tallest, spare - spare // 5), MIN_CAMERA))
+        findings = left + MIN_FINDINGS - len(joints) - pictures
+
+        body = not self._page
+        show = {name: panel.show for name, panel in self._panels.items()}
+        show["header"](lists.draw_header(state, width), 1)
+        show["banner"](draw_banner(news, width, banner), banner)
+        show["joints"](joints, len(joints) * body)
+        show["cameras"](draw_cameras(cameras, width, pictures), pictures * body)
+        show["findings"](lists.draw_findings(state, width, findings), findings * body)
+        show["footer"](lists.draw_footer(state, width, self._rings), 1)
+        if self._page:
+            text = (lists.checks_page if self._page == "checks" else lists.findings_page)(state)
+            if text != self._page_text:
+                self._page_text = text
+                self.query_one(Static).update(text)

@@ -1,0 +1,91 @@
+"""The one word that can be read from across the bench, and the reason for it."""
+
+import textwrap
+from typing import NamedTuple
+
+from rich.segment import Segment
+from rich.style import Style
+
+from steadyhand.online.dashboard.paint import Line, fit
+from steadyhand.online.state import State
+from steadyhand.online.wording import because
+
+VERDICT_S = 2.5  # a verdict stays up this long, even if the next take has begun
+
+GREEN = Style(color="#000000", bgcolor="#00d75f", bold=True)
+RED = Style(color="#ffffff", bgcolor="#d70000", bold=True)
+AMBER = Style(color="#000000", bgcolor="#ffaf00", bold=True)
+BLUE = Style(color="#ffffff", bgcolor="#005f87", bold=True)
+GREY = Style(color="#d0d0d0", bgcolor="#444444", bold=True)
+
+FONT = {
+    "A": ".##. #..# #### #..# #..#",
+    "C": ".### #... #... #... .###",
+    "D": "###. #..# #..# #..# ###.",
+    "E": "#### #... ###. #... ####",
+    "F": "#### #... ###. #... #...",
+    "I": "### .#. .#. .#. ###",
+    "K": "#..# #.#. ##.. #.#. #..#",
+    "L": "#... #... #... #... ####",
+    "O": ".##. #..# #..# #..# .##.",
+    "P": "###. #..# ###. #... #...",
+    "R": "###. #..# ###. #.#. #..#",
+    "T": "##### ..#.. ..#.. ..#.. ..#..",
+    "U": "#..# #..# #..# #..# .##.",
+    "V": "#...# #...# #...# .#.#. ..#..",
+    "W": "#...# #...# #.#.# ##.## #...#",
+}
+
+
+class Headline(NamedTuple):
+    word: str
+    style: Style
+    text: str
+
+
+def headline(state: State | None, address: str) -> Headline:
+    """What matters most just now."""
+    if state is None:
+        return Headline("WAIT", GREY, f"Waiting for a monitor at {address}. Nothing is checked.")
+    verdict, alert = state.verdict, state.alert
+    fresh = verdict is not None and state.verdict_age_s < VERDICT_S
+    quiet = all(stream.health == "quiet" for stream in state.streams)
+    if alert and not (verdict and fresh and alert.take == verdict.take):
+        word, style = ("FAULT", RED) if alert.severity == "defect" else ("POOR", AMBER)
+        return Headline(word, style, alert.message)
+    if verdict and (fresh or state.episode is None):
+        if verdict.discarded:
+            return Headline("VOID", GREY, f"Episode {verdict.episode} was discarded.")
+        if verdict.verdict == "keep":
+            return Headline("KEEP", GREEN, f"Keep episode {verdict.episode}.")
+        return Headline("REDO", RED, f"Redo episode {verdict.episode}, {because(verdict)}.")
+    if state.ended:
+        return Headline("OFF", GREY, "The monitor has stopped.")
+    if state.episode is not None:
+        task = f": {state.task}" if state.task else "."
+        return Headline("REC", BLUE, f"Recording episode {state.episode}{task}")
+    if quiet:
+        return Headline("WAIT", GREY, f"Waiting for data at {', '.join(state.sources)}")
+    return Headline("LIVE", BLUE, "Watching. No episode is open.")
+
+
+def draw_banner(news: Headline, width: int, height: int) -> list[Line]:
+    """Letters of five dots, drawn with half blocks, at the largest scale that fits."""
+    scale = max((2 * height - 1) // 5, 1)
+    rows = [".".join(FONT[letter].split()[row] for letter in news.word) for row in range(5)]
+    dots = [
+        [dot == "#" for dot in f".{row}." for _ in range(max(scale, 1 + (width >= 80)))]
+        for row in rows
+    ]
+    dots = [row for row in dots for _ in range(scale)]
+    blank = [[False] * len(dots[0])]
+    dots = blank * ((2 * height - len(dots) + 1) // 2) + dots + blank * height
+    room = width - len(dots[0]) - 2
+    text = textwrap.wrap(news.text, max(room, 8), max_lines=height, placeholder="…")
+    text = [""] * ((height - len(text)) // 2) + text + [""] * height
+    lines = []
+    for row in range(height):
+        pairs = zip(dots[2 * row], dots[2 * row + 1], strict=True)
+        letters = "".join(" ▄▀█"[2 * upper + lower] for upper, lower in pairs)
+        lines.append([Segment(f"{letters} ", news.style), fit(text[row], room + 1, news.style)])
+    return lines

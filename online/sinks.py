@@ -1,0 +1,93 @@
+"""What responds to the monitor: the base of every sink, plain lines, and the output folder."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from steadyhand.findings import Finding, Verdict
+from steadyhand.online.wording import describe_finding, describe_run, describe_verdict
+from steadyhand.output import FINDINGS, staged_folder
+from steadyhand.records import Record
+from steadyhand.results import finding_line
+
+if TYPE_CHECKING:
+    from steadyhand.online.monitor import Monitor
+
+
+class Sink:
+    """Override what you need. All calls come from the monitor's thread, so keep them short."""
+
+    def start(self, monitor: "Monitor") -> None:
+        """The monitor is listening."""
+
+    def see(self, record: Record) -> None:
+        """A record is about to be checked."""
+
+    def hear(self, update: Finding | Verdict) -> None:
+        """A finding opened, closed or was withdrawn, or a take was judged."""
+
+    def step(self, monitor: "Monitor", now_ns: int) -> None:
+        """Called about a hundred times a second."""
+
+    def finish(self, monitor: "Monitor") -> None:
+        """The run is over, and `monitor.results` is final."""
+
+
+class Lines(Sink):
+    """Prints a line for each update, and rings a terminal's bell at each verdict."""
+
+    def __init__(self, file: TextIO | None = None) -> None:
+        self._file: TextIO | None = file or sys.stdout
+        self.hint = ""  # said once the monitor is listening
+
+    def start(self, monitor: "Monitor") -> None:
+        self.say(f"Listening at {', '.join(monitor.addresses)}\n{self.hint}".strip())
+
+    def hear(self, update: Finding | Verdict) -> None:
+        if isinstance(update, Finding):
+            self.say(describe_finding(update))
+        else:
+            rings = self._file is not None and self._file.isatty() and not update.discarded
+            self.say(describe_verdict(update) + "\a" * rings)
+
+    def finish(self, monitor: "Monitor") -> None:
+        self.say(describe_run(monitor.results, monitor.tally))
+
+    def say(self, text: str) -> None:
+        try:
+            if self._file is not None:
+                print(text, file=self._file, flush=True)
+        except OSError:  # the pipe or the terminal has gone, which must not cost the findings
+            self._file = None
+
+
+class Folder(Sink):
+    """Keeps findings.jsonl and summary.json up to date, so that a kill loses only what is open."""
+
+    def __init__(self, out: Path, overwrite: bool = False) -> None:
+        self._out, self._overwrite = out, overwrite
+        self._stale = False
+
+    def start(self, monitor: "Monitor") -> None:
+        with staged_folder(self._out, self._overwrite) as stage:
+            monitor.results.write(stage, **_about(monitor, complete=False))
+
+    def hear(self, update: Finding | Verdict) -> None:
+        if isinstance(update, Verdict):
+            self._stale = True
+        elif update.state == "closed":
+            with (self._out / FINDINGS).open("a", encoding="utf-8") as file:
+                file.write(finding_line(update))
+
+    def step(self, monitor: "Monitor", now_ns: int) -> None:
+        if self._stale:
+            self._stale = False
+            monitor.results.checks = monitor.engine.checks()
+            monitor.results.write_summary(self._out, **_about(monitor, complete=False))
+
+    def finish(self, monitor: "Monitor") -> None:
+        monitor.results.write(self._out, **_about(monitor, complete=True))
+
+
+def _about(monitor: "Monitor", complete: bool) -> dict[str, Any]:
+    return {"complete": complete, "sources": monitor.addresses, "messages": monitor.tally}

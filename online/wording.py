@@ -1,0 +1,58 @@
+"""Updates and totals in plain words, for the lines and for the dashboard."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from steadyhand.findings import Finding, Verdict
+from steadyhand.kinds import SEVERITIES
+from steadyhand.online.tally import Tally
+from steadyhand.results import Results
+from steadyhand.text import printable
+
+
+def when(finding: Finding) -> str:
+    episode = "" if finding.episode is None else f"ep {finding.episode}"
+    start = "" if finding.start_s is None else f"{finding.start_s:.1f} s"
+    return f"{episode:<6}{start:>7}"
+
+
+def describe_finding(finding: Finding) -> str:
+    what = "another cause was found" if finding.state == "withdrawn" else finding.message
+    columns = f"{finding.state:<9} {finding.severity:<7} {finding.kind:<14} {when(finding)}"
+    return printable(f"{columns}  {what}")
+
+
+def because(verdict: Verdict) -> str:
+    return printable(f"because of {'; '.join(verdict.reasons)}") if verdict.reasons else ""
+
+
+def describe_verdict(verdict: Verdict) -> str:
+    if verdict.discarded:
+        return f"Episode {verdict.episode}: discarded"
+    reasons = f", {because(verdict)}" if verdict.reasons else ""
+    return f"Episode {verdict.episode}: {verdict.verdict}{reasons}"
+
+
+def describe_run(results: Results, tally: Tally) -> str:
+    """What was checked, what was found, and what was left unchecked."""
+    if not tally.checked and not tally.bad:
+        return "Nothing arrived, so nothing was checked. Do the producers use this address?"
+    severities = Counter(finding.severity for finding in results.findings)
+    lines: dict[str, Mapping[str, int]] = {
+        "Rows and frames checked": tally.checked,
+        "Messages lost on the way": tally.lost,
+        "Frames shed under overload": tally.shed,
+        "Bad messages": tally.bad,
+        "Takes": Counter("discarded" if v.discarded else v.verdict for v in results.verdicts),
+        "Findings": {severity: severities[severity] for severity in SEVERITIES},
+    }
+    text = [
+        f"{title}: {', '.join(f'{name} {count}' for name, count in counts.items())}"
+        for title, counts in lines.items()
+        if counts
+    ]
+    for status, title in (("warming up", "Still warming up"), ("not run", "Not run")):
+        kinds = dict.fromkeys(check.kind for check in results.checks if check.status == status)
+        if kinds:
+            text.append(f"{title}, on at least one stream: {', '.join(kinds)}")
+    return "\n".join(map(printable, text))

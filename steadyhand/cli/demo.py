@@ -1,0 +1,38 @@
+"""`steadyhand demo`."""
+
+import math
+from pathlib import Path
+
+import click
+
+from steadyhand.cli import options
+from steadyhand.cli.monitor import has_terminal, headless_option, out_option
+
+
+@click.command()
+@headless_option
+@click.option(
+    "--seconds",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="N",
+    help="Stop after this long. Default: until you quit, or headless, after one round of faults.",
+)
+@out_option
+@options.overwrite
+def demo(headless: bool, seconds: float | None, out: Path | None, overwrite: bool) -> None:
+    """Monitor a simulated two-arm robot: blur, a velocity limit, a freeze and lag in 26 s."""
+    from steadyhand.online.console import run_in_console
+    from steadyhand.online.demo.robot import PROFILE
+    from steadyhand.online.demo.show import SCRIPT_S, Player
+    from steadyhand.profile import load_profile
+
+    dashboard = not headless and has_terminal()
+    run_in_console(
+        ["tcp://127.0.0.1:*"],
+        load_profile(PROFILE),
+        dashboard=dashboard,
+        out=out,
+        overwrite=overwrite,
+        until_end=True,
+        sinks=[Player(seconds or (math.inf if dashboard else SCRIPT_S))],
+    )

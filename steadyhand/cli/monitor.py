@@ -1,0 +1,78 @@
+"""`steadyhand monitor`, and `steadyhand dashboard`, which attaches to it."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from steadyhand.cli import options
+from steadyhand.errors import SteadyhandError
+
+headless_option = click.option(
+    "--headless", is_flag=True, help="Print lines, as it does anyway with no terminal."
+)
+out_option = click.option(
+    "--out", type=options.PATH, metavar="DIR", help="Write findings.jsonl and summary.json here."
+)
+
+
+def has_terminal() -> bool:
+    return all(file and file.isatty() for file in (sys.stdin, sys.stdout, sys.stderr))
+
+
+@click.command()
+@click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
+@options.profile
+@headless_option
+@click.option("--until-end", is_flag=True, help="Stop when the producers have said goodbye.")
+@out_option
+@options.overwrite
+@click.option(
+    "--state",
+    metavar="ADDRESS",
+    help="Where to publish for dashboards. Default: port 5879 on loopback, or a free one.",
+)
+def monitor(
+    sources: tuple[str, ...],
+    profile: str | None,
+    headless: bool,
+    until_end: bool,
+    out: Path | None,
+    overwrite: bool,
+    state: str | None,
+) -> None:
+    """Watch live joints and cameras, and flag faults as they happen.
+
+    Each SOURCE is an address to listen at, such as tcp://127.0.0.1:5870 or ipc:///tmp/robot.
+    Feed it with steadyhand.online.Publisher, or with `steadyhand replay`.
+    """
+    from steadyhand.online.console import run_in_console
+    from steadyhand.profile import load_profile
+
+    run_in_console(
+        sources,
+        None if profile is None else load_profile(profile),
+        dashboard=not headless and has_terminal(),
+        out=out,
+        overwrite=overwrite,
+        until_end=until_end,
+        state_address=state,
+    )
+
+
+@click.command()
+@click.argument("address", required=False)
+def dashboard(address: str | None) -> None:
+    """Show the dashboard of a monitor that is already running.
+
+    ADDRESS is where that monitor publishes its state, by default tcp://127.0.0.1:5879. Leaving
+    the dashboard does not stop the monitor.
+    """
+    if not has_terminal():
+        raise SteadyhandError("The dashboard needs a terminal. Over SSH, use `ssh -t`.")
+    from steadyhand.online.dashboard.app import Dashboard
+    from steadyhand.online.state import STATE_ADDRESS
+
+    app = Dashboard(address or STATE_ADDRESS)
+    app.run(mouse=False)
+    sys.exit(2 if app.return_code else 0)
