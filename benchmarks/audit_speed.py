@@ -99,15 +99,17 @@ def rows(scratch):
         peaks[version] = apart(peak_megabytes, root, scratch / "out")
     for version, root in roots.items():
         files = sorted(root.glob("data/*/*.parquet"))
-        read_s, audit_s = best_cpu_s(
+        read_s, lean_s, audit_s = best_cpu_s(
             lambda files=files: sum(len(pq.read_table(file)) for file in files),
+            lambda files=files: sum(len(pq.ParquetFile(file).read()) for file in files),
             lambda root=root: audit(root, scratch / "out", overwrite=True),
         )
         counts = json.loads((scratch / "out/summary.json").read_text())["counts"]
         print(
             f"{version}, {ROWS:,} rows of 26 joints, {sum(counts['kind'].values())} findings: "
-            f"pyarrow {read_s:.2f} s, audit {audit_s:.2f} s ({audit_s / read_s:.2f}x, "
-            f"target 2.5x), peak {peaks[version]:.0f} MB (target 600)"
+            f"read_table {read_s:.2f} s, audit {audit_s:.2f} s ({audit_s / read_s:.2f}x, "
+            f"target 2.5x), peak {peaks[version]:.0f} MB (target 600); "
+            f"ParquetFile.read {lean_s:.2f} s ({audit_s / lean_s:.2f}x)"
         )
 
 

@@ -163,7 +163,7 @@ def test_no_video_opens_none_and_says_so(root, decoded):
 
 
 def test_video_with_no_joints_is_audited(tmp_path):
-    takes = [{"next.done": np.zeros(rows, bool)} for rows in (70, 80)]
+    takes = [{"next.reward": np.zeros(rows)} for rows in (70, 80)]
 
     result = audit(write_dataset(tmp_path, takes, cameras=[CAMERA]))
 

@@ -54,7 +54,7 @@ class LeRobotRecording(Recording):
         schemas = [schema for _, schema in self.survey.schemas]
         signals = list(dict.fromkeys(key for schema in schemas for key in signal_columns(schema)))
         self.roles = choose_roles([key for key in signals if key in info.features] or signals)
-        self._slabs = SlabReader()
+        self._slabs = SlabReader(root)
         self._layouts: dict[tuple[tuple[str, int], ...], Layout] = {}
 
         embedded = [key for key in info.keys("image") if any(key in s.names for s in schemas)]
@@ -83,7 +83,7 @@ class LeRobotRecording(Recording):
         if not roles.position:
             return []
         try:
-            matrices = self._slabs.read(self.path / run.file, roles.columns, run.start, run.stop)
+            matrices = self._slabs.read(run.file, roles.columns, run.start, run.stop)
             position, command, effort = self._layout(roles, matrices)
         except meta.UNREADABLE as error:
             detail = f"Episode {episode.number} cannot be read from {run.file}: {meta.cause(error)}"

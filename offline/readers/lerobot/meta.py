@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -139,6 +140,7 @@ def stays_inside(relative: str) -> bool:
     return not path.anchor and ".." not in path.parts and "\0" not in relative
 
 
+@lru_cache(maxsize=64)  # in v3, thousands of episodes share a file
 def fill(template: str, **fields: object) -> str | None:
     """Fill in a path template, or give None if it cannot be. `str.format` would allow too much."""
     try:

@@ -21,7 +21,7 @@ KEPT_BYTES = 224 << 20
 class Slab(NamedTuple):
     """Whole row groups of one file."""
 
-    file: Path
+    file: str
     start: int
     stop: int
     matrices: dict[str, Floats]  # (rows, width) by column
@@ -34,12 +34,13 @@ class SlabReader:
     until reading in order has passed it: sampling episodes first then costs no second read.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, root: Path) -> None:
+        self._root = root
         self._slabs: list[Slab] = []
-        self._last: tuple[Path | None, int] = None, 0
-        self._footer: tuple[Path | None, pq.FileMetaData, list[int]] = None, None, []
+        self._last: tuple[str, int] = "", 0
+        self._footer: tuple[str, pq.FileMetaData, list[int]] = "", None, []
 
-    def read(self, file: Path, columns: Sequence[str], start: int, stop: int) -> dict[str, Floats]:
+    def read(self, file: str, columns: Sequence[str], start: int, stop: int) -> dict[str, Floats]:
         """Rows `start` to `stop` of each column, as views of a slab."""
         # An episode that was read earlier may be skipped.
         in_order = self._last[0] == file and 0 <= start - self._last[1] <= 2 * (stop - start)
@@ -50,8 +51,9 @@ class SlabReader:
         if slab is None:
             if in_order:
                 self._slabs = [s for s in self._slabs if (s.file, s.stop) > (file, start)]
-            while sum(m.nbytes for s in self._slabs for m in s.matrices.values()) > KEPT_BYTES:
-                self._slabs.pop()  # the earliest will be wanted first
+            sizes = [sum(matrix.nbytes for matrix in s.matrices.values()) for s in self._slabs]
+            room = KEPT_BYTES - max(sizes, default=0)  # the next may be as large
+            del self._slabs[bisect_right(list(accumulate(sizes)), room) :]
             try:
                 slab = self._load(file, columns, start, stop + READ_AHEAD_ROWS * in_order)
             except UNREADABLE:
@@ -60,9 +62,9 @@ class SlabReader:
                 self._slabs.append(slab)
         return {key: m[start - slab.start : stop - slab.start] for key, m in slab.matrices.items()}
 
-    def _load(self, file: Path, columns: Sequence[str], start: int, stop: int) -> Slab:
+    def _load(self, file: str, columns: Sequence[str], start: int, stop: int) -> Slab:
         known = self._footer[1] if self._footer[0] == file else None
-        with pq.ParquetFile(file, metadata=known, buffer_size=1 << 20, pre_buffer=False) as parquet:
+        with _open(self._root / file, known) as parquet:
             if known is None:
                 self._footer = file, parquet.metadata, _group_edges(parquet.metadata)
             edges = self._footer[2]
@@ -70,7 +72,9 @@ class SlabReader:
             start, stop = edges[groups.start], edges[groups.stop]
             matrices: dict[str, Floats] = {}
             row = 0
-            batches = parquet.iter_batches(2 * READ_AHEAD_ROWS, groups, columns, use_threads=False)
+            batches = parquet.iter_batches(
+                READ_AHEAD_ROWS * 5 // 4, groups, columns, use_threads=False
+            )
             for batch in batches:
                 for key in columns:
                     if len(batch) == stop - start:
@@ -111,7 +115,7 @@ def _floats(array: pa.Array) -> Floats:
 
 def read_cells(file: Path, column: str, start: int, stop: int) -> Iterator[Any]:
     """Rows `start` to `stop` of a column of large values, such as images, one at a time."""
-    with pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False) as parquet:
+    with _open(file) as parquet:
         edges = _group_edges(parquet.metadata)
         groups = _groups(edges, start, stop)
         row = edges[groups.start]
@@ -120,6 +124,11 @@ def read_cells(file: Path, column: str, start: int, stop: int) -> Iterator[Any]:
             row += len(batch)
             if row >= stop:
                 return
+
+
+def _open(path: Path, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
+    """Streamed, so that a large row group is never in memory twice."""
+    return pq.ParquetFile(path, metadata=footer, buffer_size=1 << 20, pre_buffer=False)
 
 
 def _group_edges(footer: pq.FileMetaData) -> list[int]:

@@ -64,7 +64,7 @@ def survey(root: Path, info: Info, listings: dict[int, Listing]) -> Survey:
     found = Survey()
     for file in sorted(files):
         try:
-            with pq.ParquetFile(root / file) as parquet:
+            with pq.ParquetFile(root / file, pre_buffer=False) as parquet:
                 schema = parquet.schema_arrow
                 columns = [name for name in INDEX_COLUMNS if name in schema.names]
                 table = parquet.read(columns, use_threads=False)
@@ -85,6 +85,8 @@ def survey(root: Path, info: Info, listings: dict[int, Listing]) -> Survey:
                     found.runs[number], run = run, kept
                 found.strays.append(run)
     found.runs = dict(sorted(found.runs.items()))
+    table = None
+    pa.default_memory_pool().release_unused()  # or a large file's scratch adds to the peak
     return found
 
 
