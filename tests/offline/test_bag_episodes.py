@@ -53,12 +53,13 @@ def test_a_table_that_is_given_overrides_the_marks(tmp_path):
     assert summary(recording) == [(0, "a", 10), (1, "b", 30)]
 
 
-def test_a_stream_missing_from_an_episode_is_reported(tmp_path):
+def test_a_stream_that_stops_is_reported_in_each_episode_that_lacks_it(tmp_path):
     bag = Bag().states("/a", np.arange(100) / 10, "abc").states("/b", np.arange(40) / 10, "xyz")
     bag.mark(0, "start")
     bag.mark(5, "start")
     damage = open_recording(bag.write(tmp_path)).damage
-    assert [(f.kind, f.stream, f.episode) for f in damage] == [("silence", "/b", 1)]
+    assert {(finding.kind, finding.stream) for finding in damage} == {("silence", "/b")}
+    assert [(f.episode, round(f.start_s, 1)) for f in damage] == [(0, 3.9), (1, 0)]
 
 
 def table(tmp_path, text):

@@ -1,9 +1,15 @@
-"""Cuts a bag into episodes by the marks in it."""
+"""Cuts a bag into episodes by the marks in it, and finds streams that fall short of one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from steadyhand.records import EpisodeMark
+import numpy as np
+
+from steadyhand.records import SECOND_NS, EpisodeMark, Times
+
+EDGE_PERIODS = 10
+EDGE_NS = SECOND_NS // 2
+DISCOVERY_NS = 3 * SECOND_NS  # a recorder may take this long to subscribe to a topic
 
 
 class Span(NamedTuple):
@@ -41,3 +47,34 @@ def numbered(spans: Sequence[Span]) -> list[int]:
         numbers[number] = None
         following = max(following, number + 1)
     return list(numbers)
+
+
+class Hole(NamedTuple):
+    start_ns: int
+    end_ns: int
+    wording: str
+
+
+def edge_holes(times: Mapping[str, Times], span: Span) -> Iterator[tuple[str, Hole]]:
+    """The streams that are missing from a span's start or end, while the bag goes on."""
+    heard = [t_ns for t_ns in times.values() if len(t_ns)]
+    bag_start_ns = min(int(t_ns[0]) for t_ns in heard)
+    start_ns = max(span.start_ns, bag_start_ns)
+    end_ns = min(span.end_ns, max(int(t_ns[-1]) for t_ns in heard))
+    for name, t_ns in times.items():
+        if len(t_ns) == 1:  # latched, and so not expected again
+            continue
+        first, stop = np.searchsorted(t_ns, span[:2])
+        near_ns = t_ns[max(first - 100, 0) : first + 100]
+        allowed_ns = max(EDGE_NS, EDGE_PERIODS * np.median(np.diff(near_ns)) if len(t_ns) else 0)
+        if first == stop:
+            if end_ns - start_ns > allowed_ns:
+                yield name, Hole(start_ns, end_ns, "sent nothing in this episode")
+            continue
+        first_ns, last_ns = int(t_ns[first]), int(t_ns[stop - 1])
+        if first_ns - start_ns > allowed_ns and (first or first_ns > bag_start_ns + DISCOVERY_NS):
+            late_s = (first_ns - start_ns) / SECOND_NS
+            yield name, Hole(start_ns, first_ns, f"sent nothing for the first {late_s:.1f} s")
+        if end_ns - last_ns > allowed_ns:
+            early_s = (end_ns - last_ns) / SECOND_NS
+            yield name, Hole(last_ns, end_ns, f"stopped {early_s:.1f} s before the episode ended")

@@ -12,7 +12,7 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Alarm, Check, to_finding
 from steadyhand.offline.damage import Damage, name_some
 from steadyhand.offline.readers.bags.bag import Bag
-from steadyhand.offline.readers.bags.episodes import Span, numbered, spans_from_marks
+from steadyhand.offline.readers.bags.episodes import Span, edge_holes, numbered, spans_from_marks
 from steadyhand.offline.readers.bags.layout import group_files
 from steadyhand.offline.readers.bags.scan import Scan, named_topics
 from steadyhand.offline.readers.bags.storage import UNREADABLE
@@ -118,13 +118,14 @@ class BagRecording(Recording):
             self.damage.append(to_finding(alarm, stream, inside[0] if inside else None, origin_ns))
 
     def _note_absences(self) -> None:
-        """A detector cannot miss a stream that it never sees in an episode."""
+        """Detectors see holes between an episode's messages, but not those at its edges."""
+        absent = dict.fromkeys(self.cameras, np.empty(0, np.int64))
         for number, (bag, span) in self._cuts.items():
-            for name, t_ns in (dict.fromkeys(self.cameras, np.empty(0)) | bag.times()).items():
-                if np.ptp(np.searchsorted(t_ns, span[:2])) == 0:
-                    kind = "camera_gap" if name in self.cameras else "silence"
-                    alarm = Alarm(kind, *span[:2], detail=f"{name} sent nothing in this episode")
-                    self.damage.append(to_finding(alarm, name, number, span.start_ns))
+            for name, hole in edge_holes(absent | bag.times(), span):
+                kind = "camera_gap" if name in self.cameras else "silence"
+                alarm = Alarm(kind, hole.start_ns, hole.end_ns, detail=f"{name} {hole.wording}")
+                self.damage.append(finding := to_finding(alarm, name, number, span.start_ns))
+                self._log.spoilt[finding.id] = [number]
 
     def joints(self, episode: Episode) -> list[JointBlock]:
         bag, span = self._cuts[episode.number]
@@ -213,9 +214,7 @@ def _unread(bag: Bag) -> Iterator[Check]:
     used = bag.scan.collectors
     for topic, type in bag.scan.types.items():
         if topic not in used and not type.startswith(_PLUMBING):
-            yield Check(
-                "structure", topic, "not run", f"{topic} ({type}) is not a topic that is read"
-            )
+            yield Check("structure", topic, "not run", f"this {type} topic is not read")
     for topic, reason in bag.unread.items():
         kind = "camera_freeze" if used[topic].role == "camera" else "lag"
         yield Check(kind, topic, "not run", reason)

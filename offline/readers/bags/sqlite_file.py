@@ -34,7 +34,9 @@ class SqliteFile(BagFile):
 
     def _scan(self, database: apsw.Connection, subscribe: Subscribe) -> None:
         topics: Any = database.execute("SELECT id, name, type FROM topics").fetchall()
-        taps = {int(key): tap for key, name, type in topics if (tap := subscribe(name, type))}
+        taps = {
+            int(key): tap for key, name, type in topics if (tap := subscribe(str(name), str(type)))
+        }
         whole = ",".join(str(key) for key, tap in taps.items() if tap.size == WHOLE)
         rows: Any = database.execute(
             "SELECT id, topic_id, timestamp, length(data), "

@@ -69,7 +69,7 @@ class ChunkedFile(BagFile):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._chunks: list[tuple[int, int, str]] = []  # offset, size and compression
+        self._chunks: list[tuple[int, int, str, int]] = []  # offset, size, compression, full size
 
     @abstractmethod
     def _walk(self, stream: IO[bytes], at: int, end: int, chunk: int) -> None:
@@ -82,21 +82,20 @@ class ChunkedFile(BagFile):
             if compression in ("", "none"):
                 self._walk(file, at, at + min(size, left), -1)
             else:
-                self._chunks.append((at, min(size, left), compression))
+                self._chunks.append((at, min(size, left), compression, min(unpacked, WHOLE)))
                 self._walk(self._unpack(file, -1), 0, unpacked, len(self._chunks) - 1)
         except UNREADABLE:
             if size <= left:
                 self.faults.append((f"has a damaged chunk at byte {at:,}", self.last_ns))
 
     def _unpack(self, file: IO[bytes], chunk: int) -> IO[bytes]:
-        """Decompress only as far as is read: a raw image ends its chunk, so a scan skips it."""
-        at, size, compression = self._chunks[chunk]
+        at, size, compression, unpacked = self._chunks[chunk]
         file.seek(at)
         packed = file.read(size)
-        if compression == "zstd":
+        if compression == "zstd":  # lazily: a raw image often ends its chunk, so a scan skips it
             return zstandard.ZstdDecompressor().stream_reader(packed)
-        opener = {"lz4": lz4.frame.LZ4FrameFile, "bz2": bz2.BZ2File}[compression]
-        return cast(IO[bytes], opener(io.BytesIO(packed)))
+        decompressor = {"lz4": lz4.frame.LZ4FrameDecompressor, "bz2": bz2.BZ2Decompressor}
+        return io.BytesIO(decompressor[compression]().decompress(packed, unpacked))
 
     def fetch(self, places: Iterable[Place]) -> Iterator[bytes]:
         with self.path.open("rb") as file:
