@@ -20,6 +20,7 @@ from steadyhand.offline.playback import marked
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Recording
+from steadyhand.offline.report import write_report
 from steadyhand.output import staged_folder
 from steadyhand.profile import Profile
 from steadyhand.results import Results
@@ -53,9 +54,13 @@ def audit(
     stage = nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs)
     with stage as folder:
         result = _run(recording, base, video, chunk_rows, progress)
+        if not (result.outlines or any(result.measured.values()) or result.findings):
+            cause = "no joints or frames could be read" if video else "it has only video"
+            raise SteadyhandError(f"Nothing in {recording.path} was checked: {cause}.")
         if folder:
             progress("Writing the report", 0, 1)
             result.write(folder)
+            write_report(result, folder / "report.html")
     return result
 
 
@@ -91,7 +96,10 @@ def _run(
     across = check_dataset(recording, outlines, measured, chunk_rows)
     whole = [*recording.damage, *across.findings]
     spoilt = {**recording.spoilt, **across.spoilt}
-    checks = [*engine.checks(), *across.checks, *_left_out(recording, video, bool(outlines))]
+    # The engine cannot know that a format's times, say, are made up.
+    void = {check.kind for check in recording.checks if check.stream is None}
+    checks = [check for check in (*engine.checks(), *across.checks) if check.kind not in void]
+    checks += _left_out(recording, video, bool(outlines))
     results = Results(
         sorted({f.id: f for f in (*whole, *results.findings)}.values(), key=_place),
         _with_rejections(results.verdicts, whole, spoilt),
@@ -121,11 +129,11 @@ def _with_rejections(
     """Add what only the whole dataset shows. An episode whose rows were lost gets a verdict too."""
     by_episode = {verdict.episode: verdict for verdict in verdicts}
     for finding in findings:
-        if KINDS[finding.kind].remedy != "reject":
-            continue
-        own = () if finding.episode is None else (finding.episode,)
+        numbers = () if finding.severity == "notice" else spoilt.get(finding.id, ())
+        if finding.episode is not None and KINDS[finding.kind].remedy == "reject":
+            numbers = (finding.episode,)
         reason = finding.message.split(". ")[0]
-        for number in own or spoilt.get(finding.id, ()):
+        for number in numbers:
             verdict = by_episode.get(number) or Verdict(number, None, "redo", (), 0.0, 0)
             reasons = (*verdict.reasons, reason)
             by_episode[number] = replace(verdict, verdict="redo", reasons=reasons)

@@ -85,7 +85,7 @@ class Audit:
         )
 
     def write(self, folder: Path) -> None:
-        """Fill an existing folder with every output of `steadyhand audit`."""
+        """Write the findings, the summary, the profile and the frame measures to a folder."""
         self.results.write(
             folder,
             recording=str(self.recording.path),

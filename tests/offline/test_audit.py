@@ -169,6 +169,7 @@ def test_video_with_no_joints_is_audited(tmp_path):
 
     assert (len(result.frames_table()), len(result.verdicts), defects(result)) == (150, 2, [])
     assert "not run" in {check.status for check in result.checks if check.kind == "freeze"}
+    assert run("audit", tmp_path, "--no-video").exit_code == 2
 
 
 def test_a_second_audit_decodes_nothing_even_of_a_copy(root, tmp_path, decoded):
