@@ -132,7 +132,9 @@ class Engine:
                 statuses.append(status._replace(lag_s=detector.settings.lag_s))
             else:
                 view = detector.judge.sharpness, detector.meter.thumbnail
-                statuses.append(status._replace(is_camera=True, sharpness=view[0], thumbnail=view[1]))
+                statuses.append(
+                    status._replace(is_camera=True, sharpness=view[0], thumbnail=view[1])
+                )
         return statuses
 
     def _detectors(self) -> dict[str, JointDetector | CameraDetector]:
@@ -146,7 +148,9 @@ class Engine:
         stream = block.stream
         detector = self._joints.get(stream)
         updates: list[Update] = []
-        if detector is None or (block.names is not detector.names and block.names != detector.names):
+        if detector is None or (
+            block.names is not detector.names and block.names != detector.names
+        ):
             if not len(block.t_ns):
                 return updates
             self._admit(stream, int(block.t_ns[0]), is_camera=False)

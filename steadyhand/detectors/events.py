@@ -177,8 +177,9 @@ def read_log(events: NDArray[np.void], names: Sequence[str]) -> list[Alarm]:
     for (code, phase, joint, start_ns, end_ns, raised_ns), (value, limit) in rows:
         channels = () if joint == ALL else (names[joint],)
         same = (code, phase, start_ns, end_ns, raised_ns)
-        if same == leader and start_ns != NO_TIME:
-            alarms[-1] = alarms[-1]._replace(channels=alarms[-1].channels + channels)
+        if same == leader:
+            value = max(value, alarms[-1].value or 0.0, key=abs)
+            alarms[-1] = alarms[-1]._replace(channels=alarms[-1].channels + channels, value=value)
             continue
         leader = same
         kind, wording = _MEANINGS[code]

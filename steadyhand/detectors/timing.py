@@ -55,6 +55,7 @@ CLOCK = record(
     ("widest_ns", "i8"),
     ("window_ns", "i8"),
     ("window_intervals", "i8"),
+    ("window_uneven", "i8"),
     ("rate_hz", "f8"),  # over the last window
 )
 
@@ -103,12 +104,15 @@ def judge_rate(rhythm: State, clock: State, events: State) -> None:
     expected_ns = rhythm.declared_ns or (0.0 if rhythm.learning else rhythm.period_ns)
     # One late row at the window's edge must not pass for a change of rate.
     wobble = 2 * max(clock.widest_ns - SECOND_NS / clock.rate_hz, 0.0) / clock.window_ns
-    if expected_ns and abs(clock.rate_hz * expected_ns / SECOND_NS - 1) > RATE_TOLERANCE + wobble:
+    off = expected_ns and abs(clock.rate_hz * expected_ns / SECOND_NS - 1) > RATE_TOLERANCE + wobble
+    # Nor must a few long intervals among many that keep the declared rate.
+    kept = abs(rhythm.period_ns / expected_ns - 1) < 0.03 and clock.window_uneven
+    if off and not (kept and 3 * clock.window_uneven < clock.window_intervals):
         notice(events, Code.RATE.value, ALL, clock.rate_hz, SECOND_NS / expected_ns)
     elif clock.uneven >= max(3, clock.intervals // 300):
         period_s = rhythm.period_ns / SECOND_NS
         notice(events, Code.JITTER.value, ALL, clock.widest_ns / SECOND_NS, period_s)
-    clock.window_ns = clock.window_intervals = 0
+    clock.window_ns = clock.window_intervals = clock.window_uneven = 0
 
 
 @part
@@ -154,7 +158,9 @@ def judge_stamp(rhythm: State, clock: State, events: State, t_ns: int, seamless:
 
     clock.interval_ns = max(interval_ns, 0)
     clock.intervals += 1
-    clock.uneven += rhythm.period_ns > 0 and abs(interval_ns - period_ns) > 0.5 * period_ns
+    uneven = rhythm.period_ns > 0 and abs(interval_ns - period_ns) > 0.5 * period_ns
+    clock.uneven += uneven
+    clock.window_uneven += uneven
     clock.widest_ns = max(clock.widest_ns, interval_ns)
     clock.window_ns += interval_ns
     clock.window_intervals += 1

@@ -6,7 +6,17 @@ from steadyhand.detectors.joints.settings import Settings
 from steadyhand.detectors.timing import timing_checks
 from steadyhand.findings import Check
 
-_ALWAYS = ("freeze", "stuck_joint", "spike", "jump", "jerk", "wrap", "non_finite", "no_data", "idle")
+_ALWAYS = (
+    "freeze",
+    "stuck_joint",
+    "spike",
+    "jump",
+    "jerk",
+    "wrap",
+    "non_finite",
+    "no_data",
+    "idle",
+)
 
 
 def joint_checks(

@@ -20,7 +20,7 @@ from steadyhand.detectors.joints.rig import (
 
 HISTORY = 256  # samples of command kept: over two seconds at the fastest sample rate
 TREND_S = f32(2.0)  # what changes more slowly than this is an offset, not motion
-OFFSET_SHARE = 0.06  # of the arm's range
+OFFSET_RAD = f32(0.08)  # gravity alone can leave a soft joint half of this behind
 UNITS_RATIO = 1.8
 SCALE_RATIO = 4.0
 
@@ -66,7 +66,9 @@ def commanded_towards(state: State, j: int, position: float, leap: float, at_onc
     lowest = np.inf
     for sample in range(oldest, samples):
         sent = rig.gain[j] * orders[sample % HISTORY, j] / leap
-        if sent - lowest > 0.5 or (not at_once and not rig.integrate and sent - position / leap > 0.5):
+        if sent - lowest > 0.5 or (
+            not at_once and not rig.integrate and sent - position / leap > 0.5
+        ):
             return True
         lowest = sent if at_once or not sent > lowest else lowest
     return False
@@ -99,7 +101,6 @@ def judge_tracking(state: State, counts: NDArray[np.int32], row: int) -> None:
     rig, follow, intake, leaps = state.rig, state.follow, state.intake, state.leaps
     slot = row % RING
     weight = min(rig.period_s * f32(rig.stride) / TREND_S, ONE)
-    offset_limit = f32(OFFSET_SHARE) * rig.arm_scale
     delay = f32(follow.delay)
     far = False
     for j in range(rig.lanes):
@@ -129,7 +130,7 @@ def judge_tracking(state: State, counts: NDArray[np.int32], row: int) -> None:
         follow.compared[j] += ONE if counted else ZERO
         follow.error_sum[j] += error
         follow.error_size[j] += abs(error)
-        limit = max(offset_limit, f32(OFFSET_SHARE) * rig.scale[j])
+        limit = OFFSET_RAD * rig.radian
         follow.above[j] += ONE if error > limit else ZERO
         follow.below[j] += ONE if error < -limit else ZERO
         bias = error if fresh else follow.bias[j] + weight * (error - follow.bias[j])
@@ -148,7 +149,9 @@ def judge_tracking(state: State, counts: NDArray[np.int32], row: int) -> None:
             counts[ERROR, j, bin_of(least)] += 1
         if least > rig.error_limit[j] and not rig.gripper[j] and not state.lag.open:
             t_ns, limit = intake.t_ns[slot], rig.error_limit[j]
-            mark(state.events, Code.TRACKING.value, j, (t_ns, t_ns), error, limit, rows_in(rig, 0.5))
+            mark(
+                state.events, Code.TRACKING.value, j, (t_ns, t_ns), error, limit, rows_in(rig, 0.5)
+            )
 
 
 @part
@@ -188,9 +191,9 @@ def judge_traits(state: State) -> None:
             continue
         if not rig.gripper[j]:
             if max(follow.above[j], follow.below[j]) > 0.9 * compared and abs(rig.gain[j]) == 1:
-                limit = OFFSET_SHARE * max(rig.arm_scale, rig.scale[j])
+                limit = OFFSET_RAD * rig.radian
                 notice(events, Code.OFFSET.value, j, follow.error_sum[j] / compared, limit)
-        elif compared > 2 * enough:
+        elif compared > 2 * enough and follow.qq[j] > compared * (0.1 * rig.scale[j]) ** 2:
             ratio = _typical_error(state, j) / max(arm_error / active, 0.005)
             if abs(rig.gain[j]) != 1 or (ratio > SCALE_RATIO and _typical_error(state, j) > 0.1):
                 notice(events, Code.SCALE.value, j, ratio, SCALE_RATIO)

@@ -116,7 +116,15 @@ def at_edge(state: State, j: int, direction: float) -> bool:
 def _report(state: State, phase: int, end_ns: int) -> None:
     freeze = state.freeze
     times_ns = (freeze.start_ns, end_ns, freeze.raised_ns if freeze.open else state.events.now_ns)
-    log(state.events, Code.FREEZE.value, phase, ALL, times_ns, float(freeze.held), float(freeze.needed))
+    log(
+        state.events,
+        Code.FREEZE.value,
+        phase,
+        ALL,
+        times_ns,
+        float(freeze.held),
+        float(freeze.needed),
+    )
 
 
 @part

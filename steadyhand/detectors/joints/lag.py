@@ -11,7 +11,7 @@ from steadyhand.detectors.compiled import State, part, record
 from steadyhand.detectors.delay import best_delay, correlate
 from steadyhand.detectors.events import ALL, CLOSED, OPEN, Code, log
 from steadyhand.detectors.joints.following import HISTORY
-from steadyhand.detectors.joints.rig import LANES, MAX_SAMPLE_HZ, ZERO, f32
+from steadyhand.detectors.joints.rig import LANES, MAX_SAMPLE_HZ, ZERO, f32, lanes
 from steadyhand.records import MAX_JOINTS
 
 LONGEST_S, EARLIEST_S, STRETCH_S = 1.3, 0.2, 0.25
@@ -52,11 +52,13 @@ LAG = record(
     ("doubt", "f8"),  # evidence against the open finding since its peak
     ("stretch_sums", "f8", (3, MAX_LAGS)),
     ("window_sums", "f8", (3, MAX_LAGS)),
+    ("recent_sums", "f8", (3, MAX_LAGS)),
     ("finding_sums", "f8", (3, MAX_LAGS)),
     ("episode_sums", "f8", (3, MAX_LAGS)),
     ("score", "f8", (MAX_LAGS,)),
     ("against", "f8", (MAX_LAGS,)),  # evidence for the usual delay before the score last rose
     ("since_ns", "i8", (MAX_LAGS,)),
+    *lanes("trails", "weights"),
 )
 
 
@@ -85,6 +87,16 @@ def _report(state: State, phase: int, end_ns: int) -> None:
 
 
 @part
+def _departs(delays: State, sums: State) -> bool:
+    """Whether these sums clearly show another delay than the usual."""
+    delay, likeness = best_delay(sums[:, : delays.lags])
+    departure = delay - delays.early - delays.usual
+    return bool(
+        likeness > 0.5 and (abs(departure) if delays.both_ways else departure) > delays.margin
+    )
+
+
+@part
 def _weigh(state: State, start_ns: int, end_ns: int, faint: float) -> None:
     """Score one stretch of motion."""
     delays, lag = state.delays, state.lag
@@ -109,6 +121,8 @@ def _weigh(state: State, start_ns: int, end_ns: int, faint: float) -> None:
     for k in range(delays.lags):
         misfit = _misfit(sums, k)
         gain = (expected - misfit) / (expected + misfit + noise)
+        if gain > 0:  # a delay at which the command was still fits nothing, however little it errs
+            gain *= max(2 * sums[0, k] / (sums[1, k] + sums[2, k]), 0.0)
         far = k - usual >= delays.margin or (delays.both_ways and usual - k >= delays.margin)
         score = lag.score[k] + gain - ALLOWANCE if far else 0.0
         if score <= 0:
@@ -117,13 +131,13 @@ def _weigh(state: State, start_ns: int, end_ns: int, faint: float) -> None:
         lag.score[k] = max(score, 0.0)
         if score > top:
             best, top = k, score
-    if top > PROOF:
+    if top > PROOF and _departs(delays, lag.recent_sums):
         # With next to nothing against it, the lag was there from the start.
         from_start = lag.against[best] < DISPROOF / 2
         lag.start_ns = state.first_ns if from_start else lag.since_ns[best]
         lag.open = lag.found = True
         lag.best, lag.doubt, lag.end_ns, lag.raised_ns = best, 0.0, end_ns, state.events.now_ns
-        _add(lag.finding_sums, sums, delays.lags, 0.0)
+        _add(lag.finding_sums, lag.recent_sums, delays.lags, 0.0)
         _report(state, OPEN, end_ns)
 
 
@@ -149,6 +163,7 @@ def _judge_stretch(state: State) -> None:
         for k in range(lags):
             lag.episode_sums[row, k] += weight * sums[row, k]
             lag.window_sums[row, k] += weight * sums[row, k]
+            lag.recent_sums[row, k] = 0.8 * lag.recent_sums[row, k] + weight * sums[row, k]
     lag.stretches += 1
     if rig.learning and lag.stretches % WINDOW_STRETCHES == 0:
         delay, likeness = best_delay(lag.window_sums[:, :lags])
@@ -190,9 +205,34 @@ def judge_lag(state: State) -> None:
 
 
 @part
+def _trail(state: State, delay: float) -> float:
+    """How many samples the positions trail by: each joint's error regressed on its step.
+
+    Friction and soft gains make it longer than the delay of the steps. It is the median over
+    joints, weighted by how much each moved.
+    """
+    delays, follow, lag = state.delays, state.follow, state.lag
+    total = 0.0
+    for k in range(delays.channels):
+        j = delays.joints[k]
+        offset = follow.error_sum[j] / max(follow.compared[j], 1) * follow.step_sum[j]
+        energy = follow.step_energy[j]
+        lag.trails[k] = (follow.error_step[j] - offset) / energy if energy else delay
+        lag.weights[k] = np.sqrt(energy) * state.rig.per_scale[j]
+        total += lag.weights[k]
+    trail = np.inf
+    for k in range(delays.channels):
+        below = 0.0
+        for other in range(delays.channels):
+            below += lag.weights[other] if lag.trails[other] <= lag.trails[k] else 0.0
+        trail = min(trail, lag.trails[k]) if 2 * below >= total else trail
+    return trail
+
+
+@part
 def end_lag(state: State, end_ns: int) -> None:
     """Close an open finding, and measure the episode as a whole."""
-    rig, delays, lag, follow = state.rig, state.delays, state.lag, state.follow
+    rig, delays, lag = state.rig, state.delays, state.lag
     if lag.open:
         _report(state, CLOSED, end_ns if lag.doubt < DISPROOF / 2 else lag.end_ns)
     delay, likeness = best_delay(lag.episode_sums[:, : delays.lags])
@@ -203,17 +243,9 @@ def end_lag(state: State, end_ns: int) -> None:
     sample_s = rig.period_s * rig.stride
     state.lag_s = state.delay_s = delay * sample_s
     # Friction and soft gains make positions trail by more than the delay of their steps.
-    trailing = energy = 0.0
-    for k in range(delays.channels):
-        j = delays.joints[k]
-        if follow.compared[j]:
-            offset = follow.error_sum[j] / follow.compared[j] * follow.step_sum[j]
-            trailing += (follow.error_step[j] - offset) * rig.per_scale[j] ** 2
-            energy += follow.step_energy[j] * rig.per_scale[j] ** 2
-    if energy and rig.independent and not rig.integrate:
-        state.lag_s = trailing / energy * sample_s
-    departure = delay - delays.usual
-    if not lag.found and (abs(departure) if delays.both_ways else departure) > delays.margin:
+    if rig.independent and not rig.integrate:
+        state.lag_s = _trail(state, delay) * sample_s
+    if not lag.found and _departs(delays, lag.episode_sums):
         lag.start_ns, lag.raised_ns = state.first_ns, state.events.now_ns
         _add(lag.finding_sums, lag.episode_sums, delays.lags, 0.0)
         _report(state, CLOSED, end_ns)

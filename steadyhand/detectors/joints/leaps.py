@@ -115,6 +115,9 @@ def _excused(state: State, row: int, j: int, size: float) -> bool:
     if rig.gripper[j] and smooth and not _is_stepwise(ring, row, j):
         return False
     if rig.independent and rig.gain[j]:
+        error = state.follow.error[j]
+        if step_at(ring, row - 1, j) == 0 and abs(error - size) < 0.7 * abs(error):
+            return True  # friction let go
         nimble = rig.gripper[j] or 2 * rig.leap[j] > rig.least_leap[j]
         return commanded_towards(state, j, before, size, not nimble)
     return bool(abs(size) < 5 * rig.leap[j] or (rig.gripper[j] and not smooth))

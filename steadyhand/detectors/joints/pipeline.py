@@ -101,6 +101,16 @@ def _judge_shape(state: State, counts: Counts) -> None:
 
 
 @part
+def _begin(state: State, t_ns: int) -> None:
+    """Set what does not start an episode as zero."""
+    state.first_ns = state.latest_ns = t_ns
+    for j in range(state.rig.lanes):
+        state.follow.aim[j] = state.stuck.anchor[j] = np.nan
+        for slot in range(RING):
+            state.intake.command[slot, j] = np.nan
+
+
+@part
 def _finish(state: State, counts: Counts) -> None:
     """Judge the last rows, and close all that is open."""
     end_ns = state.events.now_ns
@@ -149,7 +159,7 @@ def _compile(stamp: int) -> Callable[..., tuple[int, int]]:
         while done < len(t_ns) and events.count < LOG_ROOM and not review:
             now_ns = t_ns[done]
             if events.row == 0:
-                state.first_ns = state.latest_ns = now_ns
+                _begin(state, now_ns)
             seamless = intake.read_row(state, position, done)
             broken = judge_stamp(state.rhythm, state.clock, events, now_ns, seamless)
             if broken:

@@ -38,9 +38,8 @@ RIG = record(
     ("integrate", "?"),  # commands are velocities
     ("independent", "?"),  # commands are no copy of the state, so they can excuse it
     ("z", "f4"),  # standard deviations that noise stays within, on all joints at once
-    ("magnitude", "f4"),  # of a typical reading: it tells radians from degrees from ticks
+    ("radian", "f4"),  # about how much one is in the stream's units, going by its readings
     ("least_scale", "f4"),
-    ("arm_scale", "f4"),  # the range of the arm's busier joints
     ("usual_step", "f4"),  # for joints that have not shown their own
     ("period_s", "f4"),
     ("stride", "i8"),  # rows to a sample
@@ -70,18 +69,20 @@ def derive(rig: State) -> None:
         step = rig.step[j] if known else rig.usual_step
         floor = max(f32(1.5) * step, rig.z * rig.noise[j])
         own = max(abs(rig.low[j]), abs(rig.high[j]))
-        least = min(rig.least_scale, f32(0.25) * own) if rig.gripper[j] else rig.least_scale
+        # A gripper's units are its own.
+        own = min(max(own, f32(200) * step), rig.radian) if rig.gripper[j] else rig.radian
+        least = rig.least_scale * own / rig.radian if own > ZERO else ZERO
         scale = max(max(rig.high[j] - rig.low[j], least), max(f32(60) * step, f32(8) * floor))
         scale = scale if scale > ZERO else INF
         rig.scale[j], rig.per_scale[j], rig.floor[j] = scale, ONE / scale, floor
         # Until some joint has moved, a flicker of one step could be any size.
-        blind = f32(0.06) * rig.magnitude if rig.magnitude > f32(0.5) else INF
+        blind = f32(0.06) * own if own >= ONE else INF
         share = max(f32(0.07), f32(0.6) * rig.period_s)
         rig.least_leap[j] = max(max(share * scale, f32(2) * floor), ZERO if step else blind)
-        slack = max(f32(0.08) * scale, f32(0.06) * (own if rig.gripper[j] else rig.magnitude))
+        slack = max(f32(0.08) * scale, f32(0.06) * own)
         rig.slack[j] = max(max(slack, f32(30) * step), min(rig.error[j], f32(0.2) * scale))
         rig.fast_limit[j] = max(f32(1.5) * rig.velocity[j], scale) if rig.velocity[j] else INF
-        shake = max(f32(0.06) * max(scale, f32(0.5) * rig.arm_scale), f32(4) * floor)
+        shake = max(f32(0.06) * max(scale, f32(0.5) * own), f32(4) * floor)
         rig.jerk_limit[j] = max(shake / (sample_s * sample_s * sample_s), f32(4) * rig.jerk[j])
         rig.effort_limit[j] = f32(1.5) * rig.effort[j] if rig.effort[j] else INF
         rig.error_limit[j] = max(f32(2) * rig.slack[j], f32(1.5) * rig.error[j])

@@ -13,6 +13,7 @@ from steadyhand.detectors.joints.learning import (
     CommandEvidence,
     centre_and_spread,
     classify_action,
+    guess_radian,
     joint_habits,
     noise_sigmas,
     usual_delay,
@@ -26,7 +27,7 @@ from steadyhand.traits import ActionType, JointTraits, StreamTraits
 
 NEVER = np.iinfo(np.int64).max
 ASSUMED_HZ = 30.0  # until a stream with no declared rate has shown its own
-MATURE_S = 20.0  # of motion, after which a joint's range so far says something of its true one
+MATURE_S = 5.0  # of motion, after which a joint's range so far says something of its true one
 LONGEST_USUAL_HOLD_S = 0.1
 _STORED = ("low", "high", "step", "noise", "leap", "velocity", "jerk", "effort", "error")
 _STORED += ("command_leap", "gain")
@@ -164,7 +165,10 @@ class Settings:
             return  # sizes in samples must not flicker with the estimate of the rate
         rig["stride"] = math.ceil(1 / (period_s * MAX_SAMPLE_HZ))
         early = max(round(lag.EARLIEST_S / self.sample_s), 4)
-        delays["early"], delays["lags"] = early, early + max(round(lag.LONGEST_S / self.sample_s), 8)
+        delays["early"], delays["lags"] = (
+            early,
+            early + max(round(lag.LONGEST_S / self.sample_s), 8),
+        )
         delays["stretch"] = max(round(lag.STRETCH_S / self.sample_s), 3)
         delays["counts"] = 0
         self._restart_lag()
@@ -215,14 +219,13 @@ class Settings:
         rig = self.rig
         arm = self._arm if self._arm.any() else ~self._arm
         low, high, step = (self.joints(name)[arm] for name in ("low", "high", "step"))
-        seen = low <= high
-        extents = np.sort(np.maximum(np.abs(low), np.abs(high))[seen & ((low != 0) | (high != 0))])
-        magnitude = float(extents[len(extents) // 2]) if len(extents) else 0.0
-        rig["magnitude"] = magnitude
-        rig["least_scale"] = magnitude * (0.1 if self.moved_s > MATURE_S else 0.25)
-        ranges = np.sort(high - low)
-        rig["arm_scale"] = max(ranges[3 * len(ranges) // 4], rig["least_scale"], 0.5 * magnitude)
-        rig["usual_step"] = step[step > 0].min() if step.any() else 0.0
+        extents = np.maximum(np.abs(low), np.abs(high))[low <= high]
+        rig["usual_step"] = finest = float(step[step > 0].min()) if step.any() else 0.0
+        rig["radian"] = radian = guess_radian(extents, finest)
+        # Early on a joint has shown little of its range, so a generous one is assumed.
+        least = max(radian, 500 * finest) * max(1 / (3 + self.moved_s), 0.11)
+        widest = float((high - low).max())
+        rig["least_scale"] = min(least, 0.3 * widest) if self.moved_s > MATURE_S else least
 
     def _set_following(self) -> None:
         rig, delays, state = self.rig, self.delays, self.state

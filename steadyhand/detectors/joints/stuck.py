@@ -86,11 +86,17 @@ def _caught_up(state: State, row: int, j: int) -> bool:
     out = step_at(state.intake.position, row, j)
     nimble = rig.gripper[j] and not 0 < rig.leap[j] < 0.5 * rig.least_leap[j]
     if due == due:  # its command is known
-        if leap and due / leap > 0.4 and (entry > MOVING or not at_edge(state, j, -leap)):
-            return bool(not nimble or abs(due) > rig.slack[j] or entry > MOVING)
-        if leap and entry > MOVING and not rig.gripper[j] and abs(leap) < abs(_furthest(stuck, j)):
-            return True
         overdue = stuck.overdue[j] >= rows_in(rig, OVERDUE_S)
+        if rig.gripper[j] and not _ignores_command(state, j):
+            # Gripping is a pull one way and then a release the other, often with a snap.
+            gripped = max(-stuck.above[j] * leap, -stuck.below[j] * leap) > 0.5 * leap * leap
+            snapped = nimble and (at_edge(state, j, -leap) or not overdue)
+            return bool(leap and due / leap > 0.4 and not gripped and not snapped)
+        if leap and due / leap > 0.4:
+            # Friction lets go with a small leap too, but it does not stop a joint dead.
+            return bool(entry > MOVING or abs(leap) > 0.4 * rig.slack[j])
+        if leap and entry > MOVING and abs(leap) < abs(_furthest(stuck, j)):
+            return True
         onwards = out * due > 0 and abs(due) > rig.slack[j] and not at_edge(state, j, -due)
         return bool(overdue and (onwards or _ignores_command(state, j)))
     if rig.gripper[j] or stuck.held[j] > rows_in(rig, 10.0):
@@ -147,7 +153,10 @@ def _judge_ends(state: State, row: int) -> None:
             if stuck.above[j] == stuck.below[j]:
                 stuck.above[j] = abs(out)
             if first >= 0 and not stuck.open[j]:  # share one finding
-                stuck.start_ns[j], stuck.raised_ns[j] = stuck.start_ns[first], stuck.raised_ns[first]
+                stuck.start_ns[j], stuck.raised_ns[j] = (
+                    stuck.start_ns[first],
+                    stuck.raised_ns[first],
+                )
                 stuck.open[j] = True
             elif not stuck.open[j]:
                 stuck.raised_ns[j] = state.events.now_ns
