@@ -1,0 +1,59 @@
+"""An audit as one HTML file that works offline. The browser draws it from embedded data."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+from pydantic_core import to_json
+
+from steadyhand.offline.audit_result import Audit
+from steadyhand.offline.report import content, evidence, plots
+from steadyhand.output import write_text
+from steadyhand.text import printable
+
+FORMAT_VERSION = 1  # of the embedded data
+_SCRIPTS = ("dom.js", "chart.js", "evidence.js", "episodes.js", "main.js")
+
+
+def write_report(audit: Audit, path: Path) -> None:
+    """Write the report. It reads a bounded number of rows and frames again, as evidence."""
+    groups = content.group_findings(audit)
+    listed = content.listed_findings(groups)
+    data = {
+        "version": FORMAT_VERSION,
+        "episodes": content.episode_columns(audit),
+        "findings": content.finding_columns(listed),
+        "spoilt": {n: audit.spoilt[f.id] for n, f in enumerate(listed) if f.id in audit.spoilt},
+        "evidence": evidence.gather(audit, groups, listed),
+        "cameras": (cameras := plots.cameras(audit)),
+        "usualLags": [t.lag_s for t in audit.profile.joints.values() if t.lag_s is not None],
+    }
+    script = "\n".join(map(_asset, _SCRIPTS))
+    template = jinja2.Template(
+        _asset("report.html"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    page = template.render(
+        name=printable(audit.recording.path.resolve().name),  # reports get shared: no full path
+        totals=content.totals(audit),
+        groups=groups,
+        unlisted=len(audit.findings) - len(listed),
+        cameras=cameras,
+        joints=plots.joint_ranges(audit),
+        checks=content.check_lines(audit.checks),
+        style=_asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        # With no "<" in it, nothing in the data can end its element.
+        data=to_json(data, inf_nan_mode="null").replace(b"<", rb"\u003c").decode(),
+    )
+    write_text(path, page)
+
+
+def _asset(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")

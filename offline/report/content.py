@@ -1,0 +1,117 @@
+"""What the report says: totals, findings by kind, episodes, and what was checked."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from steadyhand.findings import Check, Finding
+from steadyhand.kinds import KINDS, SEVERITIES, Severity
+from steadyhand.offline.audit_result import Audit
+
+MAX_LISTED = 50_000  # findings: beyond this the file is slow to write, send and open
+MAX_TASK_LENGTH = 300
+
+Columns = dict[str, Any]
+
+
+class Group(NamedTuple):
+    """All the findings of one kind."""
+
+    kind: str
+    severity: Severity
+    findings: list[Finding]  # worst first
+    episodes: int  # how many they touch
+
+
+class CheckLine(NamedTuple):
+    """The kinds that share a stream and an outcome."""
+
+    status: str
+    stream: str | None
+    reason: str
+    kinds: list[str]
+
+
+def totals(audit: Audit) -> dict[str, Any]:
+    verdicts = audit.verdicts
+    return {
+        "format": audit.recording.format,
+        "episodes": len(verdicts),
+        "redo": sum(verdict.verdict == "redo" for verdict in verdicts),
+        "rows": sum(verdict.rows for verdict in verdicts),
+        "frames": sum(len(s.t_ns) for streams in audit.measured.values() for s in streams),
+        "minutes": sum(verdict.duration_s for verdict in verdicts) / 60,
+        "severities": Counter(finding.severity for finding in audit.findings),
+    }
+
+
+def group_findings(audit: Audit) -> list[Group]:
+    """By severity, and then by how many episodes each kind touches."""
+    by_kind: dict[str, list[Finding]] = defaultdict(list)
+    for finding in audit.findings:
+        by_kind[finding.kind].append(finding)
+    groups = []
+    for kind, findings in by_kind.items():
+        episodes = {finding.episode for finding in findings}
+        if None in episodes:
+            episodes.remove(None)
+            episodes.update(*(audit.spoilt.get(finding.id, ()) for finding in findings))
+        findings.sort(key=_badness, reverse=True)
+        groups.append(Group(kind, KINDS[kind].severity, findings, len(episodes)))
+    return sorted(groups, key=lambda group: (SEVERITIES.index(group.severity), -group.episodes))
+
+
+def listed_findings(groups: Sequence[Group]) -> list[Finding]:
+    """Up to about `MAX_LISTED`, worst first. Every kind keeps its worst few."""
+    listed: list[Finding] = []
+    for group in groups:
+        listed += group.findings[: max(MAX_LISTED - len(listed), 100)]
+    return listed
+
+
+def finding_columns(findings: Sequence[Finding]) -> Columns:
+    sentences = [finding.message.rpartition(". ") for finding in findings]
+    return {
+        "kind": _pooled(finding.kind for finding in findings),
+        "severity": _pooled(finding.severity for finding in findings),
+        "episode": [finding.episode for finding in findings],
+        "stream": _pooled(finding.stream for finding in findings),
+        "start": [finding.start_s for finding in findings],
+        "end": [finding.end_s for finding in findings],
+        "what": [what for what, _, _ in sentences],
+        "advice": _pooled(advice for _, _, advice in sentences),
+    }
+
+
+def episode_columns(audit: Audit) -> Columns:
+    verdicts, known = audit.verdicts, audit.recording.episodes
+    tasks = {episode.number: (episode.task or "")[:MAX_TASK_LENGTH] for episode in known}
+    sources = {episode.number: episode.source for episode in known}
+    return {
+        "number": [verdict.episode for verdict in verdicts],
+        "verdict": _pooled(verdict.verdict for verdict in verdicts),
+        "reasons": _pooled(verdict.reasons for verdict in verdicts),
+        "seconds": [round(verdict.duration_s, 2) for verdict in verdicts],
+        "lag": [verdict.lag_s and round(verdict.lag_s, 4) for verdict in verdicts],
+        "task": _pooled(tasks.get(verdict.episode, "") for verdict in verdicts),
+        "source": _pooled(sources.get(verdict.episode) or "" for verdict in verdicts),
+    }
+
+
+def check_lines(checks: Iterable[Check]) -> list[CheckLine]:
+    kinds: dict[tuple[str, str | None, str], list[str]] = defaultdict(list)
+    for check in checks:
+        kinds[check.status, check.stream, check.reason].append(check.kind)
+    return [CheckLine(*key, names) for key, names in kinds.items()]
+
+
+def _badness(finding: Finding) -> tuple[float, float]:
+    """Longer is worse, and among equals, further beyond the limit."""
+    seconds = abs((finding.end_s or 0.0) - (finding.start_s or 0.0))
+    return round(seconds, 1), abs((finding.value or 0.0) / (finding.limit or 1.0))
+
+
+def _pooled(values: Iterable[object]) -> Columns:
+    """A column of few distinct values, each stored once."""
+    pool: dict[object, int] = {}
+    return {"index": [pool.setdefault(value, len(pool)) for value in values], "pool": list(pool)}

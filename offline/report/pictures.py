@@ -1,0 +1,47 @@
+"""Small pictures for the report, cached so that a second audit decodes no video."""
+
+import base64
+from contextlib import suppress
+
+import numpy as np
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.cache import cache_folder, footage_key, store
+from steadyhand.offline.recording import Episode, Recording
+from steadyhand.records import Frame
+
+VERSION = 1  # of the cached pictures
+LONGER_SIDE = 320
+JPEG_QUALITY = 75
+
+
+def picture(recording: Recording, episode: Episode, camera: str, t_ns: int) -> str | None:
+    """The frame at a time, as a base64 JPEG. None where it cannot be read."""
+    footage, entry = recording.footage(episode, camera), None
+    with suppress(OSError):
+        if footage:
+            entry = cache_folder() / f"pictures-{VERSION}" / f"{footage_key(footage)}_{t_ns}.jpg"
+            return base64.b64encode(entry.read_bytes()).decode()
+    try:
+        jpeg = _shrink(recording.pictures(episode, camera, [t_ns])[0])
+    except (IndexError, SteadyhandError):  # the audit has already reported the damage
+        return None
+    if entry:
+        store(entry, jpeg)
+    return base64.b64encode(jpeg).decode()
+
+
+def _shrink(frame: Frame) -> bytes:
+    import cv2  # slow to import, and an audit of rows alone never needs it
+
+    from steadyhand.offline.inject.frames import pixels
+
+    image = pixels(frame)
+    scale = min(LONGER_SIDE / max(image.shape[:2]), 1.0)
+    size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
+    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    if frame.encoding == "luma":
+        small = np.interp(small, (16, 235), (0, 255)).astype(np.uint8)
+    elif frame.encoding == "rgb":
+        small = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
