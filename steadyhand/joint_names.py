@@ -54,29 +54,31 @@ def match_joints(names: Sequence[str], known: Sequence[Sequence[str]]) -> list[l
     say which arm it is on matches that joint on both.
     """
     own = [spellings[0] for spellings in known]
-    if set(names) <= set(own):
-        return [[own.index(name)] for name in names]
     arm = [i for i, name in enumerate(names) if not is_gripper(name)]
+    if all(names[i] in own for i in arm):
+        return [[own.index(name)] if name in own else [] for name in names]
     chains: dict[str, list[int]] = {}
     for k, name in enumerate(own):
         if not is_gripper(name):
             chains.setdefault(parse_name(name).side, []).append(k)
-    if arm and chains and all(parse_name(names[i]).generic for i in arm):
+    if chains and all(parse_name(names[i]).generic for i in arm):
         return _by_order(names, arm, chains)
-    matches = [_by_name(parse_name(name), known) for name in names]
+    matches = [_by_name(name, known) for name in names]
     # One shared word, such as a humanoid's `left_elbow`, does not make it the same robot.
     found = {k for i in arm for k in matches[i]}
     recognised = any(2 * len(found.intersection(chain)) > len(chain) for chain in chains.values())
     return matches if recognised or all(matches[i] for i in arm) else [[] for _ in names]
 
 
-def _by_name(name: Name, known: Sequence[Sequence[str]]) -> list[int]:
+def _by_name(text: str, known: Sequence[Sequence[str]]) -> list[int]:
     """The joints whose name is the longest ending of this one: any prefix is allowed."""
+    name = parse_name(text)
     if _NOT_POSITION.intersection(name.words):
         return []
     lengths = {
         k: len(other.words)
         for k, spellings in enumerate(known)
+        if is_gripper(spellings[0]) == is_gripper(text)
         for other in map(parse_name, spellings)
         if other.words
         and name.words[-len(other.words) :] == other.words

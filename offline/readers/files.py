@@ -36,4 +36,4 @@ def episode_numbers(names: Sequence[str]) -> list[int]:
 
 def short_name(file: Path, root: Path) -> str:
     """A file's name in messages: its path inside the recording."""
-    return file.name if file == root else file.relative_to(root).as_posix()
+    return file.absolute().name if file == root else file.relative_to(root).as_posix()

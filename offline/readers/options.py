@@ -19,6 +19,10 @@ class ReadOptions:
     rate: float | None = None  # HDF5 and plain video, in Hz
     colour_order: Literal["rgb", "bgr"] | None = None  # HDF5: as a standard decoder sees it
 
+    def __post_init__(self) -> None:
+        if self.rate is not None and not 0.01 <= self.rate <= 100_000:
+            raise SteadyhandError(f"--rate {self.rate} is no rate. Give 0.01 to 100000, in Hz.")
+
     def only(self, path: Path, format: str, *allowed: str) -> None:
         """Refuse an option that this format would ignore."""
         for field in fields(self):

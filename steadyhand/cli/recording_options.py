@@ -27,7 +27,7 @@ _OPTIONS = [
     ),
     click.option(
         "--rate",
-        type=click.FloatRange(0.01, 100_000),
+        type=float,
         metavar="HZ",
         help="HDF5 and plain video: the rate it was recorded at. HDF5 default: 50.",
     ),

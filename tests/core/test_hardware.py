@@ -128,6 +128,14 @@ def test_only_the_robots_own_arm_joints_get_limits(robot, names, limited):
     assert "".join(str(int(x)) for x in np.isfinite(limits.velocity)) == limited
 
 
+def test_a_finger_does_not_take_the_limits_of_the_arm_joint_with_its_number():
+    hardware = Hardware(
+        name="arm", joints=[{"name": f"joint{i}", "velocity": i} for i in (1, 2, 3)]
+    )
+    for names in (["xarm_joint2", "finger_joint1"], ["joint2", "finger_joint1"]):
+        assert resolve(hardware, names, 0, 1, units="rad").velocity.tolist() == [2, np.inf]
+
+
 def test_joints_match_by_name_or_number_whatever_their_order():
     for names in (PANDA[::-1], [f"joint_{i}" for i in range(6, -1, -1)]):
         limits = resolve("panda", names, -0.1, 0.1, units="rad")

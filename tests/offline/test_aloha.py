@@ -64,6 +64,12 @@ def test_mobile_aloha_with_its_base_depth_rate_and_colours(tmp_path):
     np.testing.assert_allclose(picture.image, RED[10], atol=2)
 
 
+@pytest.mark.parametrize("rate", [0, -5, float("nan"), float("inf")])
+def test_an_impossible_rate_is_refused(rate):
+    with pytest.raises(SteadyhandError, match="is no rate"):
+        ReadOptions(rate=rate)
+
+
 def test_damage_to_one_file_spares_the_rest(tmp_path):
     write(tmp_path / "episode_0.hdf5")
     write(tmp_path / "episode_1.hdf5", RED[:18])

@@ -7,6 +7,7 @@ import pytest
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers import open_recording
+from steadyhand.offline.readers.bags.clock import JOINT_DELAY_NS, settle
 from steadyhand.offline.readers.options import ReadOptions
 from steadyhand.online.ros.messages import JointStates
 from tests.offline.bag_writing import Bag, ns, wave
@@ -183,6 +184,26 @@ def test_stamps_that_do_not_keep_time_give_way_to_arrival_times(tmp_path, stamps
     assert finding.kind == "clock"
     assert "arrival times were used" in finding.message
     assert t_ns[0] == ns(0.041)
+
+
+def test_stamps_that_start_at_zero_are_used_once_they_run(tmp_path):
+    (finding,), t_ns = stamped(TRUE_NS * (TIMES >= 1), tmp_path)
+    assert finding.kind == "clock"
+    assert t_ns[110:].tolist() == TRUE_NS[110:].tolist()
+
+
+def test_a_latched_first_message_is_no_clock_fault(tmp_path):
+    damage, t_ns = stamped(TRUE_NS - DAY_NS * (TIMES == 0), tmp_path)
+    assert (damage, t_ns[1:].tolist()) == ([], TRUE_NS[1:].tolist())
+
+
+def test_a_link_that_often_stalls_and_drops_messages_is_no_clock_fault():
+    sent_s = np.arange(4000) / 100
+    sent_s = sent_s[(sent_s % 2 < 1.1) | (sent_s % 2 > 1.8)]
+    heard_s = np.where((sent_s % 2 > 1) & (sent_s % 2 < 1.1), sent_s // 2 * 2 + 1.8, sent_s) + 0.002
+    stamp_ns, arrival_ns = (np.array([ns(t) for t in times]) for times in (sent_s, heard_s))
+    clock = settle("/joint_states", stamp_ns, arrival_ns, JOINT_DELAY_NS)
+    assert (clock.alarms, clock.t_ns.tolist()) == ([], stamp_ns.tolist())
 
 
 def test_good_stamps_are_used_as_they_are(tmp_path):

@@ -3,6 +3,7 @@
 Stamps are preferred, even if they must be shifted, because a recorder receives in bursts.
 """
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,60 +28,90 @@ class Clock(NamedTuple):
     skew_ns: int = 0  # what was added to the first stamps
 
 
+class _Run(NamedTuple):
+    """Consecutive messages between two steps of their clock."""
+
+    rows: slice
+    offset_ns: int  # from stamp to arrival, for the promptest of them
+    step_ns: int  # how far the clock stepped to begin it; 0 if the recorder only lost messages
+    shift_ns: int  # what puts its stamps on the arrival clock
+    keeps_time: bool
+
+
 def settle(
     topic: str, stamp_ns: Times, arrival_ns: Times, delay_ns: int, skew_ns: int = 0
 ) -> Clock:
     """Time one topic's messages. `skew_ns` is the shift that the robot's other stamps needed."""
     arrival_ns, rewound = _unwound(arrival_ns)
     if not stamp_ns.any():
-        return Clock(
-            arrival_ns, [_alarm(f"The header stamps of {topic} are zero, {_USED_ARRIVAL}")]
-        )
-    offset_ns, advance_ns = arrival_ns - stamp_ns, np.diff(stamp_ns)
-    cuts = np.flatnonzero((advance_ns < -MS) | (np.diff(offset_ns) < -2 * STEP_NS)) + 1
-    if len(cuts) > MAX_STEPS and advance_ns.min() < -MS:
-        back_s = advance_ns.min() / SECOND_NS
-        how = f"jump back {np.sum(advance_ns < -MS)} times, by up to {-back_s:.3g} s"
-        return Clock(
-            arrival_ns, [_alarm(f"The header stamps of {topic} {how}, {_USED_ARRIVAL}", back_s)]
-        )
+        return Clock(arrival_ns, [_alarm(topic, f"are zero, {_USED_ARRIVAL}")])
+    back = (advance_ns := np.diff(stamp_ns)) < -MS
+    cuts = (np.flatnonzero(back | (np.diff(arrival_ns - stamp_ns) < -2 * STEP_NS)) + 1).tolist()
+    latched = cuts[:1] == [1] and not back[0]  # such a first message is old by design
+    edges = [*cuts, len(stamp_ns)] if latched else [0, *cuts, len(stamp_ns)]
+    runs, steps = [], 0
+    for run in _runs(edges, stamp_ns, arrival_ns, delay_ns, skew_ns):
+        runs.append(run)
+        if (steps := steps + bool(run.step_ns or not run.keeps_time)) > MAX_STEPS:
+            how, worst_ns = "do not keep time", min(int(advance_ns.min()), 0)
+            if back.any():
+                how = f"jump back {back.sum()} times, by up to {_spoken(worst_ns)}"
+            return Clock(arrival_ns, [_alarm(topic, f"{how}, {_USED_ARRIVAL}", worst_ns)])
 
-    t_ns, alarms, shifts = arrival_ns.copy(), list[Alarm](), list[int]()
-    last_floor_ns, trusted = 0, False
-    # A latched first message is old by design.
-    first = 1 if len(cuts) and cuts[0] == 1 and advance_ns[0] > 0 else 0
-    for start, stop in pairwise(sorted({first, *cuts[:MAX_STEPS].tolist(), len(t_ns)})):
-        ordered = np.sort(offset_ns[start:stop])
-        floor_ns, usual_ns = int(ordered[len(ordered) // 20]), int(ordered[len(ordered) // 2])
-        step_ns = last_floor_ns - floor_ns
-        if not shifts:
-            believable = [s for s in (skew_ns, 0) if -EARLY_NS <= floor_ns - s <= delay_ns]
-            shifts.append(believable[0] if believable else floor_ns)
-        elif advance_ns[start - 1] < -MS or abs(step_ns) > STEP_NS:
-            shifts.append(shifts[-1] - step_ns)
-        else:
-            shifts.append(shifts[-1])
-        stalled = 2 * np.sum(advance_ns[start : stop - 1] == 0) > stop - start
-        drifting = abs(shifts[-1]) > SECOND_NS and usual_ns - floor_ns > STEP_NS
-        if stalled or drifting:
-            alarms.append(_alarm(f"The header stamps of {topic} do not keep time, {_USED_ARRIVAL}"))
-        else:
-            t_ns[start:stop] = stamp_ns[start:stop] + shifts[-1]
-            if len(shifts) == 1 and abs(floor_ns) > SECOND_NS:
-                how = f"are {_spoken(abs(floor_ns))} {'behind' if floor_ns > 0 else 'ahead of'}"
-                detail = f"The header stamps of {topic} {how} its arrival times; {_USED_STAMPS}"
-                alarms.append(_alarm(detail, -floor_ns / SECOND_NS))
-            elif trusted and (shifts[-1] != shifts[-2] or advance_ns[start - 1] < -MS):
-                step_ns = step_ns if abs(step_ns) > MS else int(advance_ns[start - 1])
-                _add_step(alarms, topic, int(t_ns[start]), step_ns / SECOND_NS)
-        last_floor_ns, trusted = floor_ns, not (stalled or drifting)
-    if rewound and not alarms:
-        alarms.append(
-            _alarm(f"The arrival times of {topic} jump back; its header stamps were used")
-        )
-    if first:
+    t_ns = arrival_ns.copy()
+    for run in runs:
+        if run.keeps_time:
+            t_ns[run.rows] = stamp_ns[run.rows] + run.shift_ns
+    if latched:
         t_ns[0] = min(t_ns[0], t_ns[1] - 1)
-    return Clock(np.maximum.accumulate(t_ns), alarms, shifts[0])
+    t_ns = np.maximum.accumulate(t_ns)
+    alarms = _faults(topic, runs, t_ns)
+    if rewound and not alarms:
+        alarms.append(_alarm(topic, "were used as the clock, as its arrival times jump back"))
+    return Clock(t_ns, alarms, runs[0].shift_ns if runs[0].keeps_time else 0)
+
+
+def _runs(
+    edges: list[int], stamp_ns: Times, arrival_ns: Times, delay_ns: int, skew_ns: int
+) -> Iterator[_Run]:
+    last: _Run | None = None
+    for start, stop in pairwise(edges):
+        rows = slice(start, stop)
+        offsets_ns = np.sort(arrival_ns[rows] - stamp_ns[rows])
+        offset_ns, usual_ns = offsets_ns[[len(offsets_ns) // 20, len(offsets_ns) // 2]].tolist()
+        if last is None or not last.keeps_time:
+            believable = (s for s in (skew_ns, 0) if -EARLY_NS <= offset_ns - s <= delay_ns)
+            step_ns, shift_ns = 0, next(believable, offset_ns)
+        else:
+            step_ns = last.offset_ns - offset_ns
+            # Going forward, only a stamp that comes to lead its arrival shows a step.
+            early = offset_ns - last.shift_ns < -STEP_NS
+            if stamp_ns[start] >= stamp_ns[start - 1] - MS and not early:
+                step_ns = 0
+            shift_ns = last.shift_ns - step_ns
+        stalled = 2 * np.sum(np.diff(stamp_ns[rows]) == 0) > len(offsets_ns)
+        drifting = abs(shift_ns) > SECOND_NS and usual_ns - offset_ns > STEP_NS
+        yield (last := _Run(rows, offset_ns, step_ns, shift_ns, not (stalled or drifting)))
+
+
+def _faults(topic: str, runs: list[_Run], t_ns: Times) -> list[Alarm]:
+    alarms = []
+    if not all(run.keeps_time for run in runs):
+        alarms.append(_alarm(topic, f"do not keep time, {_USED_ARRIVAL}"))
+    elif abs(offset_ns := runs[0].offset_ns) > SECOND_NS:
+        how = f"are {_spoken(offset_ns)} {'behind' if offset_ns > 0 else 'ahead of'}"
+        alarms.append(_alarm(topic, f"{how} its arrival times; {_USED_STAMPS}", -offset_ns))
+    for run in runs:
+        if not (run.keeps_time and run.step_ns):
+            continue
+        at_ns = int(t_ns[run.rows.start])
+        if alarms and alarms[-1].end_ns is not None and at_ns - alarms[-1].end_ns < SECOND_NS:
+            alarms[-1] = alarms[-1]._replace(end_ns=at_ns)  # a stray stamp steps out and back
+        else:
+            how = f"jump {'back' if run.step_ns < 0 else 'forward'} by {_spoken(run.step_ns)}"
+            alarm = _alarm(topic, f"{how}; {_USED_STAMPS}", run.step_ns)
+            alarms.append(alarm._replace(start_ns=at_ns, end_ns=at_ns, raised_ns=at_ns))
+    return alarms
 
 
 def _unwound(arrival_ns: Times) -> tuple[Times, bool]:
@@ -91,23 +122,14 @@ def _unwound(arrival_ns: Times) -> tuple[Times, bool]:
     return np.maximum.accumulate(arrival_ns), rewound
 
 
-def _add_step(alarms: list[Alarm], topic: str, t_ns: int, step_s: float) -> None:
-    """A stray stamp steps out and back again, which is one fault."""
-    if alarms and alarms[-1].end_ns is not None and t_ns - alarms[-1].end_ns < SECOND_NS:
-        alarms[-1] = alarms[-1]._replace(end_ns=t_ns)
-    else:
-        how = f"jump {'back' if step_s < 0 else 'forward'} by {_spoken(abs(step_s) * SECOND_NS)}"
-        alarm = _alarm(f"The header stamps of {topic} {how}; {_USED_STAMPS}", step_s)
-        alarms.append(alarm._replace(start_ns=t_ns, end_ns=t_ns, raised_ns=t_ns))
-
-
-def _alarm(detail: str, value: float | None = None) -> Alarm:
+def _alarm(topic: str, how: str, value_ns: int = 0) -> Alarm:
+    detail = f"The header stamps of {topic} {how}"
     advice = "Stamp each message at capture, from a clock that is synchronised with the recorder's"
-    return Alarm("clock", value=value, detail=detail, advice=advice)
+    return Alarm("clock", value=value_ns / SECOND_NS or None, detail=detail, advice=advice)
 
 
-def _spoken(duration_ns: float) -> str:
-    seconds = duration_ns / SECOND_NS
+def _spoken(duration_ns: int) -> str:
+    seconds = abs(duration_ns) / SECOND_NS
     for unit, size in (
         ("years", 365.25 * 86400),
         ("days", 86400),

@@ -25,20 +25,22 @@ class BagFiles(NamedTuple):
 
 
 def group_files(files: Sequence[Path], root: Path) -> list[BagFiles]:
-    """rosbag2 splits a bag into NAME/NAME_0, NAME_1...; any other file is a bag of its own."""
+    """The bags that these files make up."""
     groups: dict[Path, list[Path]] = {}
     for file in files:
-        split = re.fullmatch(r"(.+)_\d+\.(mcap|db3)(\.zstd)?", file.name)
-        named = split and (split[1] == file.parent.name or split[1].startswith("rosbag2_"))
-        listed = (file.parent / "metadata.yaml").is_file() and ".bag" not in file.suffixes
-        if file != root and (listed or (split and named)):
-            own = listed or not split or split[1] == file.parent.name
-            groups.setdefault(
-                file.parent if own or not split else file.with_name(split[1]), []
-            ).append(file)
-        else:
-            groups[file] = [file]
+        groups.setdefault(file if file == root else _bag_of(file), []).append(file)
     return [_described(path, own) for path, own in groups.items()]
+
+
+def _bag_of(file: Path) -> Path:
+    """rosbag2 splits a bag into NAME/NAME_0, NAME_1...; any other file is a bag of its own."""
+    if split := re.fullmatch(r"(.+)_\d+\.(mcap|db3)(\.zstd)?", file.name):
+        if split[1] == file.absolute().parent.name:
+            return file.parent
+        if split[1].startswith("rosbag2_") and not (file.parent / "metadata.yaml").is_file():
+            return file.with_name(split[1])
+    listed = ".bag" not in file.suffixes and (file.parent / "metadata.yaml").is_file()
+    return file.parent if listed else file
 
 
 def _described(path: Path, files: list[Path]) -> BagFiles:
