@@ -44,6 +44,7 @@ def write_report(audit: Audit, path: Path) -> None:
         groups=groups,
         unlisted=len(audit.findings) - len(listed),
         cameras=cameras,
+        unplotted=len(audit.profile.cameras) - len(cameras),
         joints=plots.joint_ranges(audit),
         checks=content.check_lines(audit.checks),
         style=_asset("report.css"),

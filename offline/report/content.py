@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from steadyhand.findings import Check, Finding
 from steadyhand.kinds import KINDS, SEVERITIES, Severity
 from steadyhand.offline.audit_result import Audit
+from steadyhand.offline.damage import name_some
 
 MAX_LISTED = 50_000  # findings: beyond this the file is slow to write, send and open
 MAX_TASK_LENGTH = 300
@@ -24,10 +25,10 @@ class Group(NamedTuple):
 
 
 class CheckLine(NamedTuple):
-    """The kinds that share a stream and an outcome."""
+    """Kinds of check that had one outcome on the same streams."""
 
     status: str
-    stream: str | None
+    streams: str
     reason: str
     kinds: list[str]
 
@@ -99,9 +100,12 @@ def episode_columns(audit: Audit) -> Columns:
 
 
 def check_lines(checks: Iterable[Check]) -> list[CheckLine]:
-    kinds: dict[tuple[str, str | None, str], list[str]] = defaultdict(list)
+    streams: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for check in checks:
-        kinds[check.status, check.stream, check.reason].append(check.kind)
+        streams[check.status, check.reason, check.kind] += [check.stream] if check.stream else []
+    kinds: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for (status, reason, kind), names in streams.items():
+        kinds[status, name_some(names), reason].append(kind)
     return [CheckLine(*key, names) for key, names in kinds.items()]
 
 

@@ -103,8 +103,8 @@ function overview() {
     const redo = group.filter((episode) => episode.verdict === "redo").length;
     const title = size === 1 ? `Episode ${worst.number}: ${worst.verdict}`
       : `Episodes ${group[0].number} to ${group.at(-1).number}: ${redo} to redo`;
-    const style = redo ? `opacity:${0.4 + (0.6 * redo) / group.length}` : "";
-    cells.push(html("a", { class: worst.verdict, href: `#episode-${worst.number}`, title, style, tabindex: -1 }));
+    const style = `--redo:${redo && Math.max((100 * redo) / group.length, 15)}%`;
+    cells.push(html("a", { href: `#episode-${worst.number}`, title, style, tabindex: -1 }));
   }
   return cells;
 }

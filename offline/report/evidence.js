@@ -42,14 +42,14 @@ const pictureView = (image, caption, className = "") =>
 
 const framesView = (finding, frames) =>
   html("div", { class: `frames ${finding.severity}` }, frames.map(({ label, t, image }) =>
-    pictureView(image, `${label}, ${t.toFixed(2)} s`, ["before", "after"].includes(label) ? "" : "inside")));
+    pictureView(image, `${label}, ${t.toFixed(2)} s`, /^(before|after|episode)/.test(label) ? "" : "inside")));
 
 // `within` is "kind" or "episode": what the list around it already says.
 function findingView(finding, within) {
   const evidence = DATA.evidence[finding.row];
   const where = finding.episode === null
     ? null : html("a", { href: `#episode-${finding.episode}` }, `Episode ${finding.episode}`);
-  const unshown = !evidence && hasSpan(finding) && ["defect", "quality"].includes(finding.severity);
+  const unshown = within === "episode" && !evidence && hasSpan(finding) && ["defect", "quality"].includes(finding.severity);
   return html("div", { class: "finding" },
     html("p", {},
       within === "kind" ? where : html("span", { class: `chip ${finding.severity}` }, finding.kind),

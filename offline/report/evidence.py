@@ -50,7 +50,9 @@ def gather(audit: Audit, groups: Sequence[Group], listed: Sequence[Finding]) -> 
     for number in sorted(to_trace):  # files are cheapest to read in order
         blocks = {block.stream: block for block in audit.recording.joints(episodes[number])}
         for finding in to_trace[number]:
-            block = blocks[finding.stream or ""]
+            block = blocks.get(finding.stream or "")
+            if block is None or len(block.t_ns) < 2:
+                continue
             traits = audit.profile.joints.get(block.stream)
             targets = traits is not None and traits.action in ("target", "copy")
             found[finding.id] = _trace(block, finding, episodes[number].origin_ns, targets)
@@ -86,16 +88,23 @@ def _frames(audit: Audit, episode: Episode, finding: Finding, t_ns: Times) -> li
             "after": t_ns[t_ns > end_ns + CONTEXT_NS // 4][:1],
         }
         moments = {label: int(times[0]) for label, times in choices.items() if len(times)}
+    shots = [(label, episode, when_ns) for label, when_ns in moments.items()]
+    if finding.kind in ("camera_moved", "camera_swap"):
+        earlier = audit.recording.episodes[0]
+        clips = (s for s in audit.measured.get(earlier.number, ()) if s.stream == finding.stream)
+        shots[:0] = [
+            (f"episode {earlier.number}", earlier, int(t)) for s in clips for t in s.t_ns[:1]
+        ]
     return [
-        {"label": label, "t": (when_ns - episode.origin_ns) / SECOND_NS, "image": image}
-        for label, when_ns in moments.items()
-        if (image := picture(audit.recording, episode, finding.stream or "", when_ns))
+        {"label": label, "t": (when_ns - taken.origin_ns) / SECOND_NS, "image": image}
+        for label, taken, when_ns in shots
+        if (image := picture(audit.recording, taken, finding.stream or "", when_ns))
     ]
 
 
 def _trace(block: JointBlock, finding: Finding, origin_ns: int, targets: bool) -> dict[str, Any]:
     rows = _rows_around(block, finding)
-    position = block.position[rows]
+    position = np.where(np.isinf(block.position[rows]), np.nan, block.position[rows])
     joints = [block.names.index(name) for name in finding.channels if name in block.names]
     if not joints:
         travel = np.nan_to_num(np.fmax.reduce(position) - np.fmin.reduce(position))
@@ -125,7 +134,7 @@ def _rows_around(block: JointBlock, finding: Finding) -> slice:
     start_ns, end_ns = sorted((finding.start_ns or 0, finding.end_ns or finding.start_ns or 0))
     t_ns = block.t_ns
     if finding.kind == "lag" and end_ns - start_ns > LAG_WINDOW_NS:
-        speed = np.nansum(abs(np.diff(block.position, axis=0)), axis=1)
+        speed = abs(np.diff(np.nan_to_num(block.position, posinf=0, neginf=0), axis=0)).sum(axis=1)
         busiest_ns = t_ns[np.argmax(speed * ((t_ns[1:] >= start_ns) & (t_ns[1:] <= end_ns)))]
         start_ns, end_ns = busiest_ns - LAG_WINDOW_NS // 4, busiest_ns + LAG_WINDOW_NS // 4
     near = np.flatnonzero((t_ns >= start_ns - CONTEXT_NS) & (t_ns <= end_ns + CONTEXT_NS))

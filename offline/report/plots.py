@@ -12,13 +12,14 @@ from steadyhand.offline.report.evidence import packed
 from steadyhand.offline.report.pictures import picture
 from steadyhand.records import MeasuredFrames
 
+MAX_CAMERAS = 16  # in a folder of videos, each file may be a camera
 MAX_DOTS = 2000  # frames plotted for each camera
 MAX_CLIPS = 50  # episodes that they are taken from
 SLOWEST = 0.002  # picture widths a second: a log axis has no zero for a still camera
 
 
 def cameras(audit: Audit) -> list[dict[str, Any]]:
-    """For each camera, a picture, and an even sample of its frames with the fitted line."""
+    """Each camera's picture, a sample of its frames and its fitted line. Troubled ones first."""
     clips: dict[str, list[tuple[Episode, MeasuredFrames]]] = defaultdict(list)
     for episode in audit.recording.episodes:
         for clip in audit.measured.get(episode.number, ()):
@@ -30,7 +31,9 @@ def cameras(audit: Audit) -> list[dict[str, Any]]:
             spoilt[finding.stream, finding.episode].append(finding)
 
     plots = []
-    for name, filmed in clips.items():
+    troubled = {name for name, _ in spoilt}
+    for name in sorted(clips, key=lambda name: name not in troubled)[:MAX_CAMERAS]:
+        filmed = clips[name]
         parts, usable = [], []
         for episode, clip in filmed[:: -(-len(filmed) // MAX_CLIPS)]:
             flagged = np.zeros(len(clip.t_ns), bool)

@@ -196,3 +196,16 @@ def test_ten_thousand_episodes_are_paged_filtered_and_searched(audited, tmp_path
     assert listed(page) == [9993]
     page.fill("#search", "no such task")
     assert page.inner_text("#episode-list") == "No episode matches."
+
+
+@pytest.mark.browser
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_evidence_for_broken_data_draws_without_errors(tmp_path, open_page):
+    faults = ["nan:at=1,episode=0", "gap:at=3,episode=0", "zeros:at=5,episode=0"]
+    faults += ["clock:at=4,episode=1", "camera_gap:at=2,episode=2"]
+    page = open_page(report_of(audit(inject(Simulated([()] * 3), faults)), tmp_path))
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    for kind in ("non_finite", "gap", "no_data", "clock"):
+        page.wait_for_selector(f"[data-kind={kind}] path.line.state", state="attached")
+    captions = page.locator("[data-kind=camera_gap] figcaption").all_inner_texts()
+    assert [caption.split(",")[0] for caption in captions] == ["before", "after"]
