@@ -76,8 +76,8 @@ class Dashboard(App[None]):
         self._heard_s = 0.0
         self._page, self._page_text, self._rings = "", Text(), True
         self._panels = {name: Panel(name) for name in (*PANELS, "footer")}
-        self._context = zmq.Context()
-        self._socket = self._context.socket(zmq.SUB)
+        self._zmq = zmq.Context()
+        self._socket = self._zmq.socket(zmq.SUB)
         self._socket.linger = 0
         self._socket.ipv6 = "[" in address
         self._socket.subscribe(STATE_TOPIC)
@@ -94,7 +94,7 @@ class Dashboard(App[None]):
         self.set_interval(POLL_S, self._poll)
 
     def on_unmount(self) -> None:
-        self._context.destroy()
+        self._zmq.destroy()
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)

@@ -68,7 +68,7 @@ def test_rows_come_as_plain_numbers_or_as_packed_blocks(sender, read):
         ([ROW | {"position": [1, 2, 3]}], "3 values, not 2"),
         ([ROW | {"position": msgpack.ExtType(1, b"x")}], "`position`"),
         ([ROW | {"names": ["a", "a"]}], "same name"),
-        ([ROW | {"names": [str(n) for n in range(1025)]}], "limits"),
+        ([ROW | {"names": [str(n) for n in range(513)]}], "limits"),
         ([ROW | {"t": 1.5}], "`t`"),
         ([ROW | {"t": 2**63}], "`t`"),
         ([ROW | {"t": b"123"}], "`t`"),
