@@ -7,7 +7,7 @@ from steadyhand.detectors.camera.measures import MEASURES, MEASURES_VERSION
 from steadyhand.detectors.camera.traits import CameraTraits
 
 if TYPE_CHECKING:
-    from steadyhand.detectors.camera.fit import fit_camera
+    from steadyhand.detectors.camera.fit import fit_camera, sharpness_against_speed
     from steadyhand.detectors.camera.judge import CameraJudge
     from steadyhand.detectors.camera.meter import FrameMeter
 
@@ -18,10 +18,16 @@ __all__ = [
     "CameraTraits",
     "FrameMeter",
     "fit_camera",
+    "sharpness_against_speed",
 ]
 
 # Reading a profile imports this package, and should not pay for Numba and OpenCV.
-_HOMES = {"CameraJudge": "judge", "FrameMeter": "meter", "fit_camera": "fit"}
+_HOMES = {
+    "CameraJudge": "judge",
+    "FrameMeter": "meter",
+    "fit_camera": "fit",
+    "sharpness_against_speed": "fit",
+}
 
 if not TYPE_CHECKING:
 

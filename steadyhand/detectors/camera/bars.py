@@ -3,34 +3,73 @@
 from steadyhand.detectors.compiled import kernel
 from steadyhand.records import Pixels
 
+Bars = tuple[int, int, int, int]  # depths in pixels: top, bottom, left, right
+
+NO_BARS: Bars = (0, 0, 0, 0)
 BAR_LEVEL = 10  # grey levels above black that a bar may reach after lossy coding
-THINNEST_BAR = 0.02  # of the side
-EDGE_ROWS = 2  # rows between a bar and the picture that scaling and ringing spoil
+OBJECT_LEVEL = 60  # and what no ringing or noise reaches
+THINNEST, THICKEST = 0.02, 0.42  # of the side
+EDGE_ROWS = 2  # between a bar and the picture, spoilt by scaling and ringing
 
 
 @kernel
-def _bar_depth(image: Pixels, black: int) -> int:
-    """Rows of bar at the top. A bar ends in a straight edge; a dark scene does not."""
+def _black_rows(image: Pixels, black: int) -> int:
+    for y in range(len(image) // 2):
+        for x in range(image.shape[1]):
+            if image[y, x] > black + BAR_LEVEL:
+                return y
+    return len(image) // 2
+
+
+@kernel
+def _is_edge(row: Pixels, black: int) -> bool:
+    """Whether the row is picture from end to end, unlike a dark scene or a table in a void."""
+    lit, first, last = 0, len(row), 0
+    for x in range(len(row)):
+        if row[x] > black + 2 * BAR_LEVEL:
+            lit, first, last = lit + 1, min(first, x), x
+    return 2 * lit > len(row) and last - first > 0.85 * len(row)
+
+
+@kernel
+def _pair(image: Pixels, top: int, bottom: int, black: int) -> tuple[int, int]:
+    """Which black rows are bars. One straight edge vouches for an equal bar opposite."""
+    height = len(image)
+    thinnest, thickest = max(THINNEST * height, 2), THICKEST * height
+    above = thinnest <= top <= thickest and _is_edge(image[top + EDGE_ROWS], black)
+    below = thinnest <= bottom <= thickest and _is_edge(image[-1 - bottom - EDGE_ROWS], black)
+    if above and not below and bottom >= top - EDGE_ROWS:
+        below, bottom = True, top
+    elif below and not above and top >= bottom - EDGE_ROWS:
+        above, top = True, bottom
+    return (top + EDGE_ROWS) * above, (bottom + EDGE_ROWS) * below
+
+
+@kernel
+def find_bars(image: Pixels, black: int) -> Bars:
+    """`black` is the code of black: 0, or 16 in video."""
     height, width = image.shape
-    depth = 0
-    while depth < height // 2 and image[depth, 0] <= black + BAR_LEVEL:
-        if image[depth].max() > black + BAR_LEVEL:
-            break
-        depth += 1
-    if depth < max(THINNEST_BAR * height, 2) or depth > 0.42 * height:
-        return 0
-    lit = 0
-    for x in range(width):
-        lit += image[depth + EDGE_ROWS, x] > black + 2 * BAR_LEVEL
-    return depth + EDGE_ROWS if 2 * lit > width else 0
+    top, bottom = _black_rows(image[::1], black), _black_rows(image[::-1], black)
+    left, right = _black_rows(image.T[::1], black), _black_rows(image.T[::-1], black)
+    return (
+        *_pair(image[::1, left : width - right], top, bottom, black),
+        *_pair(image.T[::1, top : height - bottom], left, right, black),
+    )
 
 
 @kernel
-def find_bars(image: Pixels, black: int) -> tuple[int, int, int, int]:
-    """The depth of the top, bottom, left and right bars."""
-    return (
-        _bar_depth(image[::1], black),
-        _bar_depth(image[::-1], black),
-        _bar_depth(image.T[::1], black),
-        _bar_depth(image.T[::-1], black),
-    )
+def are_entered(image: Pixels, bars: Bars, black: int) -> bool:
+    """Whether something stands in a bar, which was then only a black background.
+
+    Glare or a cover lights a whole bar, and blur bleeds into its inner half: neither counts.
+    """
+    sides = (image[::1], image[::-1], image.T[::1], image.T[::-1])
+    for side in range(4):
+        row = sides[side][bars[side] // 2]
+        dark = lit = 0
+        for x in range(len(row)):
+            dark += row[x] <= black + BAR_LEVEL
+            lit += row[x] > black + OBJECT_LEVEL
+        if bars[side] > 4 * EDGE_ROWS and lit >= 3 and 3 * dark > 2 * len(row):
+            return True
+    return False

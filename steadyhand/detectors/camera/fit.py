@@ -1,24 +1,86 @@
-"""Fit one camera's traits to whole episodes."""
+"""Fit one camera's traits to whole episodes, by medians, so that faults do not become the norm."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from steadyhand.detectors.camera.judge import CameraJudge
+from steadyhand.detectors.camera.looks import speeds
 from steadyhand.detectors.camera.measures import Measures
 from steadyhand.detectors.camera.traits import CameraTraits
-from steadyhand.records import Times
+from steadyhand.detectors.camera.usual import GRAIN, PRIOR_SLOPE, PRIOR_WEIGHT, SLOW
+from steadyhand.records import Floats, Times
+
+Episode = tuple[Times, Measures, NDArray[np.float32] | None]
+
+FEWEST_FRAMES = 10
+MOST_FRAMES = 50_000  # more, evenly thinned, would change no median
 
 
-def fit_camera(
-    episodes: Sequence[tuple[Times, Measures, NDArray[np.float32] | None]],
-) -> CameraTraits:
-    """Each episode is its frame times, their measures, and the joints' speeds if known."""
-    rows = [measures for _, measures, _ in episodes if len(measures)]
-    if not rows:
-        return CameraTraits()
-    every = np.concatenate(rows)
-    return CameraTraits(
-        sharpness=float(np.median(every["sharpness"])),
-        brightness=float(np.median(every["brightness"])),
+def fit_camera(episodes: Sequence[Episode]) -> CameraTraits:
+    """Each episode is its frame times, their measures, and the joints' speeds then, if known."""
+    judge = CameraJudge("", None)
+    stride = 1 + sum(len(t_ns) for t_ns, _, _ in episodes) // MOST_FRAMES
+    rows, paces, lags_s, stuttering = [], [], [], 0
+    for t_ns, measures, joint_speed in episodes:
+        alarms = judge.push(t_ns, measures, joint_speed)
+        stuttering += judge.stutters
+        alarms += judge.end_episode()
+        lags_s += judge.lags_s
+        judge.lags_s.clear()
+        clear = np.ones(len(t_ns), bool)
+        for alarm in alarms:
+            if alarm.state == "closed" and alarm.kind == "blocked":
+                clear[(t_ns >= alarm.start_ns) & (t_ns < alarm.end_ns)] = False
+        kept = np.flatnonzero(clear)[::stride]
+        rows.append(measures[kept])
+        paces.append(np.log1p(speeds(t_ns, measures)[kept] / SLOW))
+
+    traits = CameraTraits(
+        stutters=2 * stuttering > len(episodes),
+        lag_s=round(float(np.median(lags_s)), 4) if lags_s else None,
+        follows=judge.follows,
     )
+    if sum(map(len, rows)) < FEWEST_FRAMES:
+        return traits
+    levels = _levels(np.concatenate(rows), np.concatenate(paces))
+    return traits.model_copy(update={key: float(f"{value:.4g}") for key, value in levels.items()})
+
+
+def sharpness_against_speed(
+    t_ns: Times, measures: Measures, traits: CameraTraits
+) -> tuple[Floats, Floats, Floats]:
+    """For each frame of an episode: speed, sharpness, and the fitted line at that speed.
+
+    Speed is in picture widths a second. The line is NaN if the traits have none.
+    """
+    speed = speeds(t_ns, measures)
+    usual = (traits.sharpness or np.nan) * (1 + speed / SLOW) ** traits.slope
+    return speed, measures["sharpness"] + GRAIN, usual
+
+
+def _levels(rows: Measures, pace: Floats) -> dict[str, float]:
+    sharpness = np.log(rows["sharpness"] + GRAIN, dtype=float)
+    slope, inliers = 0.0, np.ones(len(rows), bool)
+    for _ in range(4):  # least squares, each time on the frames near the last line
+        residual = sharpness - slope * pace
+        inliers = np.abs(residual - np.median(residual)) <= 2.5 * _spread(residual)
+        (variance, covariance), _ = np.cov(pace[inliers], sharpness[inliers])
+        slope = min((covariance + PRIOR_WEIGHT * PRIOR_SLOPE) / (variance + PRIOR_WEIGHT), 0.0)
+    residual = sharpness - slope * pace
+    return {
+        "sharpness": np.exp(np.median(residual)),
+        "slope": slope,
+        "sharpness_spread": _spread(residual),
+        "fineness": np.median((rows["sharpness"] + GRAIN) / (rows["structure"] + GRAIN)),
+        "brightness": np.median(rows["brightness"]),
+        "brightness_spread": _spread(np.log1p(rows["brightness"])),
+        "dark": np.median(rows["dark"]),
+        "bright": np.median(rows["bright"]),
+    }
+
+
+def _spread(values: Floats) -> float:
+    """A standard deviation, from the median absolute deviation."""
+    return 1.4826 * float(np.median(np.abs(values - np.median(values))))

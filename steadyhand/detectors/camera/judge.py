@@ -1,46 +1,143 @@
 """From one camera's measures to alarms."""
 
+import math
+from collections import deque
+from statistics import median
+
 import numpy as np
 from numpy.typing import NDArray
 
+from steadyhand.detectors.camera.events import EVENT
+from steadyhand.detectors.camera.frames import EPISODE, end_frames, judge_frames
+from steadyhand.detectors.camera.frozen import JOINT, STUTTERS, is_followed
+from steadyhand.detectors.camera.lag import measured_lag
 from steadyhand.detectors.camera.measures import Measures
 from steadyhand.detectors.camera.traits import CameraTraits
+from steadyhand.detectors.camera.usual import WARM_UP_S, usual_from
+from steadyhand.detectors.camera.wording import to_alarm
 from steadyhand.findings import Alarm, Check
 from steadyhand.records import Times
 
+KINDS = ("camera_freeze", "blocked", "blur", "exposure", "letterbox", "camera_lag")
+RECENT_EPISODES = 31  # whose median lag is the usual one, without traits
+
 
 class CameraJudge:
-    """Judges one camera. Without traits it learns them as the frames come."""
+    """Judges one camera's frames in blocks of any length, with the same result however cut.
+
+    With traits nothing adapts, and each episode starts afresh. With none, they are learnt from
+    the frames that raise no suspicion.
+    """
 
     def __init__(self, name: str, traits: CameraTraits | None) -> None:
         self.name = name
-        self.sharpness: float | None = None
+        self.lags_s: deque[float] = deque(maxlen=RECENT_EPISODES)  # where one could be measured
         self._traits = traits
-        self._open: Alarm | None = None
-        self._last_ns = 0
+        self._usual = usual_from(traits)
+        self._joints = np.zeros(0, JOINT)
+        self._events = np.zeros(64, EVENT)
+        self._count = self._events["kind"]  # its first entry counts the events
+        self._noticed: set[str] = set()
+        self._has_judged = False
+        self._start_episode()
+
+    @property
+    def sharpness(self) -> float | None:
+        """The latest frame's, as a share of what is usual at its speed."""
+        share = float(self._episode["picture"]["share"][0])
+        return share if share > 0 else None
+
+    @property
+    def follows(self) -> tuple[int, ...]:
+        """The columns of the joints whose motion shows in the picture."""
+        return tuple(j for j, joint in enumerate(self._joints) if is_followed(joint))
+
+    @property
+    def stutters(self) -> bool:
+        """Whether the camera has lately stalled often, each time too briefly to be a freeze."""
+        return bool(self._episode["frozen"]["stutters"][0] >= STUTTERS)
 
     def push(
         self, t_ns: Times, measures: Measures, joint_speed: NDArray[np.float32] | None
     ) -> list[Alarm]:
-        """Judge consecutive frames."""
-        alarms = []
-        for now, contrast in zip(t_ns.tolist(), measures["contrast"].tolist(), strict=True):
-            self._last_ns = now
-            if contrast < 4 and self._open is None:
-                self._open = Alarm("blocked", now, now, now, contrast, 4.0, state="open")
-                alarms.append(self._open)
-            elif contrast >= 4:
-                alarms += self.end_episode()
-        return alarms
+        """Judge consecutive frames.
+
+        `joint_speed` is (frames, joints), in ranges per second, and NaN where it is unknown.
+        """
+        if joint_speed is None:
+            joint_speed = np.full((len(t_ns), len(self._joints)), np.nan, np.float32)
+        elif joint_speed.shape[1] != len(self._joints):
+            self._meet_joints(joint_speed.shape[1])
+        t_ns, measures = np.ascontiguousarray(t_ns), np.ascontiguousarray(measures)
+        joint_speed = np.ascontiguousarray(joint_speed, np.float32)
+        alarms: list[Alarm] = []
+        while True:
+            done = judge_frames(
+                self._episode, self._usual, self._joints, t_ns, measures, joint_speed, self._events
+            )
+            self._has_judged = self._has_judged or done > 0
+            if self._count[0]:
+                alarms += self._drain()
+            if done == len(t_ns):
+                return alarms
+            t_ns, measures, joint_speed = t_ns[done:], measures[done:], joint_speed[done:]
 
     def skip(self) -> None:
-        """The monitor lost frames here."""
+        """Say that the monitor lost frames here, so that the leap is not the camera's fault."""
+        self._episode["lost"] = True
 
     def end_episode(self) -> list[Alarm]:
-        """Close what is open."""
-        alarm, self._open = self._open, None
-        return [alarm._replace(end_ns=self._last_ns, state="closed")] if alarm else []
+        """Close what is open, and forget the episode."""
+        lag_s = end_frames(self._episode, self._joints, self._events)
+        if lag_s >= 0:
+            self.lags_s.append(lag_s)
+        self._start_episode()
+        return self._drain()
 
     def checks(self) -> list[Check]:
-        """Which checks ran."""
-        return [Check("blocked", self.name, "ran")]
+        """Which kinds of fault are being looked for."""
+        if not self._has_judged:
+            return [Check(kind, self.name, "not run", "no frames came") for kind in KINDS]
+        checks = {kind: Check(kind, self.name, "ran") for kind in KINDS}
+        if self._usual["seen_s"][0] < WARM_UP_S:
+            reason = "too few clear frames to know what is usual: only gross faults are found"
+            for kind in ("blur", "exposure"):
+                checks[kind] = Check(
+                    kind, self.name, "not run" if self._traits else "warming up", reason
+                )
+        if not len(self._joints):
+            checks["camera_lag"] = Check("camera_lag", self.name, "not run", "it needs joints")
+        elif not self.lags_s and not measured_lag(self._episode["lag"][0]) >= 0:
+            reason = "the picture has not followed the joints clearly enough to time it"
+            waiting = self._traits is None and self._episode["started"][0]
+            checks["camera_lag"] = Check(
+                "camera_lag", self.name, "warming up" if waiting else "not run", reason
+            )
+        return list(checks.values())
+
+    def _start_episode(self) -> None:
+        self._episode = np.zeros(1, EPISODE)
+        self._joints["travel"] = 0.0
+        if self._traits is None:
+            usual_s = median(self.lags_s) if self.lags_s else None
+        else:
+            usual_s = self._traits.lag_s
+            self._episode["frozen"]["stutters"] = 2 * STUTTERS * self._traits.stutters
+        self._episode["lag"]["usual_s"] = math.nan if usual_s is None else usual_s
+
+    def _meet_joints(self, count: int) -> None:
+        self._joints = np.zeros(count, JOINT)
+        if self._traits and max(self._traits.follows, default=0) < count:
+            for field in ("moved_s", "shown_s"):
+                self._joints[field][list(self._traits.follows)] = 1.0
+
+    def _drain(self) -> list[Alarm]:
+        events = self._events[1 : self._count[0] + 1].tolist()
+        self._count[0] = 0
+        alarms = []
+        for alarm in (to_alarm(self.name, event) for event in events):
+            if alarm.kind not in self._noticed:
+                alarms.append(alarm)
+            if alarm.start_ns is None:
+                self._noticed.add(alarm.kind)
+        return alarms

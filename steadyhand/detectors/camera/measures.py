@@ -9,7 +9,7 @@ THUMB_WIDTH, THUMB_HEIGHT = 64, 48
 VIEW_WIDTH, VIEW_HEIGHT = 32, 24
 
 # Raise this whenever a measure changes, so that cached measures are taken again.
-MEASURES_VERSION = 1
+MEASURES_VERSION = 2
 
 MEASURES = np.dtype(
     [
@@ -20,9 +20,9 @@ MEASURES = np.dtype(
         ("contrast", np.float32),  # its standard deviation over the thumbnail
         ("dark", np.float32),  # the share of the picture that is black
         ("bright", np.float32),  # the share that is blown out
+        ("blank", np.float32),  # the share that is featureless
         ("shift", np.float32),  # camera motion since the last frame, in picture widths
         ("change", np.float32),  # RMS difference from the last frame, in the busiest tile
-        ("change_2", np.float32),  # the same from the frame before that
         ("activity", np.float32),  # RMS difference from the last frame, over the whole picture
         ("likeness", np.float32),  # correlation with the last frame
         ("active", np.float32),  # the share of the frame that is picture, not black bars

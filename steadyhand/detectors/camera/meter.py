@@ -3,14 +3,12 @@
 import cv2
 import numpy as np
 
-from steadyhand.detectors.camera.bars import find_bars
+from steadyhand.detectors.camera.bars import NO_BARS, are_entered, find_bars
 from steadyhand.detectors.camera.decode import halve, working_image
 from steadyhand.detectors.camera.measures import MEASURES, THUMB_HEIGHT, THUMB_WIDTH, Measures
 from steadyhand.detectors.camera.pixels import describe
 from steadyhand.detectors.camera.shift import ShiftMeter
 from steadyhand.records import Frame, Pixels
-
-_NO_BARS = (0, 0, 0, 0)
 
 
 class FrameMeter:
@@ -21,7 +19,7 @@ class FrameMeter:
 
     def __init__(self) -> None:
         self.thumbnail: Pixels | None = None  # the latest picture, grey, without its bars
-        self._thumbs = np.zeros((3, THUMB_HEIGHT, THUMB_WIDTH), np.uint8)
+        self._thumbs = np.zeros((2, THUMB_HEIGHT, THUMB_WIDTH), np.uint8)
         self._scratch = np.zeros(256, np.int32)
         self._shift = ShiftMeter()
         self.reset()
@@ -29,7 +27,8 @@ class FrameMeter:
     def reset(self) -> None:
         """Forget the earlier frames."""
         self._size = (0, 0)
-        self._bars = _NO_BARS
+        self._bars = NO_BARS
+        self._seeking_bars = True
         self._count = 0
 
     def measure(self, frame: Frame) -> Measures:
@@ -41,7 +40,7 @@ class FrameMeter:
         black, gain = (16, 255 / 219) if frame.encoding == "luma" else (0, 1.0)
         fine = self._crop(np.ascontiguousarray(whole), black)
         half = halve(fine)
-        thumb = self._thumbs[self._count % 3]
+        thumb = self._thumbs[self._count % 2]
         source = halve(half) if half.shape[1] > 1.5 * THUMB_WIDTH else half
         cv2.resize(source, (THUMB_WIDTH, THUMB_HEIGHT), thumb)
 
@@ -56,11 +55,16 @@ class FrameMeter:
         return out
 
     def _crop(self, image: Pixels, black: int) -> Pixels:
-        if self._bars == _NO_BARS:
-            self._bars = find_bars(image, black)
-            if self._bars == _NO_BARS:
-                return image
-            self._count = 0
-        top, bottom, left, right = self._bars
+        """Bars are kept once found, so that a dark or covered frame cannot move them."""
+        bars = self._bars
+        if self._seeking_bars:
+            bars = find_bars(image, black)
+        elif bars != NO_BARS and are_entered(image, bars, black):
+            bars = NO_BARS
+        if bars != self._bars:
+            self._bars, self._seeking_bars, self._count = bars, False, 0
+        if bars == NO_BARS:
+            return image
+        top, bottom, left, right = bars
         height, width = image.shape
         return np.ascontiguousarray(image[top : height - bottom, left : width - right])

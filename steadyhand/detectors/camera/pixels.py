@@ -15,6 +15,7 @@ from steadyhand.records import Pixels
 
 DARK_LEVEL = 16
 BRIGHT_LEVEL = 245
+BLANK_RANGE = 12
 TILE = 4  # thumbnail pixels: small, so that a distant gripper's motion is not averaged away
 
 
@@ -56,6 +57,26 @@ def difference(thumb: Pixels, earlier: Pixels, columns: NDArray[np.int32]) -> tu
             busiest = max(busiest, tile)
             total += tile
     return np.sqrt(busiest) / TILE, np.sqrt(total / thumb.size)
+
+
+@kernel
+def blank_share(thumb: Pixels, span: float, scratch: NDArray[np.int32]) -> float:
+    """The share of large tiles whose grey levels all lie within `span`."""
+    side, blank = 2 * TILE, 0
+    lowest, highest = scratch[:THUMB_WIDTH], scratch[THUMB_WIDTH : 2 * THUMB_WIDTH]
+    for top in range(0, THUMB_HEIGHT, side):
+        lowest[:], highest[:] = 255, 0
+        for y in range(top, top + side):
+            row = thumb[y]
+            for x in range(len(row)):
+                lowest[x] = min(lowest[x], np.int32(row[x]))
+                highest[x] = max(highest[x], np.int32(row[x]))
+        for left in range(0, THUMB_WIDTH, side):
+            low, high = lowest[left], highest[left]
+            for x in range(left, left + side):
+                low, high = min(low, lowest[x]), max(high, highest[x])
+            blank += high - low <= span
+    return blank * side * side / thumb.size
 
 
 @kernel
@@ -114,21 +135,20 @@ def describe(
     scratch: NDArray[np.int32],
     out: Measures,
 ) -> None:
-    """Fill `out[0]`. `thumbs` is a ring of the last three thumbnails, and `count` came before."""
+    """Fill `out[0]`. `thumbs` holds the last two thumbnails in turn; `count` frames came before."""
     row = out[0]
-    thumb, last = thumbs[count % 3], thumbs[(count + 2) % 3]
+    thumb, last = thumbs[count % 2], thumbs[(count + 1) % 2]
     row["sharpness"] = laplacian_variance(fine) * gain**2
     row["detail"] = laplacian_variance(half) * gain**2
     row["structure"] = laplacian_variance(thumb) * gain**2
     _describe_levels(thumb, black, gain, scratch, out)
+    row["blank"] = blank_share(thumb, BLANK_RANGE / gain, scratch)
 
-    row["change"] = row["change_2"] = row["activity"] = row["likeness"] = np.nan
+    row["change"] = row["activity"] = row["likeness"] = np.nan
     if count >= 1:
         busiest, overall = difference(thumb, last, scratch)
         row["change"], row["activity"] = busiest * gain, overall * gain
         row["likeness"] = _correlation(thumb, last)
-    if count >= 2:
-        row["change_2"] = difference(thumb, thumbs[(count + 1) % 3], scratch)[0] * gain
 
     # One row of the view a frame keeps the cache small. Stepping by 7 visits all 24, and spreads
     # a passing arm thinly over the picture.

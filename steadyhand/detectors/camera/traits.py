@@ -1,12 +1,30 @@
 """What is usual for one camera, as stored in a profile."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class CameraTraits(BaseModel):
-    """Fitted by `fit_camera`. Grey levels run from 0 to 255."""
+    """Fitted by `fit_camera`. Grey levels run from 0 to 255, and spreads are of natural logs."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    sharpness: float = 0.0
-    brightness: float = 0.0
+    sharpness: float | None = Field(None, gt=0)
+    """The variance of the Laplacian at rest. None: no frame was clear enough to fit anything."""
+    slope: float = Field(0.0, le=0)
+    """Of log sharpness on log speed."""
+    sharpness_spread: float = Field(0.0, ge=0)
+    """About that line."""
+    fineness: float = Field(1.0, gt=0)
+    """Sharpness over the same measure of the thumbnail: high for a crisp picture of any scene."""
+    brightness: float = Field(128.0, ge=0, le=255)
+    brightness_spread: float = Field(0.0, ge=0)
+    dark: float = Field(0.0, ge=0, le=1)
+    """The share of the picture that is black."""
+    bright: float = Field(0.0, ge=0, le=1)
+    """The share that is blown out."""
+    stutters: bool = False
+    """Whether it often stalls for a tenth of a second or more."""
+    lag_s: float | None = Field(None, ge=0)
+    """How far the picture trails the joints, where it follows them clearly enough to tell."""
+    follows: tuple[int, ...] = ()
+    """The columns of the joints whose motion shows in the picture."""
