@@ -25,6 +25,13 @@ GROUPS = {
 }
 
 
+def usual_trials(case: Case) -> int:
+    """Video is slow to decode, so most of its time goes on the sizes that have a target."""
+    if not case.on_video:
+        return 25
+    return 6 if case in TARGETS else 3
+
+
 def check_copy(
     rig: Rig, faults: Sequence[Injection], video: bool, runners: Sequence[str]
 ) -> dict[str, list[Finding]]:
@@ -65,7 +72,7 @@ def _names(valid: Sequence[str], groups: dict[str, list[str]] | None = None):
 )
 @click.option("--rigs", callback=_names([rig.name for rig in RIGS]), help="Default: all.")
 @click.option("--runners", callback=_names(list(RUNNERS)), help="audit, live, or both (default).")
-@click.option("--trials", type=int, help="Faults a rig and size. Default: 25, or 6 in video.")
+@click.option("--trials", type=int, help="Faults a rig and size. Default: 25; fewer in video.")
 @click.option("--sizes", is_flag=True, help="Also try each fault at three other sizes.")
 @click.option("--targets-only", is_flag=True, help="Leave out the faults that have no target.")
 @click.option("--pace", default=1.0, help="Scale what counts as motion: 0.5 admits slower places.")
@@ -98,7 +105,7 @@ def main(
         if "untouched" in kinds:
             untouched += [score_untouched(rig, r, RUNNERS[r](rig.open())) for r in runners]
         plan = {
-            case: draw(rig, case, trials or (6 if case.on_video else 25), seed, pace)
+            case: draw(rig, case, trials or usual_trials(case), seed, pace)
             for case in cases
             if ("video" if case.on_video else "joints") in rig.takes
         }

@@ -84,13 +84,14 @@ class Placer:
         recipe = FAULTS[fault.kind]
         size = (recipe.size or 0.0) if fault.size is None else fault.size
         length_s = recipe.length_s if fault.length_s is None else fault.length_s
+        whole = fault.kind == "camera_lag" or (fault.kind == "lag" and episode != self.episodes[0])
         for stream, joint, scale, motion in self._targets(fault, episode):
             t_ns, step_ns = motion.t_ns, period_ns(motion.t_ns)
             lasting = length_s == REST and fault.rows is None
             rows = fault.rows or (1 if lasting else max(1, round(length_s * SECOND_NS / step_ns)))
             if fault.at_s is not None:
                 starts = np.flatnonzero(t_ns >= episode.origin_ns + fault.at_s * SECOND_NS - 1e3)
-            elif lasting and fault.kind in ("lag", "camera_lag") and episode != self.episodes[0]:
+            elif lasting and whole:
                 starts = np.arange(len(t_ns))
             else:
                 starts = motion.moving(rows)

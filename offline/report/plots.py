@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyhand.detectors import camera
 from steadyhand.findings import Finding
 from steadyhand.offline.audit_result import Audit
 from steadyhand.offline.recording import Episode
@@ -42,8 +43,7 @@ def cameras(audit: Audit) -> list[dict[str, Any]]:
                     clip.t_ns < (finding.end_ns or 0)
                 )
             traits = audit.profile.cameras[name]
-            speed = clip.measures["shift"] * 1e9 / max(np.median(np.diff(clip.t_ns)), 1)
-            curves = speed, clip.measures["sharpness"], np.full(len(speed), traits.sharpness)
+            curves = camera.sharpness_against_speed(clip.t_ns, clip.measures, traits)
             parts.append(np.stack([*curves, flagged]))
             if len(clear_ns := clip.t_ns[~flagged]):
                 usable.append((episode, int(clear_ns[len(clear_ns) // 2])))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from steadyhand.errors import SteadyhandError
-from steadyhand.kinds import KINDS
+from steadyhand.offline.audit import audit
 from steadyhand.offline.inject import FAULTS, Fault, Injection, inject, parse_fault
 from steadyhand.offline.inject.frames import spoil_frames
 from steadyhand.offline.inject.rows import spoil_rows
@@ -21,8 +21,12 @@ def robot():
     return Simulated(start_ns=100 * S)
 
 
-def test_each_fault_is_named_for_a_kind_of_finding():
-    assert set(FAULTS) <= set(KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in FAULTS if kind != "silence"])  # a timer's
+def test_each_bare_fault_raises_the_finding_that_it_is_named_for(kind):
+    cameras = ("left_wrist",) if FAULTS[kind].target == "camera" else ()
+    faulty = inject(Simulated([()] * 3, cameras), [kind])
+    findings = audit(faulty, profile="aloha").findings
+    assert [f.episode for f in findings if f.kind == kind] == [faulty.injections[0].episode]
 
 
 @pytest.mark.parametrize(
