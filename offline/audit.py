@@ -72,8 +72,6 @@ def _run(
     progress: Progress,
 ) -> Audit:
     episodes = recording.episodes
-    if video:
-        recording.check_video()
     measured = measure_recording(recording, episodes, progress) if video else {}
     sampled = read_sample(recording, sample(episodes), progress)
     profile = fit_sample(sampled, measured, base)

@@ -10,7 +10,7 @@ from threading import Lock
 
 import platformdirs
 
-from steadyhand.offline.recording import Footage
+from steadyhand.offline.recording import Episode, Footage, Recording
 
 # Hashing a larger file, such as raw frames, would cost more than measuring it.
 HASHED_WHOLE_BYTES = 256 << 20
@@ -21,6 +21,19 @@ _hashing = Lock()  # episodes share files, and each file is hashed once
 def cache_folder() -> Path:
     """$STEADYHAND_CACHE, or the platform's usual place. It is safe to delete."""
     return Path(os.environ.get("STEADYHAND_CACHE") or platformdirs.user_cache_dir("steadyhand"))
+
+
+def cache_entry(
+    recording: Recording, episode: Episode, camera: str, shelf: str, suffix: str
+) -> Path | None:
+    """Where to keep something made from one camera's frames, or None if it may not be kept."""
+    folder, footage = cache_folder() / shelf, recording.footage(episode, camera)
+    if footage is None or folder.resolve().is_relative_to(recording.path.resolve()):
+        return None
+    try:
+        return folder / f"{footage_key(footage)}{suffix}"
+    except OSError:
+        return None  # the reader reports the file
 
 
 def footage_key(footage: Footage) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from steadyhand.fitting import fit_profile
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.fitting import fit_profile
 from steadyhand.offline.measure import measure_recording
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording

@@ -15,22 +15,24 @@ from steadyhand.detectors import camera as detectors
 from steadyhand.detectors.camera import MEASURES, MEASURES_VERSION
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Alarm, to_finding
-from steadyhand.offline.cache import cache_folder, footage_key, store
+from steadyhand.offline.cache import cache_entry, store
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.recording import Episode, Recording
 from steadyhand.records import MeasuredFrames
 
 _LAYOUT = hashlib.sha256(repr(MEASURES.descr).encode()).hexdigest()[:8]
+_SHELF = f"measures-{MEASURES_VERSION}-{_LAYOUT}"
 
 
 def measure_recording(
     recording: Recording, episodes: Sequence[Episode], progress: Progress = no_progress
 ) -> dict[int, list[MeasuredFrames]]:
-    """Each camera's measures, by episode number.
+    """Check the video files, and give each camera's measures by episode number.
 
     Threads are enough, since decoding and measuring release the GIL. One decoder to a core also
     costs less CPU than many threads to a decoder.
     """
+    recording.check_video()  # first, so that decoding can tell when frames go missing
     cameras = list(recording.cameras)
     if not cameras or not episodes:
         return {}
@@ -59,7 +61,9 @@ def measure_episode(
     recording: Recording, episode: Episode, cameras: Sequence[str], stop: Event | None = None
 ) -> list[MeasuredFrames]:
     """Some cameras of one episode: from the cache, or else decoded and then cached."""
-    entries = {camera: _entry(recording, episode, camera) for camera in cameras}
+    entries = {
+        camera: cache_entry(recording, episode, camera, _SHELF, ".parquet") for camera in cameras
+    }
     found = {camera: _load(entry, camera) for camera, entry in entries.items()}
     if missing := [camera for camera in cameras if found[camera] is None]:
         known_damage = len(recording.damage)
@@ -113,17 +117,6 @@ def measures_table(t_ns: np.ndarray, measures: np.ndarray) -> pa.Table:
         shape = MEASURES[name].shape
         columns[name] = pa.FixedSizeListArray.from_arrays(values, shape[0]) if shape else values
     return pa.table(columns, metadata={"steadyhand.measures_version": str(MEASURES_VERSION)})
-
-
-def _entry(recording: Recording, episode: Episode, camera: str) -> Path | None:
-    folder = cache_folder() / f"measures-{MEASURES_VERSION}-{_LAYOUT}"
-    footage = recording.footage(episode, camera)
-    if footage is None or folder.resolve().is_relative_to(recording.path.resolve()):
-        return None
-    try:
-        return folder / f"{footage_key(footage)}.parquet"
-    except OSError:
-        return None  # the reader reports the file
 
 
 def _save(entry: Path, stream: MeasuredFrames) -> None:

@@ -142,6 +142,26 @@ def test_an_offset_from_episode_5_on_names_its_joint_size_and_first_episode(tmp_
     assert offset.episode == 5 or "episode 5" in offset.message
 
 
+def test_rollouts_saved_as_one_episode_have_their_resets_flagged(tmp_path):
+    halves = [{key: rows[:70] for key, rows in reach(seed).items()} for seed in range(20)]
+    joined = {key: np.concatenate([half[key] for half in halves]) for key in halves[0]}
+
+    result = audit(write_dataset(tmp_path, [joined]))
+
+    resets = [finding.end_s for finding in result.findings if finding.kind == "jump"]
+    assert resets == pytest.approx(np.arange(1, 20) * 70 / 30, abs=0.1)
+
+
+def test_a_state_in_radians_with_its_action_in_degrees_is_one_finding(tmp_path):
+    takes = [reach(seed) for seed in range(4)]
+    for take in takes:
+        take["observation.state"] = np.radians(take["observation.state"])
+
+    result = audit(write_dataset(tmp_path, takes))
+
+    assert [finding.kind for finding in result.findings if finding.kind != "idle"] == ["units"]
+
+
 def test_a_download_without_videos_fails_once_and_passes_with_no_video(root):
     shutil.rmtree(root / "videos")
 

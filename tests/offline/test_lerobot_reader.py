@@ -185,10 +185,10 @@ def test_effort_is_read_from_its_own_column_or_from_within_the_state(tmp_path):
 
 
 def test_embedded_images_are_read_and_depth_is_left_alone(tmp_path):
-    write_dataset(tmp_path, [reach(0, 20), reach(1, 25)], cameras=["depth"])
+    write_dataset(tmp_path, [reach(0, 20), reach(1, 25)], cameras=["range"])
     with editing(tmp_path / "meta/info.json") as info:
         info["features"]["image"] = {"dtype": "image", "shape": [96, 128, 3]}
-        info["features"]["depth"]["info"]["is_depth_map"] = True
+        info["features"]["range"]["info"]["is_depth_map"] = True
     cells = [{"bytes": cv2.imencode(".png", i)[1].tobytes()} for i in numbered_frames(0, 45)]
     table = pq.read_table(tmp_path / DATA).append_column("image", pa.array(cells))
     pq.write_table(table, tmp_path / DATA)
@@ -198,7 +198,7 @@ def test_embedded_images_are_read_and_depth_is_left_alone(tmp_path):
 
     assert [number_on(cv2.imdecode(frame.image, 0)) for frame in frames] == list(range(20, 45))
     assert recording.cameras == ["image"]
-    assert {(c.stream, c.reason) for c in recording.checks} == {("depth", "a depth map")}
+    assert {(c.stream, c.reason) for c in recording.checks} == {("range", "a depth map")}
 
 
 @pytest.mark.parametrize(

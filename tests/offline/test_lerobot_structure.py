@@ -2,6 +2,7 @@
 
 import shutil
 
+import av
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -159,6 +160,19 @@ def test_a_streamable_video_cut_short_loses_only_its_end(v3):
     truncate(v3 / VIDEO, 0.75)
 
     assert_one(v3, "cut short", [1])
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libsvtav1"])
+@pytest.mark.parametrize("frame", [30, 31])
+def test_a_wiped_packet_spoils_only_its_own_episode(tmp_path, codec, frame):
+    write_dataset(tmp_path, TAKES, cameras=[CAMERA], codec=codec)
+    with av.open(str(tmp_path / VIDEO)) as container:
+        packet = list(container.demux(video=0))[frame]
+    with (tmp_path / VIDEO).open("r+b") as file:
+        file.seek(packet.pos)
+        file.write(bytes(packet.size))
+
+    assert_one(tmp_path, "cannot be decoded in episode 1", [1])
 
 
 def test_a_stray_video(v3):

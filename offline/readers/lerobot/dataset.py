@@ -50,6 +50,7 @@ class LeRobotRecording(Recording):
         runs = self.survey.runs
         self.episodes = [Episode(n, 0, self._task(n, run)) for n, run in runs.items()]
         self.clips = {k: locate(root, info, k, self.listings, runs) for k in info.keys("video")}
+        self.packets: dict[tuple[str, int], int] = {}  # by camera and episode, from `check_video`
 
         schemas = [schema for _, schema in self.survey.schemas]
         signals = list(dict.fromkeys(key for schema in schemas for key in signal_columns(schema)))
@@ -59,7 +60,7 @@ class LeRobotRecording(Recording):
 
         embedded = [key for key in info.keys("image") if any(key in s.names for s in schemas)]
         filmed = [key for key, clips in self.clips.items() if clips]
-        self.cameras = [key for key in filmed + embedded if not info.features[key].is_depth]
+        self.cameras = [key for key in filmed + embedded if not info.is_depth(key)]
         self.checks = [
             Check("non_finite", key, "not run", "it is not among the joint positions or commands")
             for key in signals
@@ -67,7 +68,7 @@ class LeRobotRecording(Recording):
         ]
         for key in info.keys("video") + info.keys("image"):
             if key not in self.cameras:
-                depth = info.features[key].is_depth
+                depth = info.is_depth(key)
                 self.checks += unchecked_camera(key, "a depth map" if depth else "it has no files")
         check_structure(self)
 
@@ -120,24 +121,32 @@ class LeRobotRecording(Recording):
             if camera not in self.clips:
                 yield from self._embedded(run, camera)
             elif episode.number in self.clips[camera]:
-                yield from self._filmed(run, camera, self.clips[camera][episode.number])
+                yield from self._filmed(episode.number, camera)
         except (SteadyhandError, *meta.UNREADABLE) as error:
             detail = f"{camera} cannot be decoded in episode {episode.number}: {meta.cause(error)}"
             told = [self.spoilt[f.id] for f in self.damage if f.stream == camera]
             if not any(episode.number in numbers for numbers in told):
                 self.log.note(detail, stream=camera, spoils=[episode.number])
 
-    def _filmed(self, run: Run, camera: str, clip: meta.Pointer) -> Iterator[Frame]:
+    def _filmed(self, number: int, camera: str) -> Iterator[Frame]:
+        run, clip = self.survey.runs[number], self.clips[camera][number]
         half_s = 0.5 / self.info.fps
         end_s = math.inf if clip.to_s is None else clip.to_s - half_s
         slots = frame_numbers(self.path, self.info.fps, run, clip)
         times = dict(zip(slots, run.t_ns.tolist(), strict=True))
         video = decode(self.path / str(clip.file), clip.from_s - half_s, self.decoder_threads)
+        decoded = 0
         for slot, frame in zip(range(slots[-1] + 1), video, strict=False):
             if frame.time >= end_s:
-                return
+                break
+            if frame.is_corrupt:
+                raise SteadyhandError(f"frame {slot} is corrupt")
             if slot in times:
                 yield Frame(camera, times[slot], *brightness(frame), self.info.fps)
+            decoded += 1
+        # A decoder may pass over a bad packet without a word.
+        if decoded < (stored := min(self.packets.get((camera, number), 0), slots[-1] + 1)):
+            raise SteadyhandError(f"only {decoded} of its {stored} frames came out")
 
     def _embedded(self, run: Run, camera: str) -> Iterator[Frame]:
         cells = read_cells(self.path / run.file, camera, run.start, run.stop)

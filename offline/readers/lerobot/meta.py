@@ -55,10 +55,6 @@ class Feature(BaseModel):
         return self.info or self.video_info or {}
 
     @property
-    def is_depth(self) -> bool:
-        return bool(self.video.get("is_depth_map") or self.video.get("video.is_depth_map"))
-
-    @property
     def channels(self) -> list[str]:
         """The names as a flat list: they also come nested, and grouped in a mapping."""
         names = self.names
@@ -88,6 +84,12 @@ class Info(BaseModel):
     @property
     def major(self) -> int:
         return int(self.codebase_version[1])
+
+    def is_depth(self, key: str) -> bool:
+        """Before there was a flag for it, depth was told only by its name."""
+        video = self.features[key].video
+        flagged = video.get("is_depth_map") or video.get("video.is_depth_map")
+        return bool(flagged) or key.lower().endswith("depth")
 
     def keys(self, dtype: str) -> list[str]:
         return [key for key, feature in self.features.items() if feature.dtype == dtype]

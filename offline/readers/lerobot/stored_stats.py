@@ -31,7 +31,7 @@ def read_statistics(root: Path, info: Info, damage: Damage) -> dict[str, Statist
         damage.note(f"{name} cannot be used: {cause(error)}", advice, kind="stats")
         return {}
     cameras = info.keys("video") + info.keys("image")
-    colour = [key for key in cameras if not info.features[key].is_depth]
+    colour = [key for key in cameras if not info.is_depth(key)]
     faults: dict[str, list[str]] = {}
     for key in list(stored):
         if fault := _impossible(stored[key], key in colour):

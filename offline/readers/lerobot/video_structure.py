@@ -90,6 +90,7 @@ def _contents(dataset: "LeRobotRecording", camera: str) -> None:
             _, from_s, to_s = clips[number]
             edges_s = np.array([from_s, np.inf if to_s is None else to_s]) - 0.5 / fps
             first, last = np.searchsorted(times_s, edges_s)
+            dataset.packets[camera, number] = int(last - first)
             fault = _misaligned(dataset, number, times_s[first:last] - from_s)
             if fault and last == len(times_s) < index.promised:
                 cut_off.append(number)
