@@ -21,7 +21,7 @@ from steadyhand.records import EpisodeMark, Frame, JointBlock, Loss, Record
 from steadyhand.results import Results
 
 STEP_NS = 10_000_000  # rows gather this long, since a block costs little more than a row
-STALL_NS = 100_000_000  # a step this long was our own stall
+STALL_NS = 250_000_000  # a step this long was our own stall
 SETTLE_NS = 250_000_000  # after one, what queued up in the system needs time to come through
 LAST_READS_NS = 300_000_000
 ANYONE = "A producer"
@@ -148,8 +148,9 @@ class Monitor:
 
     def _shed_video(self) -> None:
         for loss in self._video.shed(time.monotonic_ns()):
-            self.tally.shed[loss.stream] += loss.count
-            self._tell(self.engine.report(Alarm("overload"), loss.stream))
+            if loss.count:
+                self.tally.shed[loss.stream] += loss.count
+                self._tell(self.engine.report(Alarm("overload"), loss.stream))
             self._push(loss)
 
     def _count_loss(self, loss: Loss) -> None:

@@ -29,6 +29,8 @@ from steadyhand.records import (
 )
 
 PATIENCE_S = 120.0  # how long a lossless publisher waits for a monitor, which may be compiling
+GOODBYE_S = 2.0
+CONNECT_S = 0.25  # a program may finish before it has connected
 RECENT_NS = 5 * SECOND_NS
 
 log = logging.getLogger("steadyhand")
@@ -185,20 +187,22 @@ class Publisher:
         """Wait until a monitor is connected, and say whether one is. Call it before the loop."""
         return self._rows.wait(timeout_s) and self._video.wait(timeout_s)
 
-    def close(self, *, abandon: bool = False) -> None:
-        """Say goodbye, and wait briefly for the monitor to take what is queued. Runs at exit too.
+    def close(self, timeout_s: float | None = None) -> None:
+        """Say goodbye, and wait for the monitor to take what is queued. Runs at exit too.
 
-        A lossless publisher waits until the monitor has everything, unless told to `abandon` it.
+        By default the wait is two seconds at most, but a lossless publisher sees it through.
         """
         if self._open_in != os.getpid():  # closed, or inherited through a fork
             return
         self._open_in = None
         atexit.unregister(self.close)
-        patient = self._lossless and not abandon
+        patient = self._lossless and timeout_s is None
+        if timeout_s is None:
+            timeout_s = PATIENCE_S if patient else GOODBYE_S
         try:
-            if patient or self._rows.wait(0.25):
+            if patient or self._rows.wait(min(timeout_s, CONNECT_S)):
                 self._post("bye", wire.MARKS, self._after_video())
-                if not self._rows.acknowledged(PATIENCE_S if patient else 2.0) and patient:
+                if not self._rows.acknowledged(timeout_s) and patient:
                     raise SteadyhandError(
                         f"The monitor at {self._address} stopped before the end. Run both again"
                     )
@@ -213,7 +217,7 @@ class Publisher:
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        self.close(abandon=error is not None)
+        self.close(None if error is None else GOODBYE_S)
 
     def _row(self, stream: str, values: Values) -> tuple[tuple[str, ...], bytes]:
         names = self._names or encode.steady_names(values, self._last_names.get(stream, ()))

@@ -1,6 +1,7 @@
 """What responds to the monitor: the base of every sink, plain lines, and the output folder."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -62,7 +63,10 @@ class Lines(Sink):
 
 
 class Folder(Sink):
-    """Keeps findings.jsonl and summary.json up to date, so that a kill loses only what is open."""
+    """Keeps findings.jsonl and summary.json up to date, so that a kill loses only what is open.
+
+    A full disk does not stop the monitor: `finish` writes both files again, and fails if it must.
+    """
 
     def __init__(self, out: Path, overwrite: bool = False) -> None:
         self._out, self._overwrite = out, overwrite
@@ -76,14 +80,15 @@ class Folder(Sink):
         if isinstance(update, Verdict):
             self._stale = True
         elif update.state == "closed":
-            with (self._out / FINDINGS).open("a", encoding="utf-8") as file:
+            with suppress(OSError), (self._out / FINDINGS).open("a", encoding="utf-8") as file:
                 file.write(finding_line(update))
 
     def step(self, monitor: "Monitor", now_ns: int) -> None:
         if self._stale:
             self._stale = False
             monitor.results.checks = monitor.engine.checks()
-            monitor.results.write_summary(self._out, **_about(monitor, complete=False))
+            with suppress(OSError):
+                monitor.results.write_summary(self._out, **_about(monitor, complete=False))
 
     def finish(self, monitor: "Monitor") -> None:
         monitor.results.write(self._out, **_about(monitor, complete=True))

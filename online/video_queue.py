@@ -43,5 +43,5 @@ class VideoQueue:
         counts = Counter[str]()
         while self._records:
             record = self.pop()
-            counts[record.stream] += record.count if isinstance(record, Loss) else 1
+            counts[record.stream] += isinstance(record, Frame)  # a loss was counted when it came
         return [Loss(stream, count, now_ns) for stream, count in counts.items()]

@@ -17,9 +17,9 @@ from textual.widgets import Static
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.online.dashboard import lists
-from steadyhand.online.dashboard.banner import Headline, draw_banner, headline
+from steadyhand.online.dashboard.banner import draw_banner, headline
 from steadyhand.online.dashboard.paint import BACKGROUND, PLAIN, Line
-from steadyhand.online.dashboard.streams import draw_cameras, draw_joints, joint_rows
+from steadyhand.online.dashboard.streams import camera_rows, draw_cameras, draw_joints, joint_rows
 from steadyhand.online.state import STATE_TOPIC, State
 from steadyhand.online.wire import endpoint
 
@@ -136,20 +136,19 @@ class Dashboard(App[None]):
         state = self.state or State()
         arms = [stream for stream in state.streams if not stream.camera]
         cameras = [stream for stream in state.streams if stream.camera]
-        news: Headline = headline(self.state, self._address)
+        news = headline(self.state, self._address)
 
         banner = 3 if height < 32 or width < 100 else 6
         left = max(height - 2 - banner - MIN_FINDINGS, 0)
-        for_joints = max(left - MIN_CAMERA * bool(cameras), 0)
-        # One column if it leaves the cameras plenty, else the fewest that fit.
-        roomy = joint_rows(arms, 1) + 2 * MIN_CAMERA * bool(cameras) <= left
-        for_joints = min(for_joints, joint_rows(arms, 1 if roomy else 2))
+        tallest = shortest = 0
+        if cameras:
+            shortest, tallest = MIN_CAMERA, max(camera_rows(len(cameras), width), MIN_CAMERA)
+        # One column if the cameras lose nothing by it, else two, or the fewest that fit.
+        wanted = joint_rows(arms, 1 if joint_rows(arms, 1) + tallest <= left else 2)
+        for_joints = max(min(wanted, left - shortest), 0)
         joints = draw_joints(arms, width, for_joints)[:for_joints]
-        pictures = 0
-        if cameras:  # as tall as 4:3 thumbnails can be, short of crowding out the findings
-            tallest = 1 + round((width // len(cameras) - 9) * 3 / 8)
-            spare = left - len(joints)
-            pictures = min(spare, max(min(tallest, spare - spare // 5), MIN_CAMERA))
+        spare = left - len(joints)
+        pictures = min(spare, tallest, max(spare - spare // 5, shortest))
         findings = left + MIN_FINDINGS - len(joints) - pictures
 
         body = not self._page

@@ -8,11 +8,11 @@ from rich.style import Style
 
 from steadyhand.online.dashboard.paint import Line, fit
 from steadyhand.online.state import State
-from steadyhand.online.wording import because
+from steadyhand.online.wording import because, describe_verdict
 
 VERDICT_S = 2.5  # a verdict stays up this long, even if the next take has begun
 
-GREEN = Style(color="#000000", bgcolor="#00d75f", bold=True)
+GREEN = Style(color="#ffffff", bgcolor="#008700", bold=True)
 RED = Style(color="#ffffff", bgcolor="#d70000", bold=True)
 AMBER = Style(color="#000000", bgcolor="#ffaf00", bold=True)
 BLUE = Style(color="#ffffff", bgcolor="#005f87", bold=True)
@@ -48,6 +48,9 @@ def headline(state: State | None, address: str) -> Headline:
     if state is None:
         return Headline("WAIT", GREY, f"Waiting for a monitor at {address}. Nothing is checked.")
     verdict, alert = state.verdict, state.alert
+    if state.ended:
+        last = f" {describe_verdict(verdict)}." if verdict else ""
+        return Headline("OFF", GREY, f"The monitor has stopped.{last}")
     fresh = verdict is not None and state.verdict_age_s < VERDICT_S
     quiet = all(stream.health == "quiet" for stream in state.streams)
     if alert and not (verdict and fresh and alert.take == verdict.take):
@@ -59,8 +62,6 @@ def headline(state: State | None, address: str) -> Headline:
         if verdict.verdict == "keep":
             return Headline("KEEP", GREEN, f"Keep episode {verdict.episode}.")
         return Headline("REDO", RED, f"Redo episode {verdict.episode}, {because(verdict)}.")
-    if state.ended:
-        return Headline("OFF", GREY, "The monitor has stopped.")
     if state.episode is not None:
         task = f": {state.task}" if state.task else "."
         return Headline("REC", BLUE, f"Recording episode {state.episode}{task}")
@@ -72,14 +73,15 @@ def headline(state: State | None, address: str) -> Headline:
 def draw_banner(news: Headline, width: int, height: int) -> list[Line]:
     """Letters of five dots, drawn with half blocks, at the largest scale that fits."""
     scale = max((2 * height - 1) // 5, 1)
-    rows = [".".join(FONT[letter].split()[row] for letter in news.word) for row in range(5)]
-    dots = [
-        [dot == "#" for dot in f".{row}." for _ in range(max(scale, 1 + (width >= 80)))]
-        for row in rows
+    wide = max(scale, 2 if width >= 80 else 1)
+    gap = "." * scale
+    glyphs = [
+        FONT[letter].replace("#", "#" * wide).replace(".", "." * wide) for letter in news.word
     ]
-    dots = [row for row in dots for _ in range(scale)]
+    rows = [gap.join(["", *row, ""]) for row in zip(*map(str.split, glyphs), strict=True)]
+    dots = [[dot == "#" for dot in row] for row in rows for _ in range(scale)]
     blank = [[False] * len(dots[0])]
-    dots = blank * ((2 * height - len(dots) + 1) // 2) + dots + blank * height
+    dots = blank * ((2 * height - len(dots)) // 2) + dots + blank * height
     room = width - len(dots[0]) - 2
     text = textwrap.wrap(news.text, max(room, 8), max_lines=height, placeholder="…")
     text = [""] * ((height - len(text)) // 2) + text + [""] * height

@@ -34,6 +34,11 @@ def joint_rows(streams: Sequence[StreamState], columns: int) -> int:
     return sum(1 + math.ceil(len(stream.joints) / columns) for stream in streams)
 
 
+def camera_rows(cameras: int, width: int) -> int:
+    """The most height that 4:3 thumbnails can use."""
+    return 1 + min(width // cameras - STATS - 2, 40) * 3 // 8
+
+
 def draw_joints(streams: Sequence[StreamState], width: int, height: int) -> list[Line]:
     """A heading for each stream, over its joints in as few columns as the height allows."""
     most = max(width // MIN_COLUMN, 1)
@@ -88,7 +93,7 @@ def _heading(stream: StreamState, shown: int) -> Line:
 
 def _joint(joint: JointState, width: int, longest: int) -> Line:
     name_width = min(longest, max(width * 2 // 5, width // 2 if width < 32 else 0))
-    value = f" {joint.value:7.{2 if abs(joint.value) < 1000 else 0}f}"[:8] if width >= 36 else ""
+    value = f" {joint.value:7.{2 if abs(joint.value) < 1000 else 0}f}"[:8] if width >= 48 else ""
     room = max(width - name_width - len(value) - 2, 1)
     trace = joint.trace[-room:].decode("latin-1").translate(BARS).rjust(room)
     label = BADGE[joint.health] if joint.health in WORDS and joint.health != "quiet" else FAINT

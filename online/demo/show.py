@@ -43,6 +43,7 @@ def play(address: str, seconds: float = SCRIPT_S, stop: threading.Event | None =
                     _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(record.image, cv2.COLOR_RGB2BGR))
                     record = Frame(record.stream, record.t_ns, jpeg, "jpeg", record.rate_hz)
                 if stop.wait(began_s + t_s - time.monotonic()):
+                    publisher.close(timeout_s=0)  # the monitor has gone first
                     return
                 publisher.send(record)
 
