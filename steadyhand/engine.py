@@ -1,6 +1,7 @@
 """From records to findings and verdicts. Live and offline runs both go through here."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -50,6 +51,13 @@ class _Take:
     blind_s: dict[str, float] = field(default_factory=dict)
 
 
+def _stamp_fault(alarm: Alarm) -> tuple[str, float | None] | None:
+    """What two streams with the same time stamps would both report."""
+    if alarm.kind in ("gap", "camera_gap", "clock"):
+        return alarm.kind.removeprefix("camera_"), alarm.start_ns
+    return ("rate", alarm.value) if alarm.kind == "rate" else None
+
+
 class Engine:
     """Runs every check on every stream. What the profile does not cover is learnt as it comes.
 
@@ -63,6 +71,7 @@ class Engine:
         self._cameras: dict[str, CameraDetector] = {}
         self._watchdogs: dict[str, Watchdog] = {}
         self._told: set[tuple[str, str | None, tuple[str, ...]]] = set()
+        self._joint_stamp_faults: deque[tuple[str, float | None]] = deque(maxlen=4096)
         self._take: _Take | None = None
         self._last_verdict: Verdict | None = None
         self._takes = self._next_episode = 0
@@ -165,6 +174,7 @@ class Engine:
             detector = self._joints[stream] = fresh
         alarms = self._heard(stream, block.arrival_ns, detector.push(block))
         if alarms:
+            self._joint_stamp_faults += filter(None, map(_stamp_fault, alarms))
             updates += self._findings(alarms, stream)
         if self._cameras:
             updates += self._release_frames()
@@ -179,8 +189,9 @@ class Engine:
             self._admit(stream, first_ns, is_camera=True)
             traits, timing = profile.cameras.get(stream), profile.timing.get(stream)
             self._cameras[stream] = CameraDetector(stream, record.rate_hz, traits, timing)
-        alarms = self._heard(stream, record.arrival_ns, self._cameras[stream].push(record))
-        return self._findings(alarms, stream) + self._release_frames()
+        camera = self._cameras[stream]
+        camera.hold(self._heard(stream, record.arrival_ns, camera.push(record)))
+        return self._release_frames()
 
     def _admit(self, stream: str, first_ns: int, is_camera: bool) -> None:
         watchdog = self._watchdogs.get(stream, Watchdog(is_camera))
@@ -201,15 +212,21 @@ class Engine:
         if detector is None:
             return []
         detector.skip()
-        return self._findings(self._heard(loss.stream, loss.arrival_ns, []), loss.stream)
+        withdrawn = self._watchdogs[loss.stream].close([], lost=loss.count > 0)
+        return self._findings(self._heard(loss.stream, loss.arrival_ns, withdrawn), loss.stream)
 
     def _release_frames(self, overdue_ns: float = -math.inf) -> list[Update]:
         updates: list[Update] = []
         for stream, camera in self._cameras.items():
             if camera.waiting:
                 motions = [self._joints[name].motion for name in sorted(self._joints)]
-                updates += self._findings(camera.release(motions, overdue_ns), stream)
+                alarms = camera.release(motions, overdue_ns)
+                updates += self._findings(self._unshared(alarms), stream)
         return updates
+
+    def _unshared(self, alarms: list[Alarm]) -> list[Alarm]:
+        """Drop a camera's timing faults where it shares its stamps, and their fault, with joints."""
+        return [alarm for alarm in alarms if _stamp_fault(alarm) not in self._joint_stamp_faults]
 
     def _push_mark(self, mark: EpisodeMark) -> list[Update]:
         if mark.edge == "start":
@@ -242,7 +259,12 @@ class Engine:
             watchdog = self._watchdogs[stream]
             cut_short |= watchdog.alarm is not None and not watchdog.is_camera
             watchdog.heard_ns = None
-            updates += self._findings(detector.end_episode() + watchdog.close([]), stream)
+            alarms = detector.end_episode() + watchdog.close([])
+            if watchdog.is_camera:
+                alarms = self._unshared(alarms)
+            else:
+                self._joint_stamp_faults += filter(None, map(_stamp_fault, alarms))
+            updates += self._findings(alarms, stream)
         if take:
             extents = {stream: each.extent for stream, each in self._joints.items()}
             reasons = redo_reasons(take.findings, extents, take.blind_s, cut_short)
@@ -261,6 +283,7 @@ class Engine:
             updates.append(self._last_verdict)
         for joints in self._joints.values():
             joints.motion.rows = 0
+        self._joint_stamp_faults.clear()
         self._take = None
         return updates
 

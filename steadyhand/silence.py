@@ -38,10 +38,10 @@ class Watchdog:
         self.alarm = Alarm(kind, last_t_ns, now, now, quiet_ns / SECOND_NS, limit_s, state="open")
         return [self.alarm]
 
-    def close(self, alarms: list[Alarm]) -> list[Alarm]:
-        """End the open alarm. If the stamps among `alarms` show a gap, that is the finding."""
+    def close(self, alarms: list[Alarm], lost: bool = False) -> list[Alarm]:
+        """End the open alarm. It is withdrawn if `alarms` show a gap, or the monitor `lost` data."""
         alarm, self.alarm = self.alarm, None
         if alarm is None:
             return alarms
-        superseded = any(other.kind in ("gap", "camera_gap") for other in alarms)
+        superseded = lost or any(other.kind in ("gap", "camera_gap") for other in alarms)
         return [alarm._replace(state="withdrawn" if superseded else "closed"), *alarms]

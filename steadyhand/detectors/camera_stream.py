@@ -34,7 +34,7 @@ class CameraDetector:
         self._timing = FrameTiming(timing, declared_hz)
         self.rhythm, self.clock = self._timing.rhythm, self._timing.clock
         self.rows = 0  # frames in this episode
-        self.waiting: deque[MeasuredFrames | None] = deque()  # None where frames were lost
+        self.waiting: deque[MeasuredFrames | list[Alarm] | None] = deque()  # None: a loss
 
     def push(self, record: Frame | MeasuredFrames) -> list[Alarm]:
         """Check the stamps, and queue the frames for `release`."""
@@ -46,6 +46,11 @@ class CameraDetector:
             self.waiting.append(record)
         return self._timing.push(record.t_ns)
 
+    def hold(self, alarms: list[Alarm]) -> None:
+        """Keep alarms back until the frames before them have been judged."""
+        if alarms:
+            self.waiting.append(alarms)
+
     def release(self, motions: Sequence[MotionHistory], overdue_ns: float = -np.inf) -> list[Alarm]:
         """Judge the frames whose joint rows have come, or that arrived before `overdue_ns`."""
         alarms: list[Alarm] = []
@@ -53,6 +58,8 @@ class CameraDetector:
             frames = self.waiting[0]
             if frames is None:
                 self.judge.skip()
+            elif isinstance(frames, list):
+                alarms += frames
             elif (
                 all(motion.reaches(frames.t_ns[-1]) for motion in motions)
                 or (frames.arrival_ns or 0) < overdue_ns

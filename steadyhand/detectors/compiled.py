@@ -6,6 +6,9 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
+
+_LINE = 64  # bytes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,14 +22,35 @@ def kernel(function: Function) -> Function:
 
 
 def part(function: Function) -> Function:
-    """A piece of a larger kernel. It cannot allocate, and so pays for no reference counts."""
+    """A piece of a larger kernel, which only compiled code may call.
+
+    It cannot allocate, and so pays for no reference counts.
+    """
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, njit(error_model="numpy", **options)(function))
 
 
 def record(*fields: tuple[Any, ...]) -> np.dtype[np.void]:
-    """The layout of a kernel's state."""
-    return np.dtype(list(fields), align=True)
+    """The layout of a kernel's state, with its arrays and inner records on cache lines."""
+    names, formats, offsets, size = [], [], [], 0
+    for name, *kind in fields:
+        field = np.dtype(kind[0] if len(kind) == 1 else tuple(kind))
+        size += -size % (_LINE if field.kind == "V" else field.itemsize)
+        names, formats, offsets = [*names, name], [*formats, field], [*offsets, size]
+        size += field.itemsize
+    layout = {
+        "names": names,
+        "formats": formats,
+        "offsets": offsets,
+        "itemsize": size + -size % _LINE,
+    }
+    return np.dtype(layout, align=True)  # type: ignore[call-overload,no-any-return]
+
+
+def zeros(layout: np.dtype[np.void]) -> NDArray[np.void]:
+    """One record of zeros that starts on a cache line."""
+    spare = np.zeros(layout.itemsize + _LINE, np.uint8)
+    return spare[-spare.ctypes.data % _LINE :][: layout.itemsize].view(layout)
 
 
 def source_stamp(*folders: Path) -> int:

@@ -1,22 +1,27 @@
 """The one lag estimator: normalised cross-correlation of two evenly sampled signals."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from steadyhand.detectors.compiled import kernel
+from steadyhand.detectors.compiled import kernel, part
+from steadyhand.detectors.simd import WIDTH, groups, spread, total
 
 Signal = NDArray[np.float32]
 Sums = NDArray[np.float64]
 
 
-# Reordering this sum is what lets it vectorise; the order is the same on every call.
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
-def _dot(a: Signal, b: Signal) -> float:
-    total = np.float32(0.0)
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total  # type: ignore[return-value]
+@part
+def products(a: Signal, b: Signal) -> tuple[float, float]:
+    """The sums of a * b and of a * a, added in the same order on every call."""
+    whole = len(a) - len(a) % WIDTH
+    across, own = spread(0), spread(0)
+    for j in groups(whole):
+        across += a[j] * b[j]
+        own += a[j] * a[j]
+    ab, aa = total(across), total(own)
+    for i in range(whole, len(a)):
+        ab, aa = ab + a[i] * b[i], aa + a[i] * a[i]
+    return ab, aa
 
 
 @kernel
@@ -28,17 +33,13 @@ def correlate(lead: Signal, follow: Signal, channels: int, sums: Sums) -> None:
     """
     lags = sums.shape[1]
     size = len(follow)
-    follow_energy = _dot(follow, follow)
-    lead_energy = float(_dot(lead[:size], lead[:size]))
-    for offset in range(lags):
-        start = offset * channels
-        lag = lags - 1 - offset
-        sums[0, lag] += _dot(lead[start : start + size], follow)
-        sums[1, lag] += max(lead_energy, 0.0)
+    follow_energy, _ = products(follow, follow)
+    for lag in range(lags):
+        start = (lags - 1 - lag) * channels
+        across, lead_energy = products(lead[start : start + size], follow)
+        sums[0, lag] += across
+        sums[1, lag] += lead_energy
         sums[2, lag] += follow_energy
-        if lag:
-            leaving, entering = lead[start : start + channels], lead[start + size :][:channels]
-            lead_energy += _dot(entering, entering) - _dot(leaving, leaving)
 
 
 @kernel

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from steadyhand.detectors.simd import WIDTH
 from steadyhand.records import SECOND_NS, Times
 
 MOVING = 0.15  # of a joint's range per second: healthy rigs never hold still above this
@@ -17,7 +18,8 @@ class MotionHistory:
 
     def __init__(self, joints: int) -> None:
         self.t_ns = np.zeros(1024, np.int64)  # never decreasing
-        self.speed = np.zeros((1024, joints), np.float32)
+        self.speed = np.zeros((1024, -(-joints // WIDTH) * WIDTH), np.float32)  # in whole groups
+        self._joints = joints
         self.rows = 0
 
     def reserve(self, rows: int) -> int:
@@ -43,7 +45,7 @@ class MotionHistory:
     def speed_at(self, t_ns: Times) -> NDArray[np.float32]:
         """The speeds of the last row at or before each time; NaN where no recent row is."""
         row = self.t_ns[: self.rows].searchsorted(t_ns, side="right") - 1
-        speed: NDArray[np.float32] = self.speed[row]
+        speed: NDArray[np.float32] = self.speed[row, : self._joints]
         speed[(row < 0) | (t_ns - self.t_ns[row] > STALE_NS)] = np.nan
         return speed
 

@@ -133,7 +133,6 @@ class JointDetector:
             raise SteadyhandError(f"the action of {self.stream} is over {MAX_JOINTS} wide")
         self._command_names, self._command_width = names, len(names or self.names)
         self.settings.match_commands(names or self.names)
-        self.settings.state["intake"]["command_seen"] = False
 
     def _adopt(self, traits: StreamTraits, position: np.ndarray) -> None:  # type: ignore[type-arg]
         """Use the fitted traits, unless the first row shows that they are another stream's."""

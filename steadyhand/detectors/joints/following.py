@@ -6,21 +6,12 @@ from numpy.typing import NDArray
 from steadyhand.detectors.compiled import State, part, record
 from steadyhand.detectors.events import ALL, Code, mark, notice
 from steadyhand.detectors.histogram import bin_of
-from steadyhand.detectors.joints.rig import (
-    ERROR,
-    LANES,
-    NAN,
-    ONE,
-    RING,
-    ZERO,
-    f32,
-    lanes,
-    rows_in,
-)
+from steadyhand.detectors.joints.rig import ERROR, LANES, RING, flushed, lanes, rows_in
+from steadyhand.detectors.simd import groups, some, where
 
 HISTORY = 256  # samples of command kept: over two seconds at the fastest sample rate
-TREND_S = f32(2.0)  # what changes more slowly than this is an offset, not motion
-OFFSET_RAD = f32(0.08)  # gravity alone can leave a soft joint half of this behind
+TREND_S = 2.0  # what changes more slowly than this is an offset, not motion
+OFFSET_RAD = 0.08  # gravity alone can leave a soft joint half of this behind
 UNITS_RATIO = 1.8
 SCALE_RATIO = 4.0
 
@@ -34,7 +25,7 @@ FOLLOW = record(
     ("samples", "i8"),
     ("delay", "i8"),  # samples by which `aim` trails the command
     *lanes("aim"),  # the command that the joint should be obeying now, in the command's units
-    *lanes("state_trend", "aim_trend", "error", "bias"),
+    *lanes("state_trend", "aim_trend", "error", "bias", "surprise"),
     *lanes(*SUMS),
     *lanes("compared", "above", "below", "error_sum", "error_size"),
     *lanes("error_step", "step_sum", "step_energy"),  # for how far the state trails
@@ -45,14 +36,13 @@ FOLLOW = record(
 def count_copies(state: State, row: int) -> None:
     """Count the rows whose command equals the state at, just before or just after them."""
     rig, intake, follow = state.rig, state.intake, state.follow
-    after, slot, last = (row + 1) % RING, row % RING, (row - 1) % RING
-    for j in range(rig.lanes):
-        position = intake.position[slot, j]
-        changed = state.leaps.step[j] != ZERO
-        same = (intake.command[slot, j] == position) | (intake.command[last, j] == position)
-        same |= intake.command[after, j] == position
-        follow.changes[j] += ONE if changed else ZERO
-        follow.copies[j] += ONE if changed & same else ZERO
+    commands = intake.command
+    for j in groups(rig.width):
+        position, changed = state.leaps.position[j], state.leaps.step[j] != 0
+        same = (commands[row % RING][j] == position) | (commands[(row - 1) % RING][j] == position)
+        same |= commands[(row + 1) % RING][j] == position
+        follow.changes[j] += where(changed, 1, 0)
+        follow.copies[j] += where(changed & same, 1, 0)
 
 
 @part
@@ -65,7 +55,7 @@ def commanded_towards(state: State, j: int, position: float, leap: float, at_onc
     oldest = max(samples - rows_in(rig, 1.0) // rig.stride - state.follow.delay, 0)
     lowest = np.inf
     for sample in range(oldest, samples):
-        sent = rig.gain[j] * orders[sample % HISTORY, j] / leap
+        sent = (rig.gain[j] or 1.0) * orders[sample % HISTORY, j] / leap
         if sent - lowest > 0.5 or (
             not at_once and not rig.integrate and sent - position / leap > 0.5
         ):
@@ -81,77 +71,71 @@ def store_order(state: State, row: int, sample_s: float) -> None:
     sample, slot = follow.samples, row % RING
     now, last, due = sample % HISTORY, (sample - 1) % HISTORY, (sample - follow.delay) % HISTORY
     orders.t_ns[now] = state.intake.t_ns[slot]
-    if rig.integrate:
-        for j in range(rig.lanes):
-            so_far = orders.command[last, j]
-            so_far = so_far if (sample > 0) & (so_far == so_far) else ZERO
-            orders.command[now, j] = so_far + f32(sample_s) * state.intake.command[slot, j]
-    else:
-        for j in range(rig.lanes):
-            orders.command[now, j] = state.intake.command[slot, j]
-    known = sample >= follow.delay
-    for j in range(rig.lanes):
-        follow.aim[j] = orders.command[due, j] if known else NAN
+    for j in groups(rig.width):
+        order = state.intake.command[slot][j]
+        if rig.integrate:
+            so_far = orders.command[last][j]
+            order = where((so_far == so_far) & (sample > 0), so_far, 0) + sample_s * order
+        orders.command[now][j] = order
+        follow.aim[j] = orders.command[due][j] + (0.0 if sample >= follow.delay else np.nan)
     follow.samples = sample + 1
 
 
 @part
-def judge_tracking(state: State, counts: NDArray[np.int32], row: int) -> None:
-    """Flag a sudden distance from every recent command, and add to the episode's sums."""
+def measure_following(state: State, row: int) -> None:
+    """Measure the tracking error, and add to the episode's sums."""
     rig, follow, intake, leaps = state.rig, state.follow, state.intake, state.leaps
-    slot = row % RING
-    weight = min(rig.period_s * f32(rig.stride) / TREND_S, ONE)
-    delay = f32(follow.delay)
-    far = False
-    for j in range(rig.lanes):
-        position, aim, command = leaps.position[j], follow.aim[j], intake.command[slot, j]
-        step = state.smooth.step[j]
-        sound = (intake.settled[j] > ZERO) & (aim == aim) & (command == command)
-        fresh = (follow.compared[j] == ZERO) | (intake.settled[j] <= f32(rig.stride))
-        error = rig.gain[j] * aim - position if sound else ZERO
-        q = position - follow.state_trend[j] if sound & (not fresh) else ZERO
-        c = aim - follow.aim_trend[j] if sound & (not fresh) else ZERO
-        follow.state_trend[j] = position - q * (ONE - weight)
-        follow.aim_trend[j] = aim - c * (ONE - weight) if sound else follow.aim_trend[j]
+    weight = min(rig.period_s * rig.stride / TREND_S, 1)
+    for j in groups(rig.width):
+        position, aim, command = leaps.position[j], follow.aim[j], intake.command[row % RING][j]
+        sound = (intake.settled[j] > 0) & (aim == aim) & (command == command)
+        running = sound & (follow.compared[j] > 0) & (intake.settled[j] > rig.stride)
+        q = where(running, flushed(position - follow.state_trend[j]), 0)
+        c = where(running, flushed(aim - follow.aim_trend[j]), 0)
+        follow.state_trend[j] = position - q * (1 - weight)
+        follow.aim_trend[j] = where(sound, aim - c * (1 - weight), follow.aim_trend[j])
         follow.qq[j] += q * q
         follow.cc[j] += c * c
         follow.qc[j] += q * c
-        step, speed = (step, command) if sound else (ZERO, ZERO)
+        step, speed = where(sound, state.smooth.step[j], 0), where(sound, command, 0)
         follow.dd[j] += step * step
         follow.vv[j] += speed * speed
         follow.dv[j] += step * speed
 
-        counted = sound & (leaps.shift[j] == ZERO)  # after a jump the error is the jump's
-        error, step = (error, step) if counted else (ZERO, ZERO)
-        midway = error if fresh else f32(0.5) * (error + follow.error[j])
-        follow.error_step[j] += (midway + delay * step) * step
+        counted = sound & (leaps.shift[j] == 0)  # after a jump, the error is the jump's
+        error, step = where(counted, rig.gain[j] * aim - position, 0), where(counted, step, 0)
+        midway = where(running, 0.5 * (error + follow.error[j]), error)
+        follow.error_step[j] += (midway + follow.delay * step) * step
         follow.step_sum[j] += step
         follow.step_energy[j] += step * step
-        follow.compared[j] += ONE if counted else ZERO
+        follow.compared[j] += where(counted, 1, 0)
         follow.error_sum[j] += error
         follow.error_size[j] += abs(error)
-        limit = OFFSET_RAD * rig.radian
-        follow.above[j] += ONE if error > limit else ZERO
-        follow.below[j] += ONE if error < -limit else ZERO
-        bias = error if fresh else follow.bias[j] + weight * (error - follow.bias[j])
-        follow.bias[j], follow.error[j] = bias, error
-        least = min(min(abs(error), abs(error - bias)), abs(rig.gain[j] * command - position))
-        far |= (least > rig.error_limit[j]) & (rig.gripper[j] == ZERO) & (rig.gain[j] != ZERO)
-    if rig.integrate:
-        return
-    for j in range(rig.width if far or rig.learning else 0):
-        error, held = follow.error[j], state.stuck.held[j] > 0
-        if not rig.gain[j] or not error or held:
-            continue
-        ahead = rig.gain[j] * intake.command[slot, j] - leaps.position[j]
-        least = min(abs(error), abs(error - follow.bias[j]), abs(ahead))
-        if rig.learning:
-            counts[ERROR, j, bin_of(least)] += 1
-        if least > rig.error_limit[j] and not rig.gripper[j] and not state.lag.open:
-            t_ns, limit = intake.t_ns[slot], rig.error_limit[j]
-            mark(
-                state.events, Code.TRACKING.value, j, (t_ns, t_ns), error, limit, rows_in(rig, 0.5)
-            )
+        follow.above[j] += where(error > OFFSET_RAD * rig.radian, 1, 0)
+        follow.below[j] += where(error < -OFFSET_RAD * rig.radian, 1, 0)
+        bias = follow.bias[j] + weight * (error - follow.bias[j])
+        follow.bias[j] = where(running, flushed(bias), error)
+        follow.error[j] = error
+        # It counts only if the joint is far from its usual place and from its newest command too.
+        ahead = abs(rig.gain[j] * command - position)
+        surprise = min(min(abs(error), abs(error - follow.bias[j])), ahead)
+        follow.surprise[j] = where((rig.gain[j] != 0) & (state.stuck.held[j] == 0), surprise, 0)
+
+
+@part
+def judge_tracking(state: State, counts: NDArray[np.int32], t_ns: int) -> None:
+    """Flag an arm joint that is suddenly far from its command."""
+    rig, follow = state.rig, state.follow
+    far = False
+    for j in groups(rig.width):
+        far |= some((follow.surprise[j] > rig.error_limit[j]) & (rig.gripper[j] == 0))
+    for k in range(rig.width if far or rig.learning else 0):
+        surprise, limit = follow.surprise[k], rig.error_limit[k]
+        if rig.learning and surprise:
+            counts[ERROR, k, bin_of(surprise)] += 1
+        if surprise > limit and not rig.gripper[k] and not state.lag.open:
+            linger = rows_in(rig, 0.5)
+            mark(state.events, Code.TRACKING.value, k, (t_ns, t_ns), follow.error[k], limit, linger)
 
 
 @part

@@ -9,9 +9,10 @@ import numpy as np
 from steadyhand.detectors.compiled import State, part, record
 from steadyhand.detectors.events import ALL, CLOSED, OPEN, WITHDRAWN, Code, log, notice
 from steadyhand.detectors.histogram import BINS, bin_of
-from steadyhand.detectors.joints.intake import unsettle
-from steadyhand.detectors.joints.rig import LOOK_AHEAD, ONE, RING, ZERO, f32, lanes, rows_in
+from steadyhand.detectors.joints.intake import SPEED_MEMORY_S, unsettle
+from steadyhand.detectors.joints.rig import LOOK_AHEAD, RING, lanes, rows_in
 from steadyhand.detectors.motion import MOVING
+from steadyhand.detectors.simd import groups, some, where
 
 CREEPING = 0.02  # scales per second: enough going in, if the hold ends with the leap it predicts
 ALONE_S = 0.6  # a longer hold that only one joint should have broken is that joint's fault
@@ -36,6 +37,12 @@ FREEZE = record(
 
 
 @part
+def _brisk(state: State) -> float:
+    """The speed from which no healthy hold begins: lower if the stream never repeats at rest."""
+    return MOVING / 2 if state.stuck.restless else MOVING
+
+
+@part
 def _begin_hold(state: State) -> None:
     rig, freeze, intake = state.rig, state.freeze, state.intake
     freeze.start_ns = intake.t_ns[state.events.row % RING]
@@ -43,18 +50,21 @@ def _begin_hold(state: State) -> None:
     # A sensor slower than the loop repeats every reading: only a longer hold means anything.
     cadence = min(freeze.spans[0], freeze.spans[1], freeze.spans[2])
     freeze.needed = max(3 if rig.second <= 40 else 4, 2 * cadence + 1, int(rig.hold_rows) + 1)
-    undo_decay = ONE / max(ONE - rig.period_s / f32(0.015), f32(1e-3))
-    smoothed = rig.period_s < f32(0.015)
-    abrupt = False
-    for j in range(rig.lanes):
+    brisk, kept = _brisk(state) * rig.period_s, 1 - rig.period_s / SPEED_MEMORY_S
+    freeze.abrupt = False
+    for j in groups(rig.width):
+        # Two successive changes must agree: one alone may be a spike.
         latest, earlier = freeze.latest[j], freeze.earlier[j]
-        pace = min(abs(latest), f32(3) * abs(earlier)) if latest * earlier > ZERO else ZERO
-        pace = min(pace, f32(1.5) * undo_decay * abs(intake.velocity[j])) if smoothed else pace
-        already_stuck = state.stuck.suspect[j] & (state.stuck.held[j] > ZERO)
-        freeze.entry[j] = ZERO if already_stuck else np.copysign(pace, latest)
-        freeze.anchor[j] = np.nan if already_stuck else state.follow.aim[j]
-        abrupt |= pace > MOVING * rig.period_s * rig.scale[j]
-    freeze.abrupt = abrupt
+        pace = where(latest * earlier > 0, min(abs(latest), 3 * abs(earlier)), 0)
+        if kept > 0.1:  # at such rates single steps are mostly noise
+            latest = intake.velocity[j] / kept
+            smoothed = max(abs(latest) - (1 - kept) * rig.floor[j], 0)
+            pace = smoothed if state.stuck.restless else min(pace, 1.5 * abs(latest))
+        pace = where(state.stuck.suspect[j] > 0, 0, pace)  # that joint has its own fault
+        freeze.entry[j] = where(latest < 0, -pace, pace)
+        stale = intake.settled[j] <= (state.follow.delay + 1) * rig.stride
+        freeze.anchor[j] = where((state.stuck.suspect[j] > 0) | stale, np.nan, state.follow.aim[j])
+        freeze.abrupt |= some(pace > brisk * rig.scale[j])
 
 
 @part
@@ -62,28 +72,31 @@ def _was_moving(state: State, j: int, speed: float) -> bool:
     """Whether the joint went in this fast, and would since have moved well beyond its noise."""
     rig, pace = state.rig, abs(state.freeze.entry[j])
     rows = min(state.freeze.held, rows_in(rig, 0.2))
-    return bool(pace > speed * rig.period_s * rig.scale[j] and pace * rows > 5 * rig.floor[j])
+    noise = (2 if state.stuck.restless else 5) * rig.floor[j]
+    return bool(pace > speed * rig.period_s * rig.scale[j] and pace * rows > noise)
 
 
 @part
 def _watch_hold(state: State) -> None:
     rig, freeze, follow = state.rig, state.freeze, state.follow
-    due = 0
-    for j in range(rig.lanes):
-        away = rig.gain[j] * (follow.aim[j] - freeze.anchor[j])
-        due += (abs(away) > rig.slack[j]) & (rig.gripper[j] == ZERO)
-    if due:
-        due = 0
-        for j in range(rig.width):
-            away = rig.gain[j] * (follow.aim[j] - freeze.anchor[j])
-            due += abs(away) > rig.slack[j] and not rig.gripper[j] and not at_edge(state, j, away)
-        freeze.due_joints = max(freeze.due_joints, due)
+    due, pulled = 0, False
+    for j in groups(rig.width):
+        # A hold that began before the command was known is measured from when it became so.
+        late = (freeze.anchor[j] != freeze.anchor[j]) & (state.stuck.suspect[j] == 0)
+        freeze.anchor[j] = where(
+            late & (state.stuck.held[j] > 0), state.stuck.anchor[j], freeze.anchor[j]
+        )
+        pulled |= some(abs(rig.gain[j] * (follow.aim[j] - freeze.anchor[j])) > rig.slack[j])
+    for k in range(rig.width if pulled else 0):
+        away = rig.gain[k] * (follow.aim[k] - freeze.anchor[k])
+        due += abs(away) > rig.slack[k] and not rig.gripper[k] and not at_edge(state, k, away)
+    freeze.due_joints = max(freeze.due_joints, due)
     if freeze.open:
         return
     stopped_dead = False
     if freeze.abrupt and freeze.held <= freeze.needed + rows_in(rig, 0.2):
         for j in range(rig.width):
-            stopped_dead |= _was_moving(state, j, MOVING) and not _told_to_stop(state, j)
+            stopped_dead |= _was_moving(state, j, _brisk(state)) and not _told_to_stop(state, j)
     if stopped_dead or due > 1:
         freeze.open, freeze.raised_ns = True, state.events.now_ns
         _report(state, OPEN, state.events.now_ns)
@@ -95,7 +108,7 @@ def _told_to_stop(state: State, j: int) -> bool:
     rig = state.rig
     if rig.gripper[j]:
         return True
-    if not rig.independent or rig.integrate or not rig.gain[j]:
+    if state.stuck.restless or not rig.independent or rig.integrate or not rig.gain[j]:
         return False
     slot = state.events.row % RING
     short = rig.gain[j] * state.intake.command[slot, j] - state.intake.position[slot, j]
@@ -132,6 +145,7 @@ def _witnesses(state: State) -> int:
     """How many joints show, by the way they resume, that they should have been moving."""
     rig, freeze, intake, row = state.rig, state.freeze, state.intake, state.events.row
     count = leaps = 0
+    brisk = _brisk(state)
     for j in range(rig.width):
         out = intake.position[row % RING, j] - intake.position[(row - 1) % RING, j]
         if abs(out) <= rig.floor[j] and not _was_moving(state, j, 2 * MOVING):
@@ -139,7 +153,7 @@ def _witnesses(state: State) -> int:
         entry, scale = freeze.entry[j], rig.scale[j]
         away = rig.gain[j] * (state.follow.aim[j] - freeze.anchor[j])
         brief = freeze.held <= max(rows_in(rig, 1.5), 8)
-        resumed = abs(out) > MOVING * rig.period_s * scale and _was_moving(state, j, MOVING)
+        resumed = abs(out) > brisk * rig.period_s * scale and _was_moving(state, j, brisk)
         resumed = resumed and (not rig.gripper[j] or (brief and out * entry > 0))
         predicted = (
             brief
@@ -181,8 +195,8 @@ def judge_freeze(state: State, broken: bool) -> None:
     slot, last = row % RING, (row - 1) % RING
     if broken or not intake.whole:
         end_hold(state, intake.t_ns[last], False)
-        for j in range(rig.lanes):
-            freeze.earlier[j] = freeze.latest[j] = ZERO
+        for j in groups(rig.width):
+            freeze.earlier[j] = freeze.latest[j] = 0
         return
     if not intake.changed:
         if not freeze.held:
@@ -200,10 +214,10 @@ def judge_freeze(state: State, broken: bool) -> None:
     if freeze.held:
         end_hold(state, intake.t_ns[last], True)
     freeze.spans[2], freeze.spans[1], freeze.spans[0] = freeze.spans[1], freeze.spans[0], span
-    per_row = ONE / f32(span)
-    for j in range(rig.lanes):
+    per_row = 1 / span
+    for j in groups(rig.width):
         freeze.earlier[j] = freeze.latest[j]
-        freeze.latest[j] = (intake.position[slot, j] - intake.position[last, j]) * per_row
+        freeze.latest[j] = (intake.position[slot][j] - intake.position[last][j]) * per_row
 
 
 @part

@@ -5,24 +5,15 @@ from numpy.typing import NDArray
 
 from steadyhand.detectors.compiled import State, part, record
 from steadyhand.detectors.events import ALL, CLOSED, OPEN, WITHDRAWN, Code, log, mark
-from steadyhand.detectors.joints.rig import (
-    LANES,
-    LOOK_AHEAD,
-    NAN,
-    ONE,
-    RING,
-    ZERO,
-    f32,
-    lanes,
-    rows_in,
-)
+from steadyhand.detectors.joints.rig import LANES, LOOK_AHEAD, RING, flushed, lanes, rows_in
 from steadyhand.detectors.motion import MOVING
+from steadyhand.detectors.simd import groups, largest, some, where
 
 Rows = NDArray[np.float32]  # (rows, joints)
 
-LARGEST = f32(1e15)  # beyond this a reading is as useless as infinity, and its square overflows
-SPEED_MEMORY_S = f32(0.015)
-UNSETTLED = f32(-LOOK_AHEAD - 1)
+LARGEST = 1e15  # beyond this a reading is as useless as infinity, and its square overflows
+SPEED_MEMORY_S = 0.015
+UNSETTLED = -LOOK_AHEAD - 1
 LEADING_ZEROS_S = 1.0
 
 INTAKE = record(
@@ -32,7 +23,7 @@ INTAKE = record(
     ("changed", "?"),  # the newest row differs from the one before
     ("whole", "?"),  # and held a reading of every joint
     ("speed", "f4"),  # of the fastest joint, in scales per second
-    ("waiting", "i8"),  # joints that have had a first reading, less the width
+    ("known", "i8"),  # joints that have had a first reading
     ("zero_rows", "i8"),
     ("zero_start_ns", "i8"),
     ("zero_end_ns", "i8"),
@@ -40,7 +31,7 @@ INTAKE = record(
     ("zero_open", "?"),
     ("zero_leading", "?"),  # the episode began with them, which a simulator at home does too
     ("zero_exit", "i8"),  # rows since leading zeros ended
-    ("command_seen", "u1", (LANES,)),
+    *lanes("order", "order_seen"),  # the newest command, by column
     *lanes("reading", "seen", "velocity"),  # velocity is per row, and barely smoothed
     *lanes("settled"),  # rows from a joint's last fault to the judged row: checks wait on it
 )
@@ -49,26 +40,22 @@ INTAKE = record(
 @part
 def unsettle(rig: State, intake: State) -> None:
     """Keep the newest row, and its neighbours, from being judged a second time."""
-    for j in range(rig.lanes):
-        intake.settled[j] = UNSETTLED
-        intake.velocity[j] = ZERO
+    for j in groups(rig.width):
+        intake.settled[j], intake.velocity[j] = UNSETTLED, 0
 
 
 @part
-def read_row(state: State, position: Rows, i: int) -> bool:
-    """Copy a row in, and return whether it carries on from the last two as one more period."""
-    rig, intake, row = state.rig, state.intake, state.events.row
-    last, before = (row - 1) % RING, (row - 2) % RING
-    moved = strayed = False
+def carries_on(state: State, position: Rows, i: int) -> bool:
+    """Whether a row follows from the last two, in motion, as if one more period had passed."""
+    rig, ring, row = state.rig, state.intake.position, state.events.row
+    moved = False
     for j in range(rig.width):
-        intake.reading[j] = position[i, j]
-    for j in range(rig.lanes):
-        earlier = intake.position[last, j] - intake.position[before, j]
-        change = intake.reading[j] - intake.position[last, j]
-        brisk = abs(earlier) > MOVING * rig.period_s * rig.scale[j] + rig.floor[j]
-        moved |= brisk
-        strayed |= abs(change - earlier) > f32(0.5) * abs(earlier) + f32(0.01) * rig.scale[j]
-    return moved and not strayed
+        earlier = ring[(row - 1) % RING, j] - ring[(row - 2) % RING, j]
+        change = position[i, j] - ring[(row - 1) % RING, j]
+        moved |= abs(earlier) > MOVING * rig.period_s * rig.scale[j] + rig.floor[j]
+        if not abs(change - earlier) <= 0.5 * abs(earlier) + 0.01 * rig.scale[j]:
+            return False
+    return moved
 
 
 @part
@@ -89,11 +76,11 @@ def _fill_missing(state: State, t_ns: int, zeros: bool) -> None:
             if not zeros:
                 _count_missing(state, Code.NON_FINITE.value, j, t_ns)
             intake.reading[j] = intake.position[last, j]
-            intake.settled[j] = UNSETTLED - ONE  # the row that resumes is a leap too
+            intake.settled[j] = UNSETTLED - 1  # the row that resumes is a leap too
             intake.whole = False
         elif not intake.seen[j]:
-            intake.seen[j] = ONE
-            intake.waiting += 1
+            intake.seen[j] = 1
+            intake.known += 1
             intake.settled[j] = UNSETTLED
             for slot in range(RING):
                 intake.position[slot, j] = intake.reading[j]
@@ -126,16 +113,16 @@ def _follow_zeros(state: State, t_ns: int, all_zero: bool) -> bool:
         leaps = 0
         for j in range(rig.width):
             first = intake.position[last, j]
-            leaps += abs(first) > f32(5) * abs(intake.reading[j] - first)
+            leaps += abs(first) > 5 * abs(intake.reading[j] - first)
         close_zeros(state, not intake.zero_leading or 2 * leaps >= rig.width)
         return False
     if intake.zero_exit:
         close_zeros(state, False)
     if not intake.zero_rows:
-        intake.zero_leading = intake.waiting == 0
+        intake.zero_leading = intake.known == 0
         leaps = 0
         for j in range(rig.width):
-            reach = f32(3) * abs(intake.velocity[j]) + rig.least_leap[j]
+            reach = 3 * abs(intake.velocity[j]) + rig.least_leap[j]
             leaps += abs(intake.position[last, j]) > reach
         if not intake.zero_leading and leaps < 2:
             return False
@@ -151,70 +138,67 @@ def _follow_zeros(state: State, t_ns: int, all_zero: bool) -> bool:
 
 
 @part
-def take_row(state: State, t_ns: int, speed: Rows, out: int) -> None:
-    """Store the row that was read, and write each joint's speed in scales per second."""
+def take_row(state: State, t_ns: int, position: Rows, i: int, speed: NDArray[np.float32]) -> None:
+    """Store a row, and write each joint's `speed` in scales per second."""
     rig, intake, row = state.rig, state.intake, state.events.row
-    slot, last = row % RING, (row - 1) % RING
+    newest, last = intake.position[row % RING], intake.position[(row - 1) % RING]
+    for k in range(rig.width):
+        intake.reading[k] = position[i, k]
     missing = nonzero = False
-    for j in range(rig.lanes):
-        missing |= not abs(intake.reading[j]) < LARGEST
-        nonzero |= intake.reading[j] != ZERO
+    for j in groups(rig.width):
+        missing |= some(~(abs(intake.reading[j]) < LARGEST))
+        nonzero |= some(intake.reading[j] != 0)
     all_zero = not nonzero and rig.width > 1
     zeros = (all_zero or intake.zero_rows > 0) and _follow_zeros(state, t_ns, all_zero)
     intake.whole = True
-    if missing or zeros or intake.waiting < rig.width:
+    if missing or zeros or intake.known < rig.width:
         _fill_missing(state, t_ns, zeros)
 
-    intake.t_ns[slot] = t_ns
-    weight = min(rig.period_s / SPEED_MEMORY_S, ONE)
-    per_second = ONE / rig.period_s
-    changed = False
-    fastest = 0
-    for j in range(rig.lanes):
-        reading = intake.reading[j]
-        change = reading - intake.position[last, j]
-        changed |= change != ZERO
-        change = change if intake.settled[j] > UNSETTLED else ZERO
-        velocity = intake.velocity[j] + weight * (change - intake.velocity[j])
-        intake.velocity[j] = velocity
-        pace = max(abs(velocity) - weight * rig.floor[j], ZERO) * rig.per_scale[j] * per_second
-        intake.reading[j] = pace
-        fastest = max(fastest, f32(pace).view(np.int32))  # as integers, so that it vectorises
-        intake.position[slot, j] = reading
-    intake.changed, intake.speed = changed, np.int32(fastest).view(np.float32)
-    for j in range(speed.shape[1]):
-        speed[out, j] = intake.reading[j]
-    for j in range(rig.width, rig.lanes):
-        intake.reading[j] = ZERO
+    intake.t_ns[row % RING] = t_ns
+    weight, per_second = min(rig.period_s / SPEED_MEMORY_S, 1), 1 / rig.period_s
+    intake.changed, intake.speed = False, 0
+    for j in groups(rig.width):
+        newest[j] = intake.reading[j]
+        change = newest[j] - last[j]
+        intake.changed |= some(change != 0)
+        change = where(intake.settled[j] > UNSETTLED, change, 0)
+        intake.velocity[j] = flushed(intake.velocity[j] + weight * (change - intake.velocity[j]))
+        clear = max(abs(intake.velocity[j]) - weight * rig.floor[j], 0)
+        speed[j] = clear * rig.per_scale[j] * per_second
+        intake.speed = max(intake.speed, largest(speed[j]))
 
 
 @part
 def take_command(state: State, t_ns: int, command: Rows, i: int) -> None:
     """Store a row's command by joint. It may start late, but then must not lapse into NaN."""
-    rig, intake = state.rig, state.intake
-    slot, columns = state.events.row % RING, command.shape[1]
-    lapsed = False
+    rig, intake, columns = state.rig, state.intake, command.shape[1]
+    newest = intake.command[state.events.row % RING]
     for k in range(columns):
-        finite = abs(command[i, k]) < LARGEST
-        lapsed |= intake.command_seen[k] & (not finite)
-        intake.command_seen[k] |= finite
+        intake.order[k] = command[i, k]
+    lapsed = False
+    for j in groups(columns):
+        finite = abs(intake.order[j]) < LARGEST
+        lapsed |= some((intake.order_seen[j] > 0) & ~finite)
+        intake.order_seen[j] = where(finite, 1, intake.order_seen[j])
     if lapsed:
         _count_missing(state, Code.NON_FINITE_ACTION.value, ALL, t_ns)
-    for j in range(rig.width):
-        k = rig.source[j]
-        value = command[i, k] if 0 <= k < columns else NAN
-        intake.command[slot, j] = value if abs(value) < LARGEST else NAN
+    in_order = rig.in_order and columns >= rig.width
+    for k in range(0 if in_order else rig.width):
+        newest[k] = intake.order[rig.source[k]] if 0 <= rig.source[k] < columns else np.nan
+    for j in groups(rig.width):
+        order = intake.order[j] if in_order else newest[j]
+        newest[j] = where(abs(order) < LARGEST, order, np.nan)
 
 
 @part
 def coast(state: State) -> None:
     """Invent a row that carries on from the last, so that an episode's last rows can be judged."""
-    rig, intake, row = state.rig, state.intake, state.events.row
+    intake, ring, row = state.intake, state.intake.position, state.events.row
     slot, last = row % RING, (row - 1) % RING
     intake.t_ns[slot] = intake.t_ns[last]
-    for j in range(rig.lanes):
-        a = intake.position[last, j] - intake.position[(row - 2) % RING, j]
-        b = intake.position[(row - 2) % RING, j] - intake.position[(row - 3) % RING, j]
-        c = intake.position[(row - 3) % RING, j] - intake.position[(row - 4) % RING, j]
-        intake.position[slot, j] = intake.position[last, j] + max(min(a, b), min(max(a, b), c))
-        intake.command[slot, j] = intake.command[last, j]
+    for j in groups(state.rig.width):
+        a = ring[last][j] - ring[(row - 2) % RING][j]
+        b = ring[(row - 2) % RING][j] - ring[(row - 3) % RING][j]
+        c = ring[(row - 3) % RING][j] - ring[(row - 4) % RING][j]
+        ring[slot][j] = ring[last][j] + max(min(a, b), min(max(a, b), c))
+        intake.command[slot][j] = intake.command[last][j]

@@ -8,21 +8,24 @@ CUSUM), which gives a change of lag its start and its end.
 import numpy as np
 
 from steadyhand.detectors.compiled import State, part, record
-from steadyhand.detectors.delay import best_delay, correlate
-from steadyhand.detectors.events import ALL, CLOSED, OPEN, Code, log
+from steadyhand.detectors.delay import best_delay, correlate, products
+from steadyhand.detectors.events import ALL, CLOSED, OPEN, WITHDRAWN, Code, log
 from steadyhand.detectors.joints.following import HISTORY
-from steadyhand.detectors.joints.rig import LANES, MAX_SAMPLE_HZ, ZERO, f32, lanes
+from steadyhand.detectors.joints.rig import LANES, MAX_SAMPLE_HZ, flushed, lanes
+from steadyhand.detectors.simd import groups, some, where
 from steadyhand.records import MAX_JOINTS
 
 LONGEST_S, EARLIEST_S, STRETCH_S = 1.3, 0.2, 0.25
 MAX_LAGS = int((LONGEST_S + EARLIEST_S) * MAX_SAMPLE_HZ) + 12
-MAX_STRETCH = int(STRETCH_S * MAX_SAMPLE_HZ) + 2
+MAX_STRETCH = int(STRETCH_S * MAX_SAMPLE_HZ) + 4
 WINDOW_STRETCHES = 6  # in motion, to one estimate of the delay
 BINS_PER_SAMPLE = 8
+LIKE = 0.45  # the least correlation at which a delay is believed
+SMOOTHING_S = 0.04
 FAINT = 0.03  # scales per second: slower motion says little about the delay
 ALLOWANCE = 0.05  # of a stretch's score, which runs from -1 to 1
-PROOF = 2.0  # the score that opens a finding
-DISPROOF = 1.0  # the fall from its peak that closes one
+PROOF = 1.5  # the score that opens a finding
+DISPROOF = 2.5  # the fall from its peak that closes one
 
 # How delays are measured on this rig, and the usual one. All are in samples.
 DELAYS = record(
@@ -30,7 +33,7 @@ DELAYS = record(
     ("early", "i8"),  # how many of them are negative
     ("stretch", "i8"),
     ("channels", "i8"),
-    ("joints", "i8", (LANES,)),  # the arm's joints that follow a command
+    ("joints", "u8", (LANES,)),  # the arm's joints that follow a command
     ("usual", "f8"),  # NaN while unknown
     ("margin", "f8"),
     ("both_ways", "?"),  # a shorter delay counts too, once the usual one is beyond doubt
@@ -42,6 +45,7 @@ DELAYS = record(
 
 LAG = record(
     ("filled", "i8"),
+    ("sound_from", "i8"),  # a sample
     ("stretches", "i8"),  # in motion
     ("start_ns", "i8"),
     ("raised_ns", "i8"),
@@ -49,6 +53,7 @@ LAG = record(
     ("open", "?"),
     ("found", "?"),
     ("best", "i8"),
+    ("proof", "f8"),
     ("doubt", "f8"),  # evidence against the open finding since its peak
     ("stretch_sums", "f8", (3, MAX_LAGS)),
     ("window_sums", "f8", (3, MAX_LAGS)),
@@ -58,7 +63,7 @@ LAG = record(
     ("score", "f8", (MAX_LAGS,)),
     ("against", "f8", (MAX_LAGS,)),  # evidence for the usual delay before the score last rose
     ("since_ns", "i8", (MAX_LAGS,)),
-    *lanes("trails", "weights"),
+    *lanes("order", "step", "trails", "weights"),
 )
 
 
@@ -92,7 +97,7 @@ def _departs(delays: State, sums: State) -> bool:
     delay, likeness = best_delay(sums[:, : delays.lags])
     departure = delay - delays.early - delays.usual
     return bool(
-        likeness > 0.5 and (abs(departure) if delays.both_ways else departure) > delays.margin
+        likeness > LIKE and (abs(departure) if delays.both_ways else departure) > delays.margin
     )
 
 
@@ -105,9 +110,9 @@ def _weigh(state: State, start_ns: int, end_ns: int, faint: float) -> None:
     expected = min(_misfit(sums, below), _misfit(sums, below + 1))
     noise = faint + 0.002 * sums[2, 0]
     if lag.open:
-        misfit = _misfit(sums, lag.best)
+        misfit = min(_misfit(sums, lag.best), _misfit(sums, min(lag.best + 1, delays.lags - 1)))
         gain = (expected - misfit) / (expected + misfit + noise)
-        lag.doubt = max(lag.doubt - gain, 0.0)
+        lag.doubt, lag.proof = max(lag.doubt - gain, 0.0), lag.proof + gain
         if not lag.doubt:
             lag.end_ns = end_ns
             _add(lag.finding_sums, sums, delays.lags, 1.0)
@@ -133,9 +138,10 @@ def _weigh(state: State, start_ns: int, end_ns: int, faint: float) -> None:
             best, top = k, score
     if top > PROOF and _departs(delays, lag.recent_sums):
         # With next to nothing against it, the lag was there from the start.
-        from_start = lag.against[best] < DISPROOF / 2
+        from_start = lag.against[best] < 0.5
         lag.start_ns = state.first_ns if from_start else lag.since_ns[best]
         lag.open = lag.found = True
+        lag.proof = top
         lag.best, lag.doubt, lag.end_ns, lag.raised_ns = best, 0.0, end_ns, state.events.now_ns
         _add(lag.finding_sums, lag.recent_sums, delays.lags, 0.0)
         _report(state, OPEN, end_ns)
@@ -145,9 +151,7 @@ def _weigh(state: State, start_ns: int, end_ns: int, faint: float) -> None:
 def _judge_stretch(state: State) -> None:
     rig, delays, lag = state.rig, state.delays, state.lag
     channels, lags, size = delays.channels, delays.lags, delays.stretch * delays.channels
-    energy = ZERO
-    for k in range(size):
-        energy += delays.follow[k] * delays.follow[k]
+    energy, _ = products(delays.follow[:size], delays.follow[:size])
     faint = delays.stretch * (FAINT * rig.period_s * rig.stride) ** 2
     if energy < 4 * faint:
         return
@@ -167,7 +171,7 @@ def _judge_stretch(state: State) -> None:
     lag.stretches += 1
     if rig.learning and lag.stretches % WINDOW_STRETCHES == 0:
         delay, likeness = best_delay(lag.window_sums[:, :lags])
-        if likeness > 0.5 and not lag.open:
+        if likeness > LIKE and not lag.open:
             delays.counts[int(delay * BINS_PER_SAMPLE + 0.5)] += 1
         lag.window_sums[:] = 0.0
     if delays.usual == delays.usual:
@@ -179,29 +183,39 @@ def _judge_stretch(state: State) -> None:
 @part
 def judge_lag(state: State) -> None:
     """Add the newest sample's steps, and judge each stretch as it fills."""
-    rig, delays, lag, orders = state.rig, state.delays, state.lag, state.orders
+    rig, delays, lag, orders = state.rig, state.delays, state.lag, state.orders.command
     channels, sample = delays.channels, state.follow.samples - 1
     lead_kept, follow_kept = (delays.lags - 1) * channels, delays.early * channels
     if sample == 0:
-        delays.lead[:lead_kept] = ZERO
-        delays.follow[:follow_kept] = ZERO
-    now, last = sample % HISTORY, max(sample - 1, 0) % HISTORY
-    at = lag.filled * channels
+        delays.lead[:lead_kept] = 0
+        delays.follow[:follow_kept] = 0
+    now, last = orders[sample % HISTORY], orders[max(sample - 1, 0) % HISTORY]
+    # Motors smooth their commands, so the finest detail would only lower the correlation.
+    weight = 1 / (1 + SMOOTHING_S / (rig.period_s * rig.stride))
+    faulty = state.freeze.open
+    for j in groups(rig.width):
+        order = (now[j] - last[j]) * rig.gain[j] * rig.per_scale[j]
+        order, step = where(abs(order) < 0.5, order, 0), state.smooth.step[j] * rig.per_scale[j]
+        lag.order[j] = flushed(lag.order[j] + weight * (order - lag.order[j]))
+        lag.step[j] = flushed(lag.step[j] + weight * (step - lag.step[j]))
+        faulty |= some((state.intake.settled[j] <= rig.stride) & (rig.gripper[j] == 0))
+    if faulty:  # another fault would pass for lag, until it has left the buffers
+        lag.sound_from = sample + delays.early + delays.stretch + max(state.follow.delay, 2)
+    lead = delays.lead[lead_kept + lag.filled * channels :]
+    follow = delays.follow[follow_kept + lag.filled * channels :]
     for k in range(channels):
-        j = delays.joints[k]
-        order = (orders.command[now, j] - orders.command[last, j]) * rig.gain[j] * rig.per_scale[j]
-        delays.lead[lead_kept + at + k] = order if abs(order) < f32(0.5) else ZERO
-        delays.follow[follow_kept + at + k] = state.smooth.step[j] * rig.per_scale[j]
+        lead[k], follow[k] = lag.order[delays.joints[k]], lag.step[delays.joints[k]]
     lag.filled += 1
     if lag.filled < delays.stretch:
         return
-    _judge_stretch(state)
+    if sample >= lag.sound_from:
+        _judge_stretch(state)
     lag.filled = 0
     size = delays.stretch * channels
-    for k in range(lead_kept):
-        delays.lead[k] = delays.lead[k + size]
-    for k in range(follow_kept):
-        delays.follow[k] = delays.follow[k + size]
+    for j in groups(lead_kept):
+        delays.lead[j] = delays.lead[size:][j]
+    for j in groups(follow_kept):
+        delays.follow[j] = delays.follow[size:][j]
 
 
 @part
@@ -234,10 +248,14 @@ def end_lag(state: State, end_ns: int) -> None:
     """Close an open finding, and measure the episode as a whole."""
     rig, delays, lag = state.rig, state.delays, state.lag
     if lag.open:
-        _report(state, CLOSED, end_ns if lag.doubt < DISPROOF / 2 else lag.end_ns)
+        # What little spoke against it at first has been outweighed since.
+        if lag.start_ns != state.first_ns and lag.against[lag.best] < 0.25 * lag.proof:
+            _report(state, WITHDRAWN, end_ns)
+            lag.start_ns = state.first_ns
+        _report(state, CLOSED, end_ns if lag.doubt < 0.5 + 0.1 * lag.proof else lag.end_ns)
     delay, likeness = best_delay(lag.episode_sums[:, : delays.lags])
     state.lag_s = state.delay_s = np.nan
-    if lag.stretches < WINDOW_STRETCHES or likeness < 0.5:
+    if lag.stretches < WINDOW_STRETCHES or likeness < LIKE:
         return
     delay -= delays.early
     sample_s = rig.period_s * rig.stride

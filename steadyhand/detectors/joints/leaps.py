@@ -4,6 +4,8 @@ A step that departs from the median of its neighbours is an outlier. Two that ca
 and one alone is a jump. Filtering steps, not positions, keeps fast motion from hiding either.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,13 +18,11 @@ from steadyhand.detectors.joints.rig import (
     COMMAND_LEAP,
     LEAP,
     LOOK_AHEAD,
-    ONE,
     RING,
-    ZERO,
-    f32,
     lanes,
     rows_in,
 )
+from steadyhand.detectors.simd import groups, some, where
 
 Ring = NDArray[np.float32]  # (RING, LANES)
 Counts = NDArray[np.int32]  # (HISTOGRAMS, joints, BINS)
@@ -34,16 +34,23 @@ TURNS = (2 * np.pi, 360.0, 200.0, 4096.0)  # radians, degrees, ±100, ticks
 BURST_S = 0.2  # outliers this close are one finding
 
 LEAPS = record(
-    *lanes("shift"),  # the sum of a joint's jumps, which is no part of its range
+    *lanes("shift"),  # the sum of a joint's jumps
     *lanes("command_quiet_at"),  # the row from which its command is judged again
     *lanes("step", "position"),  # of the judged row; the step is 0 across a fault
 )
 
 
 @part
-def step_at(ring: Ring, row: int, j: int) -> float:
-    """The change from the row before."""
-    return float(ring[row % RING, j] - ring[(row - 1) % RING, j])
+def step_at(ring: Ring, row: int, j: Any) -> Any:
+    """The change from the row before, of one joint or of a group."""
+    return ring[row % RING][j] - ring[(row - 1) % RING][j]
+
+
+@part
+def _kink(ring: Ring, row: int, j: Any) -> Any:
+    """How far a step differs from its neighbours': an outlier's must."""
+    step = step_at(ring, row, j)
+    return max(abs(step - step_at(ring, row - 1, j)), abs(step - step_at(ring, row + 1, j)))
 
 
 @part
@@ -114,7 +121,13 @@ def _excused(state: State, row: int, j: int, size: float) -> bool:
     smooth = 0 < rig.leap[j] < 0.5 * rig.least_leap[j]
     if rig.gripper[j] and smooth and not _is_stepwise(ring, row, j):
         return False
-    if rig.independent and rig.gain[j]:
+    at_an_end = after == 0 or not rig.low[j] < after < rig.high[j]
+    if rig.gripper[j] and not smooth and (before == 0 or at_an_end):
+        return True  # it snapped to or from its end
+    if rig.independent and rig.source[j] >= 0 and not rig.gain[j]:
+        if commanded_towards(state, j, before, size, True):
+            return True
+    elif rig.independent and rig.gain[j]:
         error = state.follow.error[j]
         if step_at(ring, row - 1, j) == 0 and abs(error - size) < 0.7 * abs(error):
             return True  # friction let go
@@ -128,9 +141,9 @@ def _judge_joint(state: State, row: int, j: int) -> None:
     rig, intake, events = state.rig, state.intake, state.events
     ring, least = intake.position, rig.least_leap[j]
     rough_from = row - min(LOOK_BACK, int(intake.settled[j]) - 1)
-    size, width, rough = hampel(ring, row, j, least, rough_from)
-    if not abs(size) > least:
+    if not abs(departure(ring, row, row, j)) > least:
         return
+    size, width, rough = hampel(ring, row, j, least, rough_from)
     pace = step_at(ring, row, j) - size
     t_ns = intake.t_ns[row % RING]
     linger = rows_in(rig, BURST_S)
@@ -139,11 +152,12 @@ def _judge_joint(state: State, row: int, j: int) -> None:
     if turn:
         mark(events, Code.WRAP.value, j, (t_ns, t_ns), turn, np.nan, linger)
         state.leaps.shift[j] += turn
-        intake.settled[j] = ZERO
-    elif abs(size) < ISOLATION * rough:
+        intake.settled[j] = 0
+    elif abs(size) < ISOLATION * rough or (row == state.last_row and abs(size) < 3 * least):
         return
     elif width:
-        if width > 1 and rig.gripper[j] and _excused(state, row, j, size):
+        turned = step_at(ring, row, j) * step_at(ring, row + width, j) < 0
+        if rig.gripper[j] and (not turned or (width > 1 and _excused(state, row, j, size))):
             return
         span_ns = (t_ns, intake.t_ns[(row + width - 1) % RING])
         mark(events, Code.SPIKE.value, j, span_ns, size, least, linger)
@@ -154,7 +168,7 @@ def _judge_joint(state: State, row: int, j: int) -> None:
     ):
         mark(events, Code.JUMP.value, j, (t_ns, t_ns), size, least, linger)
         state.leaps.shift[j] += size
-        intake.settled[j] = ZERO
+        intake.settled[j] = 0
 
 
 @part
@@ -170,6 +184,8 @@ def _repeats(ring: Ring, row: int, j: int) -> float:
 def _judge_command(state: State, row: int, j: int) -> None:
     rig, intake = state.rig, state.intake
     least = rig.least_leap[j] / abs(rig.gain[j])
+    if not abs(departure(intake.command, row, row, j)) > least:
+        return
     size, width, rough = hampel(intake.command, row, j, least, row - LOOK_BACK)
     limit = max(least, ISOLATION * rough, 0.0 if width else 5 * rig.command_leap[j])
     # A command that leaps with its state is a copy of it, or the same reset.
@@ -183,49 +199,40 @@ def _judge_command(state: State, row: int, j: int) -> None:
 def judge_leaps(state: State, row: int) -> None:
     """Judge a row whose look-ahead has arrived. Most rows need only the first comparison."""
     rig, intake, leaps = state.rig, state.intake, state.leaps
-    after, slot, last, before = (row + 1) % RING, row % RING, (row - 1) % RING, (row - 2) % RING
     odd = odd_command = False
-    for j in range(rig.lanes):
-        step = intake.position[slot, j] - intake.position[last, j]
-        kink = abs(step - (intake.position[last, j] - intake.position[before, j]))
-        kink = max(kink, abs(step - (intake.position[after, j] - intake.position[slot, j])))
-        odd |= kink > f32(0.5) * rig.least_leap[j]
-        order = intake.command[slot, j] - intake.command[last, j]
-        kink = abs(order - (intake.command[last, j] - intake.command[before, j]))
-        odd_command |= (kink * abs(rig.gain[j]) > rig.least_leap[j]) & (rig.gripper[j] == ZERO)
-    if odd:
-        for j in range(rig.width):
-            step = step_at(intake.position, row, j)
-            kink = abs(step - step_at(intake.position, row - 1, j))
-            kink = max(kink, abs(step - step_at(intake.position, row + 1, j)))
-            if kink > 0.5 * rig.least_leap[j] and intake.settled[j] > 0:
-                _judge_joint(state, row, j)
-    if odd_command and not rig.integrate:
-        for j in range(rig.width):
-            if rig.gain[j] and not rig.gripper[j] and row >= leaps.command_quiet_at[j]:
-                _judge_command(state, row, j)
-    for j in range(rig.lanes):
-        step = intake.position[slot, j] - intake.position[last, j]
-        leaps.step[j] = step if intake.settled[j] > ZERO else ZERO
-        leaps.position[j] = intake.position[slot, j]
+    for j in groups(rig.width):
+        odd |= some(_kink(intake.position, row, j) > 0.5 * rig.least_leap[j])
+        kink = _kink(intake.command, row, j) * abs(rig.gain[j])
+        odd_command |= some((kink > rig.least_leap[j]) & (rig.gripper[j] == 0))
+    for k in range(rig.width if odd else 0):
+        if _kink(intake.position, row, k) > 0.5 * rig.least_leap[k] and intake.settled[k] > 0:
+            _judge_joint(state, row, k)
+    for k in range(rig.width if odd_command and not rig.integrate else 0):
+        if rig.gain[k] and not rig.gripper[k] and row >= leaps.command_quiet_at[k]:
+            _judge_command(state, row, k)
+    for j in groups(rig.width):
+        leaps.step[j] = where(intake.settled[j] > 0, step_at(intake.position, row, j), 0)
+        leaps.position[j] = intake.position[row % RING][j]
 
 
 @part
 def learn_leaps(state: State, counts: Counts, row: int) -> None:
     """Learn each joint's range, encoder step and roughness from a row that was not at fault."""
     rig, intake, leaps = state.rig, state.intake, state.leaps
-    for j in range(rig.lanes):
-        sound = intake.settled[j] > ZERO
-        position, step = leaps.position[j] - leaps.shift[j], abs(leaps.step[j])
-        rig.low[j] = min(rig.low[j], position) if sound else rig.low[j]
-        rig.high[j] = max(rig.high[j], position) if sound else rig.high[j]
-        finer = (step > ZERO) & ((step < rig.step[j]) | (rig.step[j] == ZERO))
-        rig.step[j] = step if finer else rig.step[j]
-    for j in range(rig.width):
-        if intake.settled[j] > ONE:
-            index = bin_of(leaps.step[j] - step_at(intake.position, row - 1, j))
-            counts[CHANGE, j, index] += 1
-            counts[LEAP, j, index] += abs(leaps.step[j]) > 0.002 * rig.scale[j]
-        order = step_at(intake.command, row, j)
+    for j in groups(rig.width):
+        position = leaps.position[j]
+        outside = max(rig.low[j] - position, position - rig.high[j])
+        credible = (leaps.shift[j] == 0) | (outside < 0.5 * rig.scale[j])
+        position = where((intake.settled[j] > 0) & credible, position, np.nan)
+        rig.low[j], rig.high[j] = min(rig.low[j], position), max(rig.high[j], position)
+        step = abs(leaps.step[j])
+        finer = (step > 0) & ((step < rig.step[j]) | (rig.step[j] == 0))
+        rig.step[j] = where(finer, step, rig.step[j])
+    for k in range(rig.width):
+        if intake.settled[k] > 1:
+            index = bin_of(leaps.step[k] - step_at(intake.position, row - 1, k))
+            counts[CHANGE, k, index] += 1
+            counts[LEAP, k, index] += abs(leaps.step[k]) > 0.002 * rig.scale[k]
+        order = step_at(intake.command, row, k)
         if abs(order) > 0:
-            counts[COMMAND_LEAP, j, bin_of(order - step_at(intake.command, row - 1, j))] += 1
+            counts[COMMAND_LEAP, k, bin_of(order - step_at(intake.command, row - 1, k))] += 1

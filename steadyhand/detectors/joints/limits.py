@@ -6,42 +6,48 @@ from numpy.typing import NDArray
 from steadyhand.detectors.compiled import State, part, record
 from steadyhand.detectors.events import Code, mark
 from steadyhand.detectors.histogram import bin_of
-from steadyhand.detectors.joints.rig import EFFORT, ONE, ZERO, f32, lanes, rows_in
+from steadyhand.detectors.joints.rig import EFFORT, lanes, rows_in
+from steadyhand.detectors.simd import groups, some, where
 
-CONTACT_BAND = f32(0.01)  # of the travel
+CONTACT_BAND = 0.01  # of the travel
 DWELL_S = 0.25  # how long a contact or a saturation lasts before it counts
-SATURATED = f32(0.98)
+SATURATED = 0.98
 
-LIMITS = record(*lanes("contact_rows", "effort", "flat_rows"))
+LIMITS = record(*lanes("contact_rows", "effort", "last_effort", "flat_rows"))
 
 
 @part
 def judge_position(state: State, t_ns: int) -> None:
     """Flag a joint beyond its limits, or dwelling at one."""
     rig, limits, events = state.rig, state.limits, state.events
-    dwell = f32(rows_in(rig, DWELL_S))
+    dwell = rows_in(rig, DWELL_S)
     found = False
-    for j in range(rig.lanes):
-        position = state.leaps.position[j]
-        room = min(position - rig.lowest[j], rig.highest[j] - position)
-        sound = (state.intake.settled[j] > ZERO) & (state.leaps.shift[j] == ZERO)
+    for j in groups(rig.width):
+        room = min(
+            state.leaps.position[j] - rig.lowest[j], rig.highest[j] - state.leaps.position[j]
+        )
+        sound = (state.intake.settled[j] > 0) & (state.leaps.shift[j] == 0)
         band = rig.margin[j] + CONTACT_BAND * (rig.highest[j] - rig.lowest[j])
-        rows = limits.contact_rows[j] + ONE if (room < band) & sound else ZERO
-        limits.contact_rows[j] = rows
-        found |= (rows >= dwell) | ((room < -rig.floor[j]) & sound)
-    for j in range(rig.width if found else 0):
-        if not limits.contact_rows[j]:
+        limits.contact_rows[j] = where((room < band) & sound, limits.contact_rows[j] + 1, 0)
+        found |= some((limits.contact_rows[j] >= dwell) | ((room < -rig.floor[j]) & sound))
+    for k in range(rig.width if found else 0):
+        if not limits.contact_rows[k]:
             continue
-        position = state.leaps.position[j]
-        upper = rig.highest[j] - position < position - rig.lowest[j]
-        limit, outwards = (rig.highest[j], 1.0) if upper else (rig.lowest[j], -1.0)
-        if (position - limit) * outwards > rig.floor[j]:
-            mark(events, Code.POSITION_LIMIT.value, j, (t_ns, t_ns), position, limit, int(dwell))
-            limits.contact_rows[j] = ZERO
-        elif limits.contact_rows[j] >= dwell and not rig.gripper[j]:
-            span_ns = (t_ns - int((dwell - 1) * rig.period_s * 1e9), t_ns)
-            stop = limit - outwards * rig.margin[j]
-            mark(events, Code.LIMIT_CONTACT.value, j, span_ns, position, stop, int(dwell))
+        position = state.leaps.position[k]
+        upper = rig.highest[k] - position < position - rig.lowest[k]
+        limit, outwards = (rig.highest[k], 1.0) if upper else (rig.lowest[k], -1.0)
+        if (position - limit) * outwards > rig.floor[k]:
+            mark(events, Code.POSITION_LIMIT.value, k, (t_ns, t_ns), position, limit, dwell)
+            limits.contact_rows[k] = 0
+        elif limits.contact_rows[k] >= dwell and not rig.gripper[k]:
+            stop, span_ns = limit - outwards * rig.margin[k], _back(rig, t_ns, dwell)
+            mark(events, Code.LIMIT_CONTACT.value, k, span_ns, position, stop, dwell)
+
+
+@part
+def _back(rig: State, t_ns: int, rows: int) -> tuple[int, int]:
+    """The span of so many rows, up to this one."""
+    return t_ns - int((rows - 1) * rig.period_s * 1e9), t_ns
 
 
 @part
@@ -50,26 +56,28 @@ def judge_effort(
 ) -> None:
     """Flag an effort far above its 99.9th percentile, or pinned at the top of its range."""
     rig, limits, events = state.rig, state.limits, state.events
-    dwell = f32(max(rows_in(rig, DWELL_S), 4))
+    dwell = max(rows_in(rig, DWELL_S), 4)
+    for k in range(rig.width):
+        limits.effort[k] = abs(effort[i, k])
     found = False
-    for j in range(rig.width):
-        size = abs(effort[i, j])
-        flat = (size == limits.effort[j]) & (size > f32(0.8) * rig.effort[j]) & (rig.effort[j] > 0)
-        flat &= state.intake.velocity[j] != ZERO  # a joint at rest may repeat all it reports
-        rows = limits.flat_rows[j] + ONE if flat | (size >= SATURATED * rig.strongest[j]) else ZERO
-        limits.effort[j], limits.flat_rows[j] = size, rows
-        found |= (rows >= dwell) | (size > rig.effort_limit[j])
-    for j in range(rig.width if found or rig.learning else 0):
+    for j in groups(rig.width):
         size = limits.effort[j]
+        flat = (size == limits.last_effort[j]) & (size > 0.8 * rig.effort[j]) & (rig.effort[j] > 0)
+        flat &= state.intake.changed  # a repeated row repeats its efforts too
+        pinned = flat | (size >= SATURATED * rig.strongest[j])
+        limits.last_effort[j], limits.flat_rows[j] = size, where(pinned, limits.flat_rows[j] + 1, 0)
+        high = (limits.flat_rows[j] >= dwell) | (size > rig.effort_limit[j])
+        found |= some(high & (rig.gripper[j] == 0))
+    for k in range(rig.width if found or rig.learning else 0):
+        size, linger = limits.effort[k], rows_in(rig, 0.5)
         if not size < np.inf:
             continue
         if rig.learning and state.intake.speed > 0:
-            counts[EFFORT, j, bin_of(size)] += 1
-        if rig.gripper[j]:
+            counts[EFFORT, k, bin_of(size)] += 1
+        if rig.gripper[k]:
             continue
-        linger = rows_in(rig, 0.5)
-        if limits.flat_rows[j] >= dwell:
-            span_ns = (t_ns - int((dwell - 1) * rig.period_s * 1e9), t_ns)
-            mark(events, Code.SATURATION.value, j, span_ns, size, rig.strongest[j], linger)
-        elif size > rig.effort_limit[j]:
-            mark(events, Code.EFFORT.value, j, (t_ns, t_ns), size, rig.effort_limit[j], linger)
+        if limits.flat_rows[k] >= dwell:
+            span_ns = _back(rig, t_ns, dwell)
+            mark(events, Code.SATURATION.value, k, span_ns, size, rig.strongest[k], linger)
+        elif size > rig.effort_limit[k]:
+            mark(events, Code.EFFORT.value, k, (t_ns, t_ns), size, rig.effort_limit[k], linger)

@@ -16,10 +16,11 @@ from steadyhand.detectors.events import EVENTS, LOG_ROOM, close_spans
 from steadyhand.detectors.joints import following, freeze, intake, lag, leaps, limits, smooth, stuck
 from steadyhand.detectors.joints.intake import Rows
 from steadyhand.detectors.joints.leaps import Counts
-from steadyhand.detectors.joints.rig import LOOK_AHEAD, MAX_SAMPLE_HZ, ONE, RIG, RING, ZERO, derive
+from steadyhand.detectors.joints.rig import LOOK_AHEAD, MAX_SAMPLE_HZ, RIG, RING, derive
 from steadyhand.detectors.motion import MOVING
+from steadyhand.detectors.simd import groups
 from steadyhand.detectors.timing import CLOCK, RHYTHM, judge_rate, judge_stamp
-from steadyhand.records import Times
+from steadyhand.records import SECOND_NS, Times
 
 STATE = record(
     ("events", EVENTS),
@@ -37,6 +38,7 @@ STATE = record(
     ("clock", CLOCK),
     ("first_ns", "i8"),
     ("latest_ns", "i8"),
+    ("last_row", "i8"),  # known once the episode has ended
     ("lag_s", "f8"),
     ("delay_s", "f8"),
     ("sample_rows", "i8"),
@@ -62,14 +64,16 @@ def _judge_sample(state: State, counts: Counts, row: int) -> None:
     smooth.judge_smooth(state, counts)
     smooth.judge_idle(state, t_ns)
     following.store_order(state, row, rig.period_s * rig.stride)
-    following.judge_tracking(state, counts, row)
+    following.measure_following(state, row)
+    if not rig.integrate:
+        following.judge_tracking(state, counts, t_ns)
     if state.delays.channels:
         lag.judge_lag(state)
     if state.follow.samples % int(MAX_SAMPLE_HZ) == 0:
         following.judge_traits(state)
         freeze.judge_repeats(state)
-    for j in range(rig.lanes):
-        state.smooth.step[j] = ZERO
+    for j in groups(rig.width):
+        state.smooth.step[j] = 0
     if rig.learning:
         derive(rig)
 
@@ -79,8 +83,8 @@ def _judge_shape(state: State, counts: Counts) -> None:
     """Judge the row whose look-ahead has just arrived, and move on."""
     rig, events = state.rig, state.events
     row = events.row - LOOK_AHEAD
-    for j in range(rig.lanes):
-        state.intake.settled[j] = min(state.intake.settled[j] + ONE, np.float32(1e6))
+    for j in groups(rig.width):
+        state.intake.settled[j] = min(state.intake.settled[j] + 1, 1e6)
     if row >= 0:
         stuck.judge_stuck(state, row)
         leaps.judge_leaps(state, row)
@@ -89,7 +93,7 @@ def _judge_shape(state: State, counts: Counts) -> None:
             leaps.learn_leaps(state, counts, row)
         if state.limited:
             limits.judge_position(state, state.intake.t_ns[row % RING])
-        for j in range(rig.lanes):
+        for j in groups(rig.width):
             state.smooth.step[j] += state.leaps.step[j]
         state.sample_rows += 1
         if state.sample_rows >= rig.stride:
@@ -104,16 +108,16 @@ def _judge_shape(state: State, counts: Counts) -> None:
 def _begin(state: State, t_ns: int) -> None:
     """Set what does not start an episode as zero."""
     state.first_ns = state.latest_ns = t_ns
-    for j in range(state.rig.lanes):
-        state.follow.aim[j] = state.stuck.anchor[j] = np.nan
+    for j in groups(state.rig.width):
+        state.follow.aim[j], state.stuck.anchor[j] = np.nan, np.nan
         for slot in range(RING):
-            state.intake.command[slot, j] = np.nan
+            state.intake.command[slot][j] = np.nan
 
 
 @part
 def _finish(state: State, counts: Counts) -> None:
     """Judge the last rows, and close all that is open."""
-    end_ns = state.events.now_ns
+    end_ns, state.last_row = state.events.now_ns, state.events.row - 1
     freeze.end_hold(state, end_ns, False)
     intake.close_zeros(state, not state.intake.zero_exit)
     for _ in range(LOOK_AHEAD):
@@ -160,11 +164,12 @@ def _compile(stamp: int) -> Callable[..., tuple[int, int]]:
             now_ns = t_ns[done]
             if events.row == 0:
                 _begin(state, now_ns)
-            seamless = intake.read_row(state, position, done)
+            long_wait = now_ns - state.clock.last_ns > SECOND_NS
+            seamless = long_wait and intake.carries_on(state, position, done)
             broken = judge_stamp(state.rhythm, state.clock, events, now_ns, seamless)
             if broken:
                 intake.unsettle(rig, state.intake)
-            intake.take_row(state, now_ns, history, at + done)
+            intake.take_row(state, now_ns, position, done, history[at + done])
             intake.take_command(state, now_ns, command, done)
             history_ns[at + done] = state.latest_ns = max(state.latest_ns, now_ns)
             freeze.judge_freeze(state, broken)

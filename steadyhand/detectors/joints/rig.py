@@ -1,19 +1,14 @@
-"""What is known of a rig, and the thresholds that follow from it.
-
-Per-joint fields are float32 arrays at fixed offsets in one record. The compiler can then see
-that they never overlap, and handles sixteen joints with one instruction.
-"""
+"""What is known of a rig, and the thresholds that follow from it."""
 
 from typing import Any
 
 import numpy as np
 
 from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.simd import groups, where
 from steadyhand.records import MAX_JOINTS
 
 LANES = MAX_JOINTS + 16  # not a power of two, or all fields would share a few cache sets
-f32 = np.float32
-ZERO, ONE, INF, NAN = f32(0), f32(1), f32(np.inf), f32(np.nan)
 
 LOOK_AHEAD = 4  # rows between the newest and the one whose shape is judged
 RING = 16  # rows kept
@@ -32,7 +27,6 @@ def lanes(*names: str) -> list[tuple[Any, ...]]:
 
 RIG = record(
     ("width", "i8"),
-    ("lanes", "i8"),  # the width, padded with joints that never move
     ("learning", "?"),
     ("commanded", "?"),  # some joint follows a command
     ("integrate", "?"),  # commands are velocities
@@ -46,6 +40,7 @@ RIG = record(
     ("second", "i8"),  # rows to a second, at least 1
     ("hold_rows", "f4"),  # the longest whole-stream repeat that is usual in motion
     ("moved_rows", "i8"),
+    ("in_order", "?"),  # each joint's command is in the joint's own column
     ("source", "i8", (LANES,)),  # each joint's column in the command; -1 for none
     *lanes("gripper", "low", "high", "step", "noise", "leap", "command_leap", "gain"),
     *lanes("velocity", "jerk", "effort", "error"),
@@ -63,29 +58,33 @@ def derive(rig: State) -> None:
     so far has a range of a few encoder steps. `floor` is what noise alone can do to a reading,
     and `slack` how far a healthy joint may stay behind its command.
     """
-    sample_s = rig.period_s * f32(rig.stride)
-    for j in range(rig.lanes):
-        known = rig.step[j] > ZERO
-        step = rig.step[j] if known else rig.usual_step
-        floor = max(f32(1.5) * step, rig.z * rig.noise[j])
-        own = max(abs(rig.low[j]), abs(rig.high[j]))
+    sample_s = rig.period_s * rig.stride
+    for j in groups(rig.width):
+        step = where(rig.step[j] > 0, rig.step[j], rig.usual_step)
+        floor = max(1.5 * step, rig.z * rig.noise[j])
         # A gripper's units are its own.
-        own = min(max(own, f32(200) * step), rig.radian) if rig.gripper[j] else rig.radian
-        least = rig.least_scale * own / rig.radian if own > ZERO else ZERO
-        scale = max(max(rig.high[j] - rig.low[j], least), max(f32(60) * step, f32(8) * floor))
-        scale = scale if scale > ZERO else INF
-        rig.scale[j], rig.per_scale[j], rig.floor[j] = scale, ONE / scale, floor
-        # Until some joint has moved, a flicker of one step could be any size.
-        blind = f32(0.06) * own if own >= ONE else INF
-        share = max(f32(0.07), f32(0.6) * rig.period_s)
-        rig.least_leap[j] = max(max(share * scale, f32(2) * floor), ZERO if step else blind)
-        slack = max(f32(0.08) * scale, f32(0.06) * own)
-        rig.slack[j] = max(max(slack, f32(30) * step), min(rig.error[j], f32(0.2) * scale))
-        rig.fast_limit[j] = max(f32(1.5) * rig.velocity[j], scale) if rig.velocity[j] else INF
-        shake = max(f32(0.06) * max(scale, f32(0.5) * own), f32(4) * floor)
-        rig.jerk_limit[j] = max(shake / (sample_s * sample_s * sample_s), f32(4) * rig.jerk[j])
-        rig.effort_limit[j] = f32(1.5) * rig.effort[j] if rig.effort[j] else INF
-        rig.error_limit[j] = max(f32(2) * rig.slack[j], f32(1.5) * rig.error[j])
+        extent = max(max(abs(rig.low[j]), abs(rig.high[j])), 200 * step)
+        radian = where(rig.gripper[j] > 0, min(extent, rig.radian), rig.radian)
+        least = where(radian > 0, rig.least_scale * radian / rig.radian, 0)
+        scale = max(max(rig.high[j] - rig.low[j], least), max(60 * step, 8 * floor))
+        scale = where(scale > 0, scale, np.inf)
+        rig.scale[j], rig.per_scale[j], rig.floor[j] = scale, 1 / scale, floor
+        # Until some joint has moved, a flicker of one step could be almost any size.
+        blind = where(step > 0, 0, where(radian >= 1, 0.06 * radian, np.inf))
+        rig.least_leap[j] = max(max(max(0.07, 0.6 * rig.period_s) * scale, 2 * floor), blind)
+        slack = max(max(0.08 * scale, 0.06 * radian), 30 * step)
+        rig.slack[j] = max(slack, min(rig.error[j], 0.2 * scale))
+        rig.error_limit[j] = max(2 * rig.slack[j], 1.5 * rig.error[j])
+        rig.fast_limit[j] = where(rig.velocity[j] > 0, max(1.5 * rig.velocity[j], scale), np.inf)
+        shake = max(0.06 * max(scale, 0.5 * radian), 4 * floor)
+        rig.jerk_limit[j] = max(shake / (sample_s * sample_s * sample_s), 4 * rig.jerk[j])
+        rig.effort_limit[j] = where(rig.effort[j] > 0, 1.5 * rig.effort[j], np.inf)
+
+
+@part
+def flushed(decaying: Any) -> Any:
+    """Zero in place of what would decay into subnormal numbers, which are very slow."""
+    return where(abs(decaying) > 1e-15, decaying, 0)
 
 
 @part

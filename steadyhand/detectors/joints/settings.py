@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steadyhand.detectors.compiled import zeros
 from steadyhand.detectors.histogram import BINS, quantile
 from steadyhand.detectors.joints import lag
 from steadyhand.detectors.joints.learning import (
@@ -19,7 +20,7 @@ from steadyhand.detectors.joints.learning import (
     usual_delay,
 )
 from steadyhand.detectors.joints.pipeline import EPISODE_OFFSET, STATE
-from steadyhand.detectors.joints.rig import HISTOGRAMS, MAX_SAMPLE_HZ
+from steadyhand.detectors.joints.rig import HISTOGRAMS, LANES, MAX_SAMPLE_HZ
 from steadyhand.hardware import Evidence, Hardware, Limits, resolve_limits
 from steadyhand.joint_names import is_gripper, parse_name
 from steadyhand.records import SECOND_NS, Units
@@ -29,6 +30,8 @@ NEVER = np.iinfo(np.int64).max
 ASSUMED_HZ = 30.0  # until a stream with no declared rate has shown its own
 MATURE_S = 5.0  # of motion, after which a joint's range so far says something of its true one
 LONGEST_USUAL_HOLD_S = 0.1
+LEAST_LAG_CHANGE_S = 0.04
+LAG_SEARCH_S = 0.7  # beyond a fitted delay
 _STORED = ("low", "high", "step", "noise", "leap", "velocity", "jerk", "effort", "error")
 _STORED += ("command_leap", "gain")
 _NOT_A_JOINT = {"vel", "velocity", "action", "cmd", "command", "target", "goal", "leader"}
@@ -41,7 +44,7 @@ class Settings:
         self, names: Sequence[str], hardware: Hardware | None, units: Units | None
     ) -> None:
         self.names, self.hardware, self.units = names, hardware, units
-        self.array = np.zeros(1, STATE)
+        self.array = zeros(STATE)
         self.state: Any = self.array.reshape(())
         self.rig, self.delays = self.state["rig"], self.state["delays"]
         self.counts = np.zeros((HISTOGRAMS, len(names), BINS), np.int32)
@@ -56,7 +59,7 @@ class Settings:
         self._arm = np.array([not is_gripper(name) for name in names])
 
         width = len(names)
-        self.rig["width"], self.rig["lanes"] = width, -(-width // 16) * 16
+        self.rig["width"] = width
         self.rig["z"], self.rig["learning"] = noise_sigmas(width), True
         self.rig["source"], self.rig["lowest"] = -1, -np.inf
         for name in ("highest", "fastest", "strongest"):
@@ -89,7 +92,8 @@ class Settings:
             source = [exact.get(name, -1) for name in self.names]
         elif max(source) < 0 and len(command_names) == len(self.names):
             source = list(range(len(self.names)))
-        self.joints("source")[:] = source
+        self.joints("source")[:], self.rig["in_order"] = source, source == list(range(len(source)))
+        self.state["intake"]["order"] = self.state["intake"]["order_seen"] = 0
         self._set_following()
 
     def adopt(self, traits: StreamTraits) -> None:
@@ -106,6 +110,9 @@ class Settings:
         self._hold_s = traits.hold_s
         self.delays["both_ways"] = True
         self.review()
+        if traits.delay_s is not None:
+            lags = self.delays["early"] + max((traits.delay_s + LAG_SEARCH_S) / self.sample_s, 8)
+            self.delays["lags"] = min(int(lags), self.delays["lags"])
 
     def review(self) -> None:
         """Bring the settings up to date, and say when the kernel is to ask again."""
@@ -169,13 +176,13 @@ class Settings:
             early,
             early + max(round(lag.LONGEST_S / self.sample_s), 8),
         )
-        delays["stretch"] = max(round(lag.STRETCH_S / self.sample_s), 3)
+        delays["stretch"] = 4 * max(round(lag.STRETCH_S / self.sample_s / 4), 1)
         delays["counts"] = 0
         self._restart_lag()
 
     def _restart_lag(self) -> None:
         """Empty the buffers of steps, whose layout has changed."""
-        used = (lag.MAX_LAGS + lag.MAX_STRETCH) * len(self.names)
+        used = (lag.MAX_LAGS + lag.MAX_STRETCH) * (len(self.names) + 3)
         self.delays["lead"][:used] = self.delays["follow"][:used] = 0
         self.state["lag"]["filled"] = 0
 
@@ -236,12 +243,16 @@ class Settings:
         rig["commanded"], rig["integrate"] = follows.any(), self.action == "velocity"
         rig["independent"] = self.action != "copy"
         joints = np.flatnonzero(follows & self._arm if (follows & self._arm).any() else follows)
+        # With a lane that never moves, so that a stretch is whole groups of sixteen.
+        joints = np.append(joints, [LANES - 1] * (-len(joints) % 4))
         if delays["channels"] != len(joints):
             self._restart_lag()
         delays["channels"], delays["joints"][: len(joints)] = len(joints), joints
         usual = self.delay_s / self.sample_s
         delays["usual"] = math.nan if self.fitting else usual
-        delays["margin"] = max(2.0, max(2.5 * self.delay_spread_s, 0.025) / self.sample_s)
+        margin_s = max(2 * self.sample_s, LEAST_LAG_CHANGE_S, 2.2 * self.delay_spread_s)
+        doubt = 1 / max(int(delays["counts"].sum()), 1) if rig["learning"] else 0.0
+        delays["margin"] = margin_s / self.sample_s * (1 + doubt / 2)
         delays["trail"] = 0.0 if self.lag_s is None else self.lag_s / self.sample_s - usual
         delay = usual if math.isfinite(usual) else 0.1 / self.sample_s
         self._delay_samples = min(max(round(delay), 0), int(delays["lags"]))

@@ -1,6 +1,7 @@
 """Velocity, acceleration and jerk by Savitzky-Golay, and the checks on them; and idle time."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,22 +15,21 @@ from steadyhand.detectors.joints.rig import (
     LANES,
     SMOOTHING,
     VELOCITY,
-    ZERO,
-    f32,
     lanes,
     rows_in,
 )
+from steadyhand.detectors.simd import groups, some, where
 
 IDLE_S = 1.5
-IDLE_BAND = f32(0.015)  # of a joint's scale
+IDLE_BAND = 0.015  # of a joint's scale
 _KEPT = 8  # samples, a power of two
 
 
-def _step_weights(derivative: int, order: int) -> tuple[np.float32, ...]:
+def _step_weights(derivative: int, order: int) -> tuple[float, ...]:
     """Savitzky-Golay weights for the steps between samples, where float32 keeps its digits."""
     offsets = np.arange(SMOOTHING) - (SMOOTHING - 1) / 2
     fit = np.linalg.pinv(np.vander(offsets, order + 1, increasing=True))
-    return tuple(f32(-math.factorial(derivative) * fit[derivative].cumsum()[:-1]))
+    return tuple((-math.factorial(derivative) * fit[derivative].cumsum()[:-1]).tolist())
 
 
 # The window is even because an odd one is blind to a reading that alternates every row.
@@ -53,11 +53,9 @@ SMOOTH = record(
 
 
 @part
-def _filtered(weights: tuple[np.float32, ...], smooth: State, j: int) -> np.float32:
-    total = ZERO
-    for k in range(SMOOTHING - 1):
-        total += weights[k] * smooth.steps[(smooth.samples - SMOOTHING + 1 + k) % _KEPT, j]
-    return total
+def _filtered(weights: tuple[float, ...], steps: tuple[Any, ...]) -> Any:
+    early = weights[0] * steps[0] + weights[1] * steps[1] + weights[2] * steps[2]
+    return early + weights[3] * steps[3] + weights[4] * steps[4]
 
 
 @part
@@ -66,49 +64,55 @@ def measure_smooth(state: State, t_ns: int) -> None:
     rig, smooth = state.rig, state.smooth
     slot = smooth.samples % _KEPT
     smooth.t_ns[slot] = t_ns
-    for j in range(rig.lanes):
-        smooth.steps[slot, j] = smooth.step[j]
     smooth.samples += 1
     # Stamps that bunch up are not faster motion, so an interval is never under the period.
     spread_ns = t_ns - smooth.t_ns[(smooth.samples - SMOOTHING) % _KEPT]
-    rate = f32(1.0 / max(spread_ns / (1e9 * (SMOOTHING - 1)), rig.period_s * rig.stride))
-    settled = f32((SMOOTHING - 1) * rig.stride)
-    for j in range(rig.lanes):
-        per_s = rate if state.intake.settled[j] >= settled else ZERO
-        smooth.velocity[j] = _filtered(_VELOCITY, smooth, j) * per_s
-        smooth.acceleration[j] = _filtered(_ACCELERATION, smooth, j) * per_s * per_s
-        smooth.jerk[j] = _filtered(_JERK, smooth, j) * per_s * per_s * per_s
+    rate = 1 / max(spread_ns / (1e9 * (SMOOTHING - 1)), rig.period_s * rig.stride)
+    kept = smooth.steps
+    for j in groups(rig.width):
+        kept[slot][j] = smooth.step[j]
+        steps = (
+            kept[(slot - 4) % _KEPT][j],
+            kept[(slot - 3) % _KEPT][j],
+            kept[(slot - 2) % _KEPT][j],
+            kept[(slot - 1) % _KEPT][j],
+            smooth.step[j],
+        )
+        per_s = where(state.intake.settled[j] >= (SMOOTHING - 1) * rig.stride, rate, 0)
+        smooth.velocity[j] = _filtered(_VELOCITY, steps) * per_s
+        smooth.acceleration[j] = _filtered(_ACCELERATION, steps) * per_s * per_s
+        smooth.jerk[j] = _filtered(_JERK, steps) * per_s * per_s * per_s
 
 
 @part
 def judge_smooth(state: State, counts: NDArray[np.int32]) -> None:
     """Compare the derivatives with the hardware's limits and with the rig's habits."""
     rig, smooth, events = state.rig, state.smooth, state.events
-    blur = f32(0.3) / (rig.period_s * f32(rig.stride))  # velocity per unit of noise
+    blur = 0.3 / (rig.period_s * rig.stride)  # velocity per unit of noise
     excess = False
-    for j in range(rig.lanes):
-        speed = abs(smooth.velocity[j]) - blur * rig.floor[j]
-        unusual = (speed > rig.fast_limit[j]) | (abs(smooth.jerk[j]) > rig.jerk_limit[j])
-        excess |= (speed > rig.fastest[j]) | (unusual & (rig.gripper[j] == ZERO))
-    for j in range(rig.width if excess or rig.learning else 0):
-        velocity, jerk = abs(smooth.velocity[j]), abs(smooth.jerk[j])
-        speed = velocity - blur * rig.floor[j]
-        if rig.learning and speed > 0.05 * rig.scale[j]:
-            counts[VELOCITY, j, bin_of(velocity)] += 1
-            counts[ACCELERATION, j, bin_of(smooth.acceleration[j])] += 1
-            counts[JERK, j, bin_of(jerk)] += 1
+    for j in groups(rig.width):
+        pace = abs(smooth.velocity[j]) - blur * rig.floor[j]
+        unusual = (pace > rig.fast_limit[j]) | (abs(smooth.jerk[j]) > rig.jerk_limit[j])
+        excess |= some((pace > rig.fastest[j]) | (unusual & (rig.gripper[j] == 0)))
+    for k in range(rig.width if excess or rig.learning else 0):
+        velocity, jerk = abs(smooth.velocity[k]), abs(smooth.jerk[k])
+        speed = velocity - blur * rig.floor[k]
+        if rig.learning and speed > 0.05 * rig.scale[k]:
+            counts[VELOCITY, k, bin_of(velocity)] += 1
+            counts[ACCELERATION, k, bin_of(smooth.acceleration[k])] += 1
+            counts[JERK, k, bin_of(jerk)] += 1
         if not excess:
             continue
         t_ns = smooth.t_ns[(smooth.samples - SMOOTHING // 2) % _KEPT]
         span_ns, linger = (t_ns, t_ns), max(rows_in(rig, 0.25), 3)
-        if speed > rig.fastest[j]:
-            mark(events, Code.VELOCITY_LIMIT.value, j, span_ns, velocity, rig.fastest[j], linger)
-        elif rig.gripper[j] or events.closes_at[Code.VELOCITY_LIMIT.value]:
+        if speed > rig.fastest[k]:
+            mark(events, Code.VELOCITY_LIMIT.value, k, span_ns, velocity, rig.fastest[k], linger)
+        elif rig.gripper[k] or events.closes_at[Code.VELOCITY_LIMIT.value]:
             continue
-        elif jerk > rig.jerk_limit[j] and _shakes(smooth, j):
-            mark(events, Code.JERK.value, j, span_ns, jerk, rig.jerk_limit[j], linger)
-        elif speed > rig.fast_limit[j] and not _too_fast_soon(state, j):
-            mark(events, Code.FAST_MOTION.value, j, span_ns, velocity, rig.fast_limit[j], linger)
+        elif jerk > rig.jerk_limit[k] and _shakes(smooth, k):
+            mark(events, Code.JERK.value, k, span_ns, jerk, rig.jerk_limit[k], linger)
+        elif speed > rig.fast_limit[k] and not _too_fast_soon(state, k):
+            mark(events, Code.FAST_MOTION.value, k, span_ns, velocity, rig.fast_limit[k], linger)
 
 
 @part
@@ -147,11 +151,11 @@ def end_idle(state: State, end_ns: int) -> None:
 def judge_idle(state: State, t_ns: int) -> None:
     """The robot is idle while every joint stays within a narrow band."""
     rig, smooth = state.rig, state.smooth
-    left = faulty = False
-    for j in range(rig.lanes):
-        band = IDLE_BAND * rig.scale[j] * (f32(3) if rig.gripper[j] else f32(1)) + rig.floor[j]
-        sound = state.intake.settled[j] > ZERO
-        left |= (abs(state.leaps.position[j] - smooth.rest[j]) > band) & sound
+    left = False
+    for j in groups(rig.width):
+        band = where(rig.gripper[j] > 0, 3 * IDLE_BAND, IDLE_BAND) * rig.scale[j] + rig.floor[j]
+        sound = state.intake.settled[j] > 0
+        left |= some((abs(state.leaps.position[j] - smooth.rest[j]) > band) & sound)
     faulty = state.freeze.open or state.intake.zero_rows > 0 or not state.intake.whole
     if left or faulty or smooth.samples == 1:
         end_idle(state, smooth.t_ns[(smooth.samples - 2) % _KEPT])
@@ -160,7 +164,7 @@ def judge_idle(state: State, t_ns: int) -> None:
                 smooth.has_moved, smooth.first_motion_ns = True, t_ns
             smooth.last_motion_ns = t_ns
         smooth.rest_ns, smooth.rest_samples = t_ns, 0
-        for j in range(rig.lanes):
+        for j in groups(rig.width):
             smooth.rest[j] = state.leaps.position[j]
         return
     smooth.rest_samples += 1

@@ -8,10 +8,12 @@ import numpy as np
 
 from steadyhand.detectors.compiled import State, part, record
 from steadyhand.detectors.events import CLOSED, OPEN, WITHDRAWN, Code, log
+from steadyhand.detectors.joints.following import commanded_towards
 from steadyhand.detectors.joints.freeze import at_edge
 from steadyhand.detectors.joints.leaps import step_at
-from steadyhand.detectors.joints.rig import LANES, ONE, RING, ZERO, f32, lanes, rows_in
+from steadyhand.detectors.joints.rig import LANES, LOOK_AHEAD, RING, lanes, rows_in
 from steadyhand.detectors.motion import MOVING
+from steadyhand.detectors.simd import groups, some, where
 
 SHORTEST_S = 0.4  # one joint's hold; several that leap together need only a freeze's length
 OVERDUE_S = 0.5  # how long its command must stay away before that alone counts
@@ -22,12 +24,12 @@ STUCK = record(
     ("start_ns", "i8", (LANES,)),  # when motion became due
     ("raised_ns", "i8", (LANES,)),
     ("open", "u1", (LANES,)),
-    ("suspect", "u1", (LANES,)),  # it stopped dead, or its command has begun to leave
+    *lanes("suspect"),  # it stopped dead, or its command has begun to leave
     *lanes("held", "span"),  # rows in this hold, and rows that the change before it took
     *lanes("earlier", "latest"),  # the last two changes, per row
     *lanes("anchor", "due"),  # its command when it stopped, and how far that has moved
     *lanes("overdue", "above", "below"),  # rows with the command away; how far it got each way
-    *lanes("moved"),
+    *lanes("still"),  # rows without a change, this episode
 )
 
 
@@ -52,6 +54,11 @@ def _report(state: State, j: int, code: int, phase: int, end_ns: int, value: flo
 
 
 @part
+def _is_overdue(state: State, j: int) -> bool:
+    return bool(state.stuck.overdue[j] >= rows_in(state.rig, OVERDUE_S))
+
+
+@part
 def _furthest(stuck: State, j: int) -> float:
     return float(stuck.above[j] if stuck.above[j] > -stuck.below[j] else stuck.below[j])
 
@@ -63,7 +70,11 @@ def _ignores_command(state: State, j: int) -> bool:
     if min(stuck.above[j], -stuck.below[j]) > rig.slack[j]:
         return not at_edge(state, j, 1.0) and not at_edge(state, j, -1.0)
     far = abs(_furthest(stuck, j)) > (0.4 if rig.gripper[j] else 0.15) * rig.scale[j]
-    return bool(far and not stuck.moved[j] and not at_edge(state, j, _furthest(stuck, j)))
+    return bool(
+        far
+        and stuck.held[j] + 1 >= state.events.row - LOOK_AHEAD
+        and not at_edge(state, j, _furthest(stuck, j))
+    )
 
 
 @part
@@ -74,35 +85,50 @@ def _leap(state: State, row: int, j: int) -> float:
     onward = max(abs(step_at(ring, row + 1, j)), abs(step_at(ring, row + 2, j)))
     back = step_at(ring, row + 1, j) + step_at(ring, row + 2, j) + step_at(ring, row + 3, j)
     is_spike = back / out < -0.7
-    clear = abs(out) > max(2.2 * onward, 0.015 * rig.scale[j], 5 * rig.floor[j])
+    clear = abs(out) > max(2.2 * onward, 0.005 * rig.scale[j], 5 * rig.floor[j])
     return out if clear and not is_spike else 0.0
+
+
+@part
+def _gripper_caught_up(state: State, row: int, j: int, leap: float) -> bool:
+    """Fingers stand and snap, and gripping is a pull one way and then a release the other."""
+    rig, stuck = state.rig, state.stuck
+    smooth = 0 < rig.leap[j] < 0.5 * rig.least_leap[j] and stuck.span[j] == 1
+    smooth = smooth and step_at(state.intake.position, row + 1, j) != 0
+    if abs(leap) < (0.4 if smooth else 1.0) * rig.least_leap[j]:
+        return False
+    if stuck.due[j] != stuck.due[j]:  # no command
+        return bool(smooth and leap * stuck.latest[j] > 0 and _entry(state, j) > MOVING)
+    gripped = max(-stuck.above[j] * leap, -stuck.below[j] * leap) > 0.5 * leap * leap
+    snapped = not smooth and (at_edge(state, j, -leap) or not _is_overdue(state, j))
+    return bool(stuck.due[j] / leap > 0.4 and not gripped and not snapped)
 
 
 @part
 def _caught_up(state: State, row: int, j: int) -> bool:
     """Whether the way a joint resumes shows that it was stuck."""
-    rig, stuck = state.rig, state.stuck
+    rig, stuck, ring = state.rig, state.stuck, state.intake.position
     leap, entry, due = _leap(state, row, j), _entry(state, j), stuck.due[j]
-    out = step_at(state.intake.position, row, j)
-    nimble = rig.gripper[j] and not 0 < rig.leap[j] < 0.5 * rig.least_leap[j]
-    if due == due:  # its command is known
-        overdue = stuck.overdue[j] >= rows_in(rig, OVERDUE_S)
-        if rig.gripper[j] and not _ignores_command(state, j):
-            # Gripping is a pull one way and then a release the other, often with a snap.
-            gripped = max(-stuck.above[j] * leap, -stuck.below[j] * leap) > 0.5 * leap * leap
-            snapped = nimble and (at_edge(state, j, -leap) or not overdue)
-            return bool(leap and due / leap > 0.4 and not gripped and not snapped)
-        if leap and due / leap > 0.4:
-            # Friction lets go with a small leap too, but it does not stop a joint dead.
-            return bool(entry > MOVING or abs(leap) > 0.4 * rig.slack[j])
-        if leap and entry > MOVING and abs(leap) < abs(_furthest(stuck, j)):
+    if _is_overdue(state, j) and _ignores_command(state, j):
+        return True
+    if rig.gripper[j]:
+        return _gripper_caught_up(state, row, j, leap)
+    recent = stuck.held[j] < rows_in(rig, 10.0)
+    never_rests = stuck.still[j] - stuck.held[j] < 0.03 * row
+    if leap and recent and (entry > MOVING or (never_rests and stuck.span[j] == 1 and row > 20)):
+        obeyed = rig.independent and commanded_towards(state, j, 0.0, 2 * leap, True)
+        if not obeyed or entry > 8 * MOVING:
             return True
-        onwards = out * due > 0 and abs(due) > rig.slack[j] and not at_edge(state, j, -due)
-        return bool(overdue and (onwards or _ignores_command(state, j)))
-    if rig.gripper[j] or stuck.held[j] > rows_in(rig, 10.0):
-        return bool(not nimble and leap * stuck.latest[j] > 0 and entry > MOVING)
-    resumed = abs(out) > MOVING * rig.period_s * rig.scale[j] + rig.floor[j]
-    return bool((leap and entry > 0.2 * MOVING) or (resumed and entry > 2 * MOVING))
+    out = step_at(ring, row, j)
+    if due != due:  # no command
+        resumed = abs(out) > MOVING * rig.period_s * rig.scale[j] + rig.floor[j]
+        clear = abs(leap) > 0.015 * rig.scale[j] and entry > 0.2 * MOVING
+        return bool(recent and (clear or (resumed and entry > 2 * MOVING)))
+    if leap and due / leap > 0.4:
+        return bool(abs(leap) > 0.4 * rig.slack[j])  # friction lets go with a smaller one
+    onward = ring[(row + LOOK_AHEAD) % RING, j] - ring[(row - 1) % RING, j]
+    catching_up = onward * np.sign(due) > 3 * rig.floor[j] + MOVING * rig.period_s * rig.scale[j]
+    return bool(_is_overdue(state, j) and abs(due) > rig.slack[j] and catching_up)
 
 
 @part
@@ -115,7 +141,7 @@ def close_hold(state: State, j: int, end_ns: int, stuck_fast: bool) -> None:
     else:
         if stuck.open[j]:
             _report(state, j, Code.STUCK_JOINT.value, WITHDRAWN, end_ns, furthest)
-        if stuck.overdue[j] >= rows_in(rig, OVERDUE_S) and not rig.gripper[j]:
+        if _is_overdue(state, j) and not rig.gripper[j]:
             edge = at_edge(state, j, furthest)
             code = Code.LIMIT_CONTACT.value if edge else Code.TRACKING.value
             _report(state, j, code, CLOSED, end_ns, furthest)
@@ -127,7 +153,7 @@ def end_holds(state: State, end_ns: int) -> None:
     """Decide the holds that last to the end of the episode."""
     rig, stuck = state.rig, state.stuck
     for j in range(rig.width):
-        if stuck.overdue[j] >= rows_in(rig, OVERDUE_S) or stuck.open[j]:
+        if _is_overdue(state, j) or stuck.open[j]:
             still_due = stuck.open[j] and abs(stuck.due[j]) > rig.slack[j]
             close_hold(state, j, end_ns, still_due or _ignores_command(state, j))
 
@@ -161,7 +187,7 @@ def _judge_ends(state: State, row: int) -> None:
             elif not stuck.open[j]:
                 stuck.raised_ns[j] = state.events.now_ns
             first = j if first < 0 else first
-            intake.settled[j] = ZERO
+            intake.settled[j] = 0
         close_hold(state, j, end_ns, stuck_fast)
 
 
@@ -171,7 +197,7 @@ def _judge_overdue(state: State, t_ns: int) -> None:
     for j in range(rig.width):
         if stuck.open[j] and state.intake.settled[j] <= 0:
             close_hold(state, j, t_ns, not state.freeze.explained and _ignores_command(state, j))
-        elif stuck.overdue[j] >= rows_in(rig, OVERDUE_S) and not stuck.open[j]:
+        elif _is_overdue(state, j) and not stuck.open[j]:
             free = not rig.gripper[j] and not at_edge(state, j, stuck.due[j])
             if (free or _ignores_command(state, j)) and not state.freeze.open:
                 stuck.open[j], stuck.raised_ns[j] = True, state.events.now_ns
@@ -182,16 +208,15 @@ def _judge_overdue(state: State, t_ns: int) -> None:
 def judge_stuck(state: State, row: int) -> None:
     """Follow each joint's holds on a row whose look-ahead has arrived."""
     rig, stuck, intake = state.rig, state.stuck, state.intake
-    slot, last = row % RING, (row - 1) % RING
-    t_ns = intake.t_ns[slot]
-    overdue_rows = f32(rows_in(rig, OVERDUE_S))
+    t_ns, overdue_rows = intake.t_ns[row % RING], rows_in(rig, OVERDUE_S)
+    shortest = rows_in(rig, SHORTEST_S)
     ends = overdue = changed = False
-    for j in range(rig.lanes):
-        step = intake.position[slot, j] - intake.position[last, j]
-        worth_a_look = (abs(step) > f32(0.01) * rig.scale[j]) | stuck.suspect[j]
-        ends |= (step != ZERO) & (stuck.held[j] >= f32(4)) & worth_a_look
-        overdue |= stuck.overdue[j] >= overdue_rows
-        changed |= step != ZERO
+    for j in groups(rig.width):
+        step = abs(step_at(intake.position, row, j))
+        held = stuck.held[j] >= max(where(rig.gripper[j] > 0, shortest, 4), 2.5 * stuck.span[j])
+        ends |= some(held & ((step > 0.005 * rig.scale[j]) | ((step > 0) & (stuck.overdue[j] > 0))))
+        overdue |= some(stuck.overdue[j] >= overdue_rows)
+        changed |= some(step > 0)
     if ends:
         _judge_ends(state, row)
     if overdue:
@@ -199,26 +224,26 @@ def judge_stuck(state: State, row: int) -> None:
     stuck.still_rows += not changed and not state.freeze.open and intake.settled[0] > 0
     stuck.restless = 50 * stuck.still_rows < row + 100 and row > 20
 
-    brisk = f32(MOVING) * rig.period_s
-    for j in range(rig.lanes):
-        step = intake.position[slot, j] - intake.position[last, j]
-        sound = intake.settled[j] > ZERO
-        still = (step == ZERO) & sound
-        held, aim = stuck.held[j], state.follow.aim[j]
-        anchor = stuck.anchor[j] if still & (stuck.anchor[j] == stuck.anchor[j]) else aim
-        due = rig.gain[j] * (aim - anchor) if rig.gain[j] else f32(np.nan)
-        latest = stuck.latest[j] if still else (step / (held + ONE) if sound else ZERO)
-        stuck.earlier[j] = stuck.earlier[j] if still else stuck.latest[j]
-        stuck.span[j] = stuck.span[j] if still else held + ONE
-        stuck.latest[j], stuck.anchor[j], stuck.due[j] = latest, anchor, due
-        stuck.held[j] = held + ONE if still else ZERO
-        stuck.moved[j] = ONE if (step != ZERO) & sound else stuck.moved[j]
-        away = ONE if abs(due) > rig.slack[j] else ZERO
-        stuck.overdue[j] = stuck.overdue[j] + away if still else ZERO
-        stuck.above[j] = (due if due > stuck.above[j] else stuck.above[j]) if still else ZERO
-        stuck.below[j] = (due if due < stuck.below[j] else stuck.below[j]) if still else ZERO
-        stopped_dead = abs(latest) > f32(0.2) * brisk * rig.scale[j] + rig.floor[j] / f32(4)
-        leaving = abs(due) > f32(0.15) * rig.slack[j]
-        begins = not (still & stuck.suspect[j])
-        stuck.start_ns[j] = t_ns if begins else stuck.start_ns[j]
-        stuck.suspect[j] = still & (stuck.suspect[j] | leaving | stopped_dead)
+    slowest = 0.2 * MOVING * rig.period_s
+    for j in groups(rig.width):
+        step, sound = step_at(intake.position, row, j), intake.settled[j] > 0
+        still, held = (step == 0) & sound, stuck.held[j]
+        stuck.earlier[j] = where(still, stuck.earlier[j], stuck.latest[j])
+        stuck.latest[j] = where(still, stuck.latest[j], where(sound, step / (held + 1), 0))
+        stuck.span[j] = where(still, stuck.span[j], held + 1)
+        stuck.held[j] = where(still, held + 1, 0)
+        stuck.still[j] += where(still, 1, 0)
+        # Across a break the command leaps, and that reaches `aim` only after the delay.
+        anchored = still & (intake.settled[j] > (state.follow.delay + 1) * rig.stride)
+        anchored &= stuck.anchor[j] == stuck.anchor[j]
+        stuck.anchor[j] = where(anchored, stuck.anchor[j], state.follow.aim[j])
+        due = where(rig.gain[j] != 0, rig.gain[j] * (state.follow.aim[j] - stuck.anchor[j]), np.nan)
+        stuck.due[j] = due
+        stuck.overdue[j] = where(still, stuck.overdue[j] + where(abs(due) > rig.slack[j], 1, 0), 0)
+        stuck.above[j] = where(still, max(stuck.above[j], due), 0)
+        stuck.below[j] = where(still, min(stuck.below[j], due), 0)
+        stopped_dead = abs(stuck.latest[j]) > slowest * rig.scale[j] + rig.floor[j] / 4
+        suspected = still & (stuck.suspect[j] > 0)
+        stuck.start_ns[j] = where(suspected, stuck.start_ns[j], t_ns)
+        leaving = abs(due) > 0.15 * rig.slack[j]
+        stuck.suspect[j] = where(suspected | (still & (leaving | stopped_dead)), 1, 0)
