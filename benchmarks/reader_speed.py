@@ -86,7 +86,9 @@ def bare_hdf5(path):
 
 def bare_video(path):
     with av.open(path) as container:
-        container.streams.video[0].thread_count = 1
+        stream = container.streams.video[0]
+        # An audit gives a lone video every core, which costs CPU in the decoder.
+        stream.thread_type, stream.thread_count = "AUTO", os.cpu_count()
         for _ in container.decode(video=0):
             pass
 

@@ -58,7 +58,8 @@ class AlohaRecording(Recording):
         return short_name(self._files[number], self.path)
 
     def _open(self, number: int) -> Any:
-        return h5py.File(self._files[number], "r", locking=False)
+        # Whole chunks are read, each once, so a chunk cache would only add a copy.
+        return h5py.File(self._files[number], "r", locking=False, rdcc_nbytes=0)
 
     def _survey(self, number: int) -> str:
         """Count a file's rows and frames, or say why that cannot be done."""
@@ -140,7 +141,7 @@ class AlohaRecording(Recording):
                 images = file["observations/images"][camera]
                 if (frame_bytes := images.nbytes // count) > _MAX_BYTES:
                     raise ValueError(f"each frame takes {frame_bytes >> 20} MB")
-                batch = 1 if rows else max(1, _BATCH_BYTES // max(frame_bytes, 1 << 14))
+                batch = _batch(images, max(frame_bytes, 1 << 14)) if rows is None else 1
                 for first in range(0, count, batch) if rows is None else rows:
                     for row, image in enumerate(images[first : first + batch], first):
                         yield self._frame(camera, row, image)
@@ -165,6 +166,12 @@ class AlohaRecording(Recording):
 
     def footage(self, episode: Episode, camera: str) -> Footage | None:
         return Footage([self._files[episode.number]], f"{camera} {self._rate_hz} {self._swapped}")
+
+
+def _batch(images: Any, frame_bytes: int) -> int:
+    """How many frames to read at once: whole chunks, as far as memory allows."""
+    chunk = min(int(images.chunks[0]), _MAX_BYTES // 4 // frame_bytes + 1) if images.chunks else 1
+    return chunk * max(1, _BATCH_BYTES // (chunk * frame_bytes))
 
 
 def _table(file: Any, key: str) -> Any:

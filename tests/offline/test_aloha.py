@@ -17,7 +17,8 @@ def write(path, images=RED, **tables):
     with h5py.File(path, "w") as file:
         for key, value in ({"observations/qpos": QPOS, "action": QPOS + 1} | tables).items():
             file[key] = value
-        file["observations/images/cam_high"] = images
+        chunks = (7, *images.shape[1:])
+        file.create_dataset("observations/images/cam_high", data=images, chunks=chunks)
     return path
 
 

@@ -69,6 +69,11 @@ def test_a_fault_on_one_topic_is_one_finding_there(take, tmp_path, how, topic, u
     assert finding.start_s == pytest.approx(2, abs=0.1)
 
 
+def test_a_camera_that_dies_makes_the_take_a_redo(take, tmp_path):
+    bag = two_arms(take, lose=lambda name, t_s: name == "camera" and t_s > 2)
+    assert [v.verdict for v in audit(bag.write(tmp_path)).results.verdicts] == ["redo"]
+
+
 def test_a_camera_days_off_is_one_clock_finding(take, tmp_path):
     found = faults(two_arms(take, days_off=3).write(tmp_path))
     assert [(finding.kind, finding.stream) for finding in found] == [("clock", "/camera")]
