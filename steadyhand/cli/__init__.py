@@ -1,5 +1,6 @@
 """The command line. Each command imports its work only when it runs, so `--help` is instant."""
 
+import traceback
 from typing import Any
 
 import click
@@ -26,6 +27,11 @@ class Commands(click.Group):
             raise CouldNotRun(str(error)) from error
         except KeyboardInterrupt as error:
             raise CouldNotRun("interrupted") from error
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception as error:
+            traceback.print_exc()
+            raise CouldNotRun("this is a bug in Steadyhand: please report the above") from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
