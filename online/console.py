@@ -16,7 +16,7 @@ from steadyhand.online.warm_up import warm_up
 from steadyhand.profile import Profile
 from steadyhand.results import Results
 
-SLOW_START_S = 2.0
+SLOW_START_S = 4.0
 
 
 def run_in_console(

@@ -146,8 +146,6 @@ def _normalise(message: Rows) -> None:
     needed = "position" if message.type == "joints" else "command"
     if getattr(message, needed) is None:
         raise BadMessage(f"it has no `{needed}`")
-    if len(set(message.names)) < len(message.names):
-        raise BadMessage("two joints have the same name")
     if message.type == "commands" and message.command_names:
         raise BadMessage("commands are named by `names`")
     for field, names in (

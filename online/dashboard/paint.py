@@ -36,10 +36,9 @@ def fit(text: str, width: int, style: Style = PLAIN) -> Segment:
 
 def short_name(name: str, width: int) -> str:
     """Drop the parts of a name that say least, until it fits. Its end tells it from others."""
-    name = name.removesuffix(".pos")
+    name = name.removeprefix("observation.images.").removesuffix(".pos")
     for long, short in (
         ("observation.", ""),
-        ("images.", ""),
         ("_joint", ""),
         ("left", "L"),
         ("right", "R"),

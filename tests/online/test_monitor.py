@@ -1,9 +1,11 @@
 """The monitor on a thread, fed over real sockets."""
 
+import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -122,6 +124,43 @@ def test_bad_messages_are_counted_and_reported_once_and_it_goes_on(address, fore
     assert live.monitor.tally.bad == {"A producer": 5, "arm": 5, "cam": 5}
     kinds = sorted(finding.kind for finding in live.results.findings)
     assert kinds == ["bad_message"] * 3 + ["non_finite"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_valid_but_senseless_messages_do_not_stop_it(address, foreigner, seed):
+    pick = random.Random(seed).choice
+    numbers = [0.0, 1.0, -3e38, 1e300, np.nan, None]
+    with closing(Broadcast("tcp://127.0.0.1:*")) as broadcast, running(address, broadcast) as live:
+        sender = foreigner(address)
+        for step in range(600):
+            t = pick([step * 10**7] * 8 + [0, -(2**61), 2**61])
+            rate = {"rate_hz": pick([None, 1e-3, 30, 1e6])}
+            joints, commands = pick([2] * 8 + [1, 40]), pick([0, 1, 2, 7])
+            names, values = [f"j{n}" for n in range(40)], [pick(numbers) for _ in range(40)]
+            if commands:
+                rate |= {"command": values[:commands], "command_names": names[:commands]}
+            effort = pick([None, values[:joints]])
+            sender.row(t, values[:joints], names=names[:joints], effort=effort, **rate)
+            height, width = pick([1, 2, 33, 300]), pick([1, 3, 64, 900])
+            size = {"height": height, "width": width, "rate_hz": rate["rate_hz"]}
+            sender.send("frame", "cam", bytes(height * width), t=t, encoding="gray", **size)
+            if step % 40 == 0:
+                sender.send("mark", t=t, edge=pick(["start", "start", "end", "discard"]))
+        sender.send("bye")
+    tally = live.monitor.tally
+    assert tally.checked["arm"] == 600
+    assert tally.checked["cam"] + tally.bad["cam"] + tally.shed["cam"] == 600
+    assert live.kinds().count("stream_change") <= 2
+
+
+def test_the_manuals_own_producer_works(address):
+    page = (Path(__file__).parents[2] / "docs" / "wire-format.md").read_text(encoding="utf-8")
+    example = page.split("```python")[1].split("```")[0].replace("sleep(0.02)", "sleep(0)")
+    with running(address) as live:
+        names = {}
+        exec(example.replace("tcp://127.0.0.1:5870", address), names)
+        names["socket"].close()
+    assert (live.monitor.tally.checked, live.monitor.tally.bad) == ({"arm": 100}, {})
 
 
 def test_rows_lost_in_transport_are_not_blamed_on_the_arm(address, foreigner):

@@ -67,7 +67,6 @@ def test_rows_come_as_plain_numbers_or_as_packed_blocks(sender, read):
         ([ROW | {"position": None}], "no `position`"),
         ([ROW | {"position": [1, 2, 3]}], "3 values, not 2"),
         ([ROW | {"position": msgpack.ExtType(1, b"x")}], "`position`"),
-        ([ROW | {"names": ["a", "a"]}], "same name"),
         ([ROW | {"names": [str(n) for n in range(513)]}], "limits"),
         ([ROW | {"t": 1.5}], "`t`"),
         ([ROW | {"t": 2**63}], "`t`"),
