@@ -12,6 +12,7 @@ from pathlib import Path
 from steadyhand.online.broadcast import Broadcast
 from steadyhand.online.monitor import Monitor, check_request, monitor
 from steadyhand.online.sinks import Lines, Sink
+from steadyhand.online.sources import Wanted
 from steadyhand.online.warm_up import warm_up
 from steadyhand.profile import Profile
 from steadyhand.results import Results
@@ -20,7 +21,7 @@ SLOW_START_S = 4.0
 
 
 def run_in_console(
-    addresses: Sequence[str],
+    addresses: Sequence[Wanted],
     profile: Profile | None,
     *,
     dashboard: bool,

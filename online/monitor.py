@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
@@ -11,10 +11,10 @@ from steadyhand.findings import Alarm, Finding, Verdict
 from steadyhand.online import wire
 from steadyhand.online.sinks import Folder, Sink
 from steadyhand.online.source import Input, Retired, Source, Unusable
+from steadyhand.online.sources import Wanted, open_sources, plan_sources
 from steadyhand.online.tally import Tally
 from steadyhand.online.video_queue import VideoQueue
 from steadyhand.online.warm_up import warm_up
-from steadyhand.online.zmq_source import ZmqSource
 from steadyhand.output import check_destination
 from steadyhand.profile import Profile
 from steadyhand.records import EpisodeMark, Frame, JointBlock, Loss, Record
@@ -28,7 +28,7 @@ ANYONE = "A producer"
 
 
 def monitor(
-    addresses: Sequence[str],
+    addresses: Sequence[Wanted],
     profile: Profile | None = None,
     *,
     out: Path | None = None,
@@ -42,7 +42,7 @@ def monitor(
     It listens only once the kernels are ready, so a producer that waits for it loses nothing.
 
     Args:
-        addresses: where to listen: `tcp://host:port` or `ipc://path`.
+        addresses: where to listen: `tcp://host:port`, `ipc://path` or `ros2`.
         profile: what is known of the rig. The rest is learnt from the streams.
         out: a folder for findings.jsonl and summary.json.
         overwrite: replace an earlier output there.
@@ -53,14 +53,13 @@ def monitor(
     if out is not None:
         sinks = [Folder(out, overwrite), *sinks]
     warm_up()
-    with closing(ZmqSource(addresses)) as source:
-        return Monitor([source], profile, sinks).run(stop or threading.Event(), until_end)
+    with open_sources(addresses) as sources:
+        return Monitor(sources, profile, sinks).run(stop or threading.Event(), until_end)
 
 
-def check_request(addresses: Sequence[str], out: Path | None, overwrite: bool) -> None:
+def check_request(addresses: Sequence[Wanted], out: Path | None, overwrite: bool) -> None:
     """Refuse at once what would otherwise fail only after the kernels have compiled."""
-    for address in addresses:
-        wire.endpoint(address)
+    plan_sources(addresses)
     if out is not None:
         check_destination(out, overwrite)
 
