@@ -1,11 +1,13 @@
 """How the camera kernels report: rows of a fixed array, which the judge words as alarms."""
 
+from typing import Any, TypeAlias
+
 import numpy as np
-from numpy.typing import NDArray
 
-from steadyhand.detectors.compiled import kernel
+from steadyhand.detectors.compiled import State, part, record
 
-Events = NDArray[np.void]
+Events: TypeAlias = Any  # an array of EVENT
+States: TypeAlias = Any  # an array of another record
 
 # The first three rank as causes: a covered lens is also dark, and a dark frame is also soft.
 NONE, BLUR, EXPOSURE, BLOCKED, FREEZE, LAG, REPEATS, BARS, RESIZED = range(9)
@@ -13,31 +15,29 @@ NONE, BLUR, EXPOSURE, BLOCKED, FREEZE, LAG, REPEATS, BARS, RESIZED = range(9)
 OPEN, CLOSED, WITHDRAWN = range(3)
 MOST_PER_FRAME = 8
 
-EVENT = np.dtype(
-    [
-        ("kind", np.int64),
-        ("state", np.int64),
-        ("start_ns", np.int64),
-        ("end_ns", np.int64),
-        ("raised_ns", np.int64),
-        ("value", np.float64),
-        ("limit", np.float64),
-    ]
+EVENT = record(
+    ("kind", np.int64),
+    ("state", np.int64),
+    ("start_ns", np.int64),
+    ("end_ns", np.int64),
+    ("raised_ns", np.int64),
+    ("value", np.float64),
+    ("limit", np.float64),
 )
 
 
-@kernel
-def emit(events: Events, span: np.void, state: int, end_ns: int) -> None:
+@part
+def emit(events: Events, span: State, state: int, end_ns: int) -> None:
     """Append a report of `span`, an EVENT. Row 0 holds the count of reports, as its kind."""
-    events[0]["kind"] += 1
-    slot = events[0]["kind"]
+    events[0].kind += 1
+    slot = events[0].kind
     events[slot] = span
-    events[slot]["state"], events[slot]["end_ns"] = state, end_ns
+    events[slot].state, events[slot].end_ns = state, end_ns
 
 
-@kernel
+@part
 def notify(events: Events, kind: int, value: float, limit: float) -> None:
     """Append a notice, which has no span."""
-    events[0]["kind"] += 1
-    event = events[events[0]["kind"]]
-    event["kind"], event["state"], event["value"], event["limit"] = kind, CLOSED, value, limit
+    events[0].kind += 1
+    event = events[events[0].kind]
+    event.kind, event.state, event.value, event.limit = kind, CLOSED, value, limit

@@ -9,7 +9,7 @@ from steadyhand.detectors.camera.judge import CameraJudge
 from steadyhand.detectors.camera.looks import speeds
 from steadyhand.detectors.camera.measures import Measures
 from steadyhand.detectors.camera.traits import CameraTraits
-from steadyhand.detectors.camera.usual import GRAIN, PRIOR_SLOPE, PRIOR_WEIGHT, SLOW
+from steadyhand.detectors.camera.usual import GRAIN, MOVING_PACE, PRIOR_SLOPE, PRIOR_WEIGHT, SLOW
 from steadyhand.records import Floats, Times
 
 Episode = tuple[Times, Measures, NDArray[np.float32] | None]
@@ -44,8 +44,10 @@ def fit_camera(episodes: Sequence[Episode]) -> CameraTraits:
     )
     if sum(map(len, rows)) < FEWEST_FRAMES:
         return traits
-    levels = _levels(np.concatenate(rows), np.concatenate(paces))
-    return traits.model_copy(update={key: float(f"{value:.4g}") for key, value in levels.items()})
+    pace = np.concatenate(paces)
+    levels = {name: float(f"{x:.4g}") for name, x in _levels(np.concatenate(rows), pace).items()}
+    moves = bool(np.mean(pace**2) > MOVING_PACE**2)
+    return traits.model_copy(update={"moves": moves, **levels})
 
 
 def sharpness_against_speed(

@@ -1,9 +1,4 @@
-"""Finds a camera that repeats a frame while motion is due, and one that does so by habit.
-
-Two holds are followed at once: of frames that are identical, and of frames that differ by no more
-than lossy coding would make them. Motion was due if the picture stopped dead and later leapt, or
-if joints that this camera has been seen to follow kept moving.
-"""
+"""Opens, closes and withdraws `camera_freeze`, and learns which joints the picture follows."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,195 +8,149 @@ from steadyhand.detectors.camera.events import (
     EVENT,
     FREEZE,
     OPEN,
-    REPEATS,
     WITHDRAWN,
     Events,
+    States,
     emit,
-    notify,
 )
-from steadyhand.detectors.compiled import kernel
+from steadyhand.detectors.camera.holds import (
+    CODING_NOISE,
+    EXACT,
+    HOLD,
+    IDENTICAL,
+    MOTION,
+    NEAR,
+    TRAVEL,
+    extend,
+    is_repeat,
+    looks_frozen,
+    start,
+    was_frozen,
+)
+from steadyhand.detectors.compiled import State, part, record
 from steadyhand.detectors.motion import MOVING
 
-# Changes, in grey levels.
-IDENTICAL = 0.3
-CODING_NOISE, WORST_CODING_NOISE = 3.2, 7.0
-MOTION = 10.0
-
 SHORTEST_S = 0.24
-SHORTEST_STUTTERING_S = 0.38  # for a camera whose habit of shorter stalls is one `rate` notice
-STUTTERS = 3.0  # recent stalls of 0.1 s that make it a habit
-REPEAT_SHARE = 0.2
-RESTING = 0.03  # of a joint's range per second
-TRAVEL = 0.03  # of its range: what a joint must cover before the picture has to show it
+SHORTEST_STUTTERING_S = 0.39  # for a camera whose habit of shorter stalls is one `rate` notice
+STALL_S = 0.12
+STUTTERS = 1.5  # how many recent stalls make a habit
+STUTTER_MEMORY_S = 20.0
 
-HOLD = np.dtype(
-    [
-        ("frames", np.int64),  # repeats so far; 0 if there is no hold
-        ("start_ns", np.int64),
-        ("end_ns", np.int64),
-        ("entry", np.float64),  # the change going in
-        ("noise", np.float64),  # the largest change within it
-        ("leap", np.float64),  # the change coming out; 0 while it lasts
-        ("since_blip", np.int64),
-        ("fastest", np.float64),  # joint speed within it; -1 if unknown
-        ("expected", np.float64),  # the travel of the joints that the camera follows
-    ]
-)
-EXACT, NEAR = 0, 1
-
-FROZEN = np.dtype(
-    [
-        ("span", EVENT),
-        ("opened", np.bool_),
-        ("last", np.float64),  # the changes of the last two frames
-        ("earlier", np.float64),
-        ("ever_changed", np.bool_),
-        ("stutters", np.float64),
-        ("run", np.int64),  # repeats since the last new picture
-        ("run_entry", np.float64),
-        ("run_noise", np.float64),
-        ("run_s", np.float64),
-        ("fresh", np.int64),  # counted only where the picture is plainly moving
-        ("repeats", np.int64),
-        ("moving_s", np.float64),
-    ]
+FROZEN = record(
+    ("span", EVENT),
+    ("holds", HOLD, (2,)),
+    ("last", np.float64),  # the changes of the last two frames
+    ("earlier", np.float64),
+    ("stutters", np.float64),
+    ("reported_ns", np.int64),  # the end of the last freeze
+    ("opened", np.bool_),
+    ("reported", np.bool_),
+    ("ever_changed", np.bool_),
 )
 
-JOINT = np.dtype(
-    [
-        ("moved_s", np.float64),
-        ("shown_s", np.float64),  # of which the picture changed too
-        ("travel", np.float64),  # during the hold of identical frames
-    ]
+JOINT = record(
+    ("moved_s", np.float64),
+    ("shown_s", np.float64),  # of which the picture changed too
+    ("travel", np.float64),  # since it last did
+    ("followed", np.bool_),  # false for the other arm, seen from a wrist
 )
 
 
-@kernel
-def is_followed(joint: np.void) -> bool:
-    """Whether the picture changes when this joint moves. The other arm's wrist camera's doesn't."""
-    return bool(joint["moved_s"] >= 0.3 and joint["shown_s"] >= 0.85 * joint["moved_s"])
+@part
+def _lasts(hold: State, end_ns: int, seconds: float) -> bool:
+    return bool(hold.frames >= 2 and end_ns - hold.start_ns >= seconds * 1e9)
 
 
-@kernel
-def _shortest_s(state: np.void) -> float:
-    return SHORTEST_STUTTERING_S if state["stutters"] >= STUTTERS else SHORTEST_S
+@part
+def _report(state: State, hold: State, outcome: int, now_ns: int, events: Events) -> None:
+    span, end_ns = state.span, now_ns if outcome == OPEN else hold.end_ns
+    if not state.opened:
+        span.kind, span.start_ns, span.raised_ns = FREEZE, hold.start_ns, now_ns
+    span.value, span.limit = (end_ns - span.start_ns) / 1e9, SHORTEST_S
+    emit(events, span, outcome, end_ns)
+    state.opened = outcome == OPEN
+    if outcome == CLOSED:
+        state.reported, state.reported_ns = True, end_ns
 
 
-@kernel
-def _is_long(state: np.void, hold: np.void, end_ns: int) -> bool:
-    return bool(hold["frames"] >= 2 and (end_ns - hold["start_ns"]) / 1e9 >= _shortest_s(state))
+@part
+def _decide(state: State, level: int, now_ns: int, events: Events) -> None:
+    """Give the verdict on a hold that has ended, and clear it."""
+    hold, stutters = state.holds[level], state.stutters >= STUTTERS
+    shortest_s = SHORTEST_STUTTERING_S if stutters else SHORTEST_S
+    is_new = not (state.reported and hold.start_ns < state.reported_ns)
+    long = _lasts(hold, hold.end_ns, shortest_s)
+    if is_new and long and was_frozen(hold, level == EXACT, stutters):
+        if state.opened and hold.start_ns - state.span.start_ns > SHORTEST_S * 1e9:
+            _report(state, hold, WITHDRAWN, now_ns, events)  # it began as a pause
+        _report(state, hold, CLOSED, now_ns, events)
+    elif state.opened and level == NEAR and state.span.start_ns < hold.end_ns:
+        _report(state, hold, WITHDRAWN, now_ns, events)
+    if level == EXACT and hold.identical >= 3 and _lasts(hold, hold.end_ns, STALL_S):
+        brief = not _lasts(hold, hold.end_ns, SHORTEST_STUTTERING_S)
+        state.stutters = min(state.stutters + brief, 4.0 * STUTTERS)
+    hold.frames, hold.in_a_row, hold.leap = 0, 0, 0.0
 
 
-@kernel
-def _stopped_dead(hold: np.void, exact: bool) -> bool:
-    if 0.0 <= hold["fastest"] < RESTING:
-        return False
-    if exact:
-        return bool(hold["entry"] > CODING_NOISE)
-    return bool(hold["entry"] > max(MOTION, 6.0 * hold["noise"]))
-
-
-@kernel
-def _was_freeze(hold: np.void, exact: bool, after: float) -> bool:
-    """The verdict on a finished hold, given the change that followed its leap."""
-    leap, dead, due = hold["leap"], _stopped_dead(hold, exact), hold["expected"] > TRAVEL
-    # A scene that starts to move gathers speed; a camera that catches up does it in one frame.
-    caught_up = leap > 1.5 * after
-    if exact:
-        resting = 0.0 <= hold["fastest"] < RESTING
-        if resting:
-            return bool(leap > MOTION and hold["entry"] > CODING_NOISE and caught_up)
-        return bool(leap > CODING_NOISE and (dead or caught_up or (due and leap > after)))
-    if leap < max(MOTION, 5.0 * hold["noise"]):
-        return False
-    brief = hold["end_ns"] - hold["start_ns"] < 1_000_000_000
-    moving_in = hold["entry"] > max(1.5 * CODING_NOISE, 2.5 * hold["noise"])
-    return bool(
-        (dead and (caught_up or leap > 0.5 * hold["entry"] > 10.0 * hold["noise"]))
-        or (caught_up and (moving_in or brief) and due)
-    )
-
-
-@kernel
-def _report(
-    state: np.void, hold: np.void, outcome: int, now_ns: int, end_ns: int, events: Events
-) -> None:
-    if not state["opened"]:
-        state["span"]["kind"], state["span"]["start_ns"], state["span"]["raised_ns"] = (
-            FREEZE,
-            hold["start_ns"],
-            now_ns,
-        )
-        state["span"]["limit"] = _shortest_s(state)
-    state["span"]["value"] = (end_ns - state["span"]["start_ns"]) / 1e9
-    emit(events, state["span"], outcome, end_ns)
-    state["opened"] = outcome == OPEN
-
-
-@kernel
-def settle(
-    state: np.void, holds: NDArray[np.void], joints: NDArray[np.void], end_ns: int, events: Events
-) -> None:
-    """Decide a hold whose end will never be seen, or whose leap nothing will follow."""
-    exact = holds[EXACT]
-    frozen, hold = False, holds[NEAR]
-    for level in (NEAR, EXACT):
-        if holds[level]["leap"] > 0.0:
-            if _is_long(state, holds[level], holds[level]["end_ns"]) and _was_freeze(
-                holds[level], level == EXACT, 0.9 * holds[level]["leap"]
-            ):
-                frozen, hold = True, holds[level]
-        else:
-            holds[level]["end_ns"] = end_ns
-    if not frozen and state["opened"]:
+@part
+def settle(state: State, joints: States, end_ns: int, events: Events) -> None:
+    """Decide on the evidence so far, as the next frame will not follow from the last."""
+    holds = state.holds
+    for level in range(2):
+        if holds[level].leap > 0.0:
+            holds[level].after = holds[level].after or holds[level].leap
+            _decide(state, level, end_ns, events)
+        holds[level].end_ns = end_ns
+    if state.opened:
         followed = travelled = 0
         for j in range(len(joints)):
-            followed += is_followed(joints[j])
-            travelled += is_followed(joints[j]) and joints[j]["travel"] > TRAVEL
-        # With two arms that set off together, half of the followed joints may be the other's.
-        frozen = travelled > 0.6 * followed or not state["ever_changed"]
-        frozen = (frozen and exact["frames"] > 0) or hold["entry"] > max(
-            MOTION, 8.0 * hold["noise"]
+            followed += joints[j].followed
+            travelled += joints[j].followed and joints[j].travel > TRAVEL
+        # Of two arms that set off together, half of the followed joints may be the other's.
+        unseen = travelled > 0.6 * followed or not state.ever_changed
+        exact, near = holds[EXACT], holds[NEAR]
+        same = _lasts(exact, end_ns, SHORTEST_S) and looks_frozen(exact, True)
+        frozen = (same and (unseen or exact.entry > MOTION)) or (
+            unseen and near.frames > 0 and looks_frozen(near, False)
         )
-    if frozen or state["opened"]:
-        _report(state, hold, CLOSED if frozen else WITHDRAWN, end_ns, hold["end_ns"], events)
-    for level in (NEAR, EXACT):
-        holds[level]["frames"], holds[level]["leap"] = 0, 0.0
-    state["last"] = state["earlier"] = state["run_entry"] = 0.0
+        _report(state, near, CLOSED if frozen else WITHDRAWN, end_ns, events)
+    for level in range(2):
+        holds[level].frames = holds[level].in_a_row = 0
+    state.last = state.earlier = 0.0
 
 
-@kernel
-def _count_repeats(state: np.void, change: float, dt_s: float) -> None:
-    """Tally the repeats between two frames that both moved, where a repeat is unmistakable."""
-    state["run_s"] += dt_s
-    if change < min(0.15 * state["run_entry"], WORST_CODING_NOISE) or change < IDENTICAL:
-        state["run"] += 1
-        state["run_noise"] = max(state["run_noise"], change)
-        return
-    if min(change, state["run_entry"]) > max(MOTION, 6.0 * state["run_noise"]):
-        if state["run_s"] < SHORTEST_STUTTERING_S or state["run"] <= 1:
-            state["fresh"] += 1
-            state["repeats"] += state["run"]
-            state["moving_s"] += state["run_s"]
-    state["run"], state["run_entry"], state["run_noise"], state["run_s"] = 0, change, 0.0, 0.0
+@part
+def _watch_joints(
+    state: State,
+    joints: States,
+    speeds: NDArray[np.float32],
+    learning: bool,
+    change: float,
+    dt_s: float,
+) -> tuple[float, float]:
+    """The speeds of the fastest joint, and the fastest that the picture follows; -1 if unknown."""
+    fastest = followed = -1.0
+    shown = max(change, state.last) > CODING_NOISE
+    suspect = state.opened or state.holds[EXACT].frames > 1
+    for j in range(len(joints)):
+        joint, speed = joints[j], float(speeds[j])
+        if speed >= 0.0:
+            fastest = max(fastest, speed)
+            # A picture that has never changed has shown nothing about which joints it follows.
+            if joint.followed or not state.ever_changed:
+                followed = max(followed, speed)
+            joint.travel = 0.0 if change > MOTION else joint.travel + speed * dt_s
+        if learning and speed > MOVING and not suspect:
+            joint.moved_s += dt_s
+            joint.shown_s += dt_s * shown
+            joint.followed = joint.moved_s >= 0.3 and joint.shown_s >= 0.85 * joint.moved_s
+    return fastest, followed
 
 
-@kernel
-def report_repeats(state: np.void, fewest: int, events: Events) -> None:
-    """Raise the notice if the tally has `fewest` frames, and start another."""
-    frames = state["fresh"] + state["repeats"]
-    if frames < fewest:
-        return
-    if state["repeats"] >= REPEAT_SHARE * frames and state["moving_s"] > 0.0:
-        notify(events, REPEATS, state["fresh"] / state["moving_s"], frames / state["moving_s"])
-    state["fresh"], state["repeats"], state["moving_s"] = 0, 0, 0.0
-
-
-@kernel
+@part
 def judge_motion(
-    state: np.void,
-    holds: NDArray[np.void],
-    joints: NDArray[np.void],
+    state: State,
+    joints: States,
     speeds: NDArray[np.float32],
     learning: bool,
     change: float,
@@ -210,88 +159,34 @@ def judge_motion(
     events: Events,
 ) -> None:
     """Judge one frame, given how much it differs from the one `dt_s` earlier."""
-    exact, near = holds[EXACT], holds[NEAR]
-
-    # Holds that ended are judged two frames on, which is one new picture at half rate.
-    after = max(change, state["last"])
-    frozen, judged, verdict_on = False, False, near
-    for level in (NEAR, EXACT):
-        hold = holds[level]
-        if hold["leap"] > 0.0 and (hold["since_blip"] > 0 or dt_s > 0.15):
-            judged = judged or level == NEAR
-            following = after if hold["since_blip"] > 0 else change
-            if _is_long(state, hold, hold["end_ns"]) and _was_freeze(
-                hold, level == EXACT, following
-            ):
-                frozen, verdict_on = True, hold
-            elif level == EXACT and hold["end_ns"] - hold["start_ns"] >= 90_000_000:
-                state["stutters"] += hold["frames"] >= 3 and not _is_long(
-                    state, hold, hold["end_ns"]
-                )
-            hold["frames"], hold["leap"] = 0, 0.0
-        elif hold["leap"] > 0.0:
-            hold["since_blip"] += 1
-    if frozen:
-        if state["opened"] and verdict_on["start_ns"] - state["span"]["start_ns"] > 300_000_000:
-            _report(state, verdict_on, WITHDRAWN, t_ns, t_ns, events)
-        _report(state, verdict_on, CLOSED, t_ns, verdict_on["end_ns"], events)
-    elif judged and state["opened"]:
-        _report(state, near, WITHDRAWN, t_ns, t_ns, events)
-    state["stutters"] = min(state["stutters"], 2.0 * STUTTERS) * (1.0 - min(dt_s / 20.0, 1.0))
-
-    entry = max(state["last"], state["earlier"])
-    fastest = followed_speed = -1.0
-    for j in range(len(joints)):
-        if speeds[j] >= 0.0:
-            fastest = max(fastest, speeds[j])
-            if is_followed(joints[j]) or not state["ever_changed"]:
-                followed_speed = max(followed_speed, speeds[j])
-    for level in (NEAR, EXACT):
-        hold = holds[level]
-        if hold["leap"] > 0.0:
-            continue
-        going_in = hold["entry"] if hold["frames"] else entry
-        if level == NEAR:
-            held = change < min(max(CODING_NOISE, 0.08 * going_in), WORST_CODING_NOISE)
-        else:  # a keyframe codes the same picture afresh
-            held = change < IDENTICAL or (
-                hold["frames"] > 0 and hold["since_blip"] >= 4 and change < CODING_NOISE
-            )
-        if held:
-            if hold["frames"] == 0:
-                hold["start_ns"], hold["entry"], hold["since_blip"] = t_ns, entry, 0
-                hold["noise"], hold["fastest"], hold["expected"] = 0.0, -1.0, 0.0
-            hold["frames"] += 1
-            hold["since_blip"] = hold["since_blip"] + 1 if change < IDENTICAL else 0
-            hold["noise"] = max(hold["noise"], change)
-            if hold["frames"] > 1:  # the first may still hold the speed going in
-                hold["fastest"] = max(hold["fastest"], fastest)
-            hold["expected"] += max(followed_speed, 0.0) * dt_s
-        elif hold["frames"] >= 2:
-            hold["leap"], hold["end_ns"], hold["since_blip"] = change, t_ns, 0
+    fastest, followed = _watch_joints(state, joints, speeds, learning, change, dt_s)
+    entry = max(state.last, state.earlier)  # two frames hold one new picture at half rate
+    for level in range(2):
+        hold = state.holds[level]
+        if hold.leap > 0.0:
+            hold.after, hold.waited = max(hold.after, change), hold.waited + 1
+            if hold.waited < 2 and (dt_s < 0.15 or change < IDENTICAL):
+                continue
+            _decide(state, level, t_ns, events)
+        if is_repeat(hold, level == EXACT, change, entry):
+            if hold.frames == 0:
+                start(hold, t_ns, entry)
+            extend(hold, change, fastest, followed, dt_s)
+        elif hold.frames >= 2:
+            # What passed for a keyframe may have been a small leap.
+            hold.leap = max(change, state.last)
+            hold.end_ns = t_ns
         else:
-            hold["frames"] = 0
+            hold.frames = hold.in_a_row = 0
 
-    holding = exact["frames"] > 0 and exact["leap"] == 0.0
-    for j in range(len(joints)):
-        joint = joints[j]
-        if speeds[j] >= 0.0:
-            joint["travel"] = joint["travel"] + speeds[j] * dt_s if holding else 0.0
-        if learning and speeds[j] > MOVING and not (holding and exact["frames"] > 1):
-            joint["moved_s"] += dt_s
-            joint["shown_s"] += dt_s * (max(change, entry) > CODING_NOISE)
-    state["ever_changed"] = (
-        state["ever_changed"] or change >= CODING_NOISE or (not holding and entry >= IDENTICAL)
-    )
+    for level in range(2):
+        hold = state.holds[level]
+        # This frame stands until the next.
+        waiting = hold.leap == 0.0 and _lasts(hold, t_ns + int(dt_s * 1e9), SHORTEST_S)
+        if waiting and not state.opened and looks_frozen(hold, level == EXACT):
+            _report(state, hold, OPEN, t_ns, events)
 
-    if not state["opened"]:
-        due_ns = t_ns + int(dt_s * 1e9)  # this frame stands until the next
-        if holding and _is_long(state, exact, due_ns):
-            if _stopped_dead(exact, True) or exact["expected"] > 2.0 * TRAVEL:
-                _report(state, exact, OPEN, t_ns, t_ns, events)
-        elif near["leap"] == 0.0 and _is_long(state, near, due_ns) and _stopped_dead(near, False):
-            _report(state, near, OPEN, t_ns, t_ns, events)
-
-    _count_repeats(state, change, dt_s)
-    report_repeats(state, 90, events)
-    state["earlier"], state["last"] = state["last"], change
+    state.ever_changed = state.ever_changed or min(change, state.last) >= IDENTICAL
+    state.ever_changed = state.ever_changed or change > MOTION
+    state.stutters *= 1.0 - dt_s / STUTTER_MEMORY_S
+    state.earlier, state.last = state.last, change

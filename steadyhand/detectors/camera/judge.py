@@ -3,15 +3,15 @@
 import math
 from collections import deque
 from statistics import median
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from steadyhand.detectors.camera.events import EVENT
-from steadyhand.detectors.camera.frames import EPISODE, end_frames, judge_frames
-from steadyhand.detectors.camera.frozen import JOINT, STUTTERS, is_followed
-from steadyhand.detectors.camera.lag import measured_lag
-from steadyhand.detectors.camera.measures import Measures
+from steadyhand.detectors.camera.frames import EPISODE, judge_frames
+from steadyhand.detectors.camera.frozen import JOINT, STUTTERS
+from steadyhand.detectors.camera.measures import MEASURES, Measures
 from steadyhand.detectors.camera.traits import CameraTraits
 from steadyhand.detectors.camera.usual import WARM_UP_S, usual_from
 from steadyhand.detectors.camera.wording import to_alarm
@@ -38,7 +38,7 @@ class CameraJudge:
         self._events = np.zeros(64, EVENT)
         self._count = self._events["kind"]  # its first entry counts the events
         self._noticed: set[str] = set()
-        self._has_judged = False
+        self._has_judged = self._has_timed = False
         self._start_episode()
 
     @property
@@ -50,7 +50,7 @@ class CameraJudge:
     @property
     def follows(self) -> tuple[int, ...]:
         """The columns of the joints whose motion shows in the picture."""
-        return tuple(j for j, joint in enumerate(self._joints) if is_followed(joint))
+        return tuple(np.flatnonzero(self._joints["followed"]).tolist())
 
     @property
     def stutters(self) -> bool:
@@ -68,14 +68,14 @@ class CameraJudge:
             joint_speed = np.full((len(t_ns), len(self._joints)), np.nan, np.float32)
         elif joint_speed.shape[1] != len(self._joints):
             self._meet_joints(joint_speed.shape[1])
-        t_ns, measures = np.ascontiguousarray(t_ns), np.ascontiguousarray(measures)
-        joint_speed = np.ascontiguousarray(joint_speed, np.float32)
+        # One compiled version serves all callers, so it gets one kind of array.
+        t_ns, measures = _plain(t_ns, np.int64), _plain(measures, MEASURES)
+        joint_speed = _plain(joint_speed, np.float32)
+        self._has_judged = self._has_judged or len(t_ns) > 0
         alarms: list[Alarm] = []
         while True:
-            done = judge_frames(
-                self._episode, self._usual, self._joints, t_ns, measures, joint_speed, self._events
-            )
-            self._has_judged = self._has_judged or done > 0
+            state = self._episode, self._usual, self._joints
+            done = judge_frames(*state, t_ns, measures, joint_speed, False, self._events)
             if self._count[0]:
                 alarms += self._drain()
             if done == len(t_ns):
@@ -88,9 +88,12 @@ class CameraJudge:
 
     def end_episode(self) -> list[Alarm]:
         """Close what is open, and forget the episode."""
-        lag_s = end_frames(self._episode, self._joints, self._events)
+        nothing = np.zeros(0, np.int64), np.zeros(0, MEASURES), np.zeros((0, 0), np.float32)
+        judge_frames(self._episode, self._usual, self._joints, *nothing, True, self._events)
+        lag_s = float(self._episode["lag"]["lag_s"][0])
         if lag_s >= 0:
             self.lags_s.append(lag_s)
+            self._has_timed = True
         self._start_episode()
         return self._drain()
 
@@ -107,7 +110,7 @@ class CameraJudge:
                 )
         if not len(self._joints):
             checks["camera_lag"] = Check("camera_lag", self.name, "not run", "it needs joints")
-        elif not self.lags_s and not measured_lag(self._episode["lag"][0]) >= 0:
+        elif not self._has_timed and not self._episode["lag"]["lag_s"][0] >= 0:
             reason = "the picture has not followed the joints clearly enough to time it"
             waiting = self._traits is None and self._episode["started"][0]
             checks["camera_lag"] = Check(
@@ -117,19 +120,21 @@ class CameraJudge:
 
     def _start_episode(self) -> None:
         self._episode = np.zeros(1, EPISODE)
+        self._episode["lag"]["lag_s"] = math.nan
         self._joints["travel"] = 0.0
         if self._traits is None:
             usual_s = median(self.lags_s) if self.lags_s else None
         else:
             usual_s = self._traits.lag_s
-            self._episode["frozen"]["stutters"] = 2 * STUTTERS * self._traits.stutters
+            self._episode["frozen"]["stutters"] = 4 * STUTTERS * self._traits.stutters
         self._episode["lag"]["usual_s"] = math.nan if usual_s is None else usual_s
 
     def _meet_joints(self, count: int) -> None:
         self._joints = np.zeros(count, JOINT)
         if self._traits and max(self._traits.follows, default=0) < count:
-            for field in ("moved_s", "shown_s"):
-                self._joints[field][list(self._traits.follows)] = 1.0
+            self._joints["moved_s"] = 1.0 if self._traits.follows else 0.0
+            for field in ("shown_s", "followed"):
+                self._joints[field][list(self._traits.follows)] = 1
 
     def _drain(self) -> list[Alarm]:
         events = self._events[1 : self._count[0] + 1].tolist()
@@ -141,3 +146,9 @@ class CameraJudge:
             if alarm.start_ns is None:
                 self._noticed.add(alarm.kind)
         return alarms
+
+
+def _plain(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    return (
+        array if array.flags.carray and array.dtype == dtype else np.array(array, dtype, order="C")
+    )

@@ -9,7 +9,7 @@ THUMB_WIDTH, THUMB_HEIGHT = 64, 48
 VIEW_WIDTH, VIEW_HEIGHT = 32, 24
 
 # Raise this whenever a measure changes, so that cached measures are taken again.
-MEASURES_VERSION = 2
+MEASURES_VERSION = 3
 
 MEASURES = np.dtype(
     [
@@ -23,7 +23,6 @@ MEASURES = np.dtype(
         ("blank", np.float32),  # the share that is featureless
         ("shift", np.float32),  # camera motion since the last frame, in picture widths
         ("change", np.float32),  # RMS difference from the last frame, in the busiest tile
-        ("activity", np.float32),  # RMS difference from the last frame, over the whole picture
         ("likeness", np.float32),  # correlation with the last frame
         ("active", np.float32),  # the share of the frame that is picture, not black bars
         ("width", np.uint16),

@@ -1,17 +1,11 @@
-"""Follows spans of blur, bad exposure and a covered lens: one at a time, under its first cause.
-
-A span starts where the picture is wrong outright, or steps away from what it was a moment ago.
-Steps are what tell a fault from a wrist camera nearing a bare table, which gets there gradually.
-"""
+"""Follows spans of blur, bad exposure and a covered lens: one at a time, under its worst cause."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from steadyhand.detectors.camera.events import (
     BLOCKED,
     BLUR,
     CLOSED,
-    EVENT,
     EXPOSURE,
     NONE,
     OPEN,
@@ -20,251 +14,207 @@ from steadyhand.detectors.camera.events import (
     emit,
 )
 from steadyhand.detectors.camera.looks import (
+    DIMMEST,
     FLAT,
     blur_limit,
-    exposure_step,
     focus_step,
     is_covered,
-    is_dimmed,
     outright_fault,
     take_look,
 )
-from steadyhand.detectors.camera.usual import expected_sharpness, learn
-from steadyhand.detectors.compiled import kernel
+from steadyhand.detectors.camera.onset import (
+    EXPOSURE_STEP,
+    FAINT_BLUR_STEP,
+    RAMP_NS,
+    begin,
+    look_for_onset,
+    opening_fault,
+    recent,
+    sudden_fault,
+)
+from steadyhand.detectors.camera.usual import expected_sharpness, learn, moves
+from steadyhand.detectors.compiled import State, part
 from steadyhand.records import SECOND_NS
 
-HISTORY = 64  # frames
-RAMP_NS = 350_000_000  # a fault may take this long to set in
 SHORTEST_NS = 250_000_000
-SETTLE_NS = 700_000_000  # a span's cause may change, and auto-exposure recovers after it
+SETTLE_NS = 700_000_000  # for this long, a span may turn out to have a worse cause
+RECOVERY_NS = SECOND_NS  # for a hand to leave the view, and auto-exposure to follow
 DOUBT_NS = 3 * SECOND_NS  # a faint step must be undone by then
-NEW_NORM_NS = 30 * SECOND_NS  # a step that lasts this long, to a passable picture, is no fault
-EXPOSURE_STEP = np.log(1.35)
-FAINT_BLUR_STEP, BLUR_STEP = np.log(1.8), np.log(4.0)
-MOTION_SLOPE = 0.4  # log sharpness that each unit of added pace may cost
-
-PICTURE = np.dtype(
-    [
-        ("span", EVENT),  # the span in progress; its kind is NONE if there is none
-        ("opened", np.bool_),
-        ("faint", np.bool_),  # not to be opened: only an equally sudden end confirms it
-        ("step", np.float64),  # what began it; 0 if the picture was wrong outright
-        ("wrong_ns", np.int64),  # when it last looked wrong
-        ("frames", np.int64),  # in this episode
-        ("steady", np.int64),  # frames since the last span, or since continuity was lost
-        ("first_ns", np.int64),
-        ("untouched", np.bool_),  # no span yet in this episode
-        ("calm_ns", np.int64),  # when the last span's after-effects are over
-        ("focus_unrest", np.float64),  # the recent size of steps from frame to frame
-        ("light_unrest", np.float64),
-        ("share", np.float64),  # the latest sharpness, over the usual at that speed
-    ]
-)
-BEFORE = HISTORY  # the extra slot in the history, for the look that a span is compared with
+NEW_NORM_NS = 20 * SECOND_NS  # a step to a passable picture stops being a fault
+DEEPEST_STEP = 2.5  # steps beyond this tell more about the scene than about the fault
+UNREST_S = 0.6
 
 
-@kernel
-def _sudden_fault(
-    state: np.void, look: np.void, before: np.void, leeway: float
-) -> tuple[int, float, bool]:
-    """The cause of a step from `before`, its size, and whether it is faint."""
-    if is_covered(look, before):
-        return BLOCKED, look["structure"] - before["structure"], False
-    light = exposure_step(look, before)
-    if abs(light) > leeway * (EXPOSURE_STEP + 1.5 * state["light_unrest"]):
-        return EXPOSURE, light, False
-    focus = focus_step(look, before)
-    loss = -focus - MOTION_SLOPE * max(look["pace"] - before["pace"], 0.0)
-    if loss > leeway * (BLUR_STEP + 2.0 * state["focus_unrest"]):
-        return BLUR, focus, False
-    if leeway == 1.0 and -focus > FAINT_BLUR_STEP + state["focus_unrest"] and loss > 0.3:
-        return BLUR, focus, True
-    return NONE, 0.0, False
+@part
+def end_span(state: State, end_ns: int, confirmed: bool, events: Events) -> None:
+    """Report the span in progress, if it was opened or its end has just confirmed it."""
+    span = state.span
+    if not state.opened:
+        span.raised_ns = end_ns
+    if state.opened or (confirmed and end_ns - span.start_ns >= 1.9 * SHORTEST_NS):
+        emit(events, span, CLOSED, end_ns)
+        state.calm_ns = end_ns + RECOVERY_NS * (span.kind == BLOCKED)
+        state.steady, state.touched = 1, True
+    elif not state.faint:
+        state.steady = 1  # or the way back from a flash would be a step of its own
+    span.kind, state.opened = NONE, False
 
 
-@kernel
-def _step_of(kind: int, look: np.void, before: np.void) -> float:
+@part
+def _step(kind: int, look: State, before: State) -> float:
+    """The change in what this kind of fault alters."""
     if kind == BLUR:
         return focus_step(look, before)
     if kind == EXPOSURE:
-        clipping = 0.5 * (look["bright"] - before["bright"])
-        return float(look["brightness"] - before["brightness"] + clipping)
-    return float(look["structure"] - before["structure"] + look["contrast"] - before["contrast"])
+        return float(look.brightness - before.brightness + 0.5 * (look.bright - before.bright))
+    return float(look.structure - before.structure + look.contrast - before.contrast)
 
 
-@kernel
-def _begin(state: np.void, kind: int, step: float, faint: bool, start_ns: int) -> None:
-    state["span"]["kind"], state["step"], state["faint"] = kind, step, faint
-    state["span"]["start_ns"], state["opened"], state["span"]["value"] = start_ns, False, np.nan
-
-
-@kernel
-def end_span(state: np.void, end_ns: int, confirmed: bool, events: Events) -> None:
-    """Report the span in progress, if it was opened or its end has just confirmed it."""
-    if not state["opened"]:
-        state["span"]["raised_ns"] = end_ns
-    if state["opened"] or (confirmed and end_ns - state["span"]["start_ns"] >= 2 * SHORTEST_NS):
-        emit(events, state["span"], CLOSED, end_ns)
-        state["calm_ns"], state["steady"] = (
-            end_ns + SETTLE_NS * (state["span"]["kind"] == BLOCKED),
-            1,
-        )
-        state["untouched"] = False
-    elif not state["faint"]:
-        state["steady"] = 1  # or the way back from a flash would be a step of its own
-    state["span"]["kind"], state["opened"] = NONE, False
-
-
-@kernel
-def _note_worst(state: np.void, usual: np.void, look: np.void, before: np.void) -> None:
-    """Keep the span's most extreme value, and the limit that it broke."""
-    stepped = state["step"] != 0.0
-    if state["span"]["kind"] == BLUR:
-        value = np.exp(look["sharpness"] - before["sharpness"]) if stepped else state["share"]
+@part
+def _note_worst(state: State, usual: State, look: State) -> None:
+    """Keep the span's most extreme value, and what it is measured against."""
+    span, before, stepped = state.span, state.before[0], state.step != 0.0
+    if span.kind == BLUR:
+        value = np.exp(focus_step(look, before)) if stepped else state.share
         limit = np.exp(-FAINT_BLUR_STEP if stepped else -blur_limit(usual))
-    elif state["span"]["kind"] == EXPOSURE:
-        value = np.exp(look["brightness"]) - 1.0
-        limit = np.exp(before["brightness"] if stepped else usual["brightness"]) - 1.0
+    elif span.kind == EXPOSURE:
+        value = np.expm1(look.brightness)
+        limit = np.expm1(before.brightness if stepped else usual.brightness)
     else:
-        value, limit = np.exp(look["contrast"]) - 0.5, np.nan
-    brighter = state["span"]["kind"] == EXPOSURE and value > limit > 0.0
-    if not (state["span"]["value"] >= value if brighter else state["span"]["value"] <= value):
-        state["span"]["value"], state["span"]["limit"] = value, limit
+        value, limit = np.exp(look.contrast) - 0.5, np.nan
+    brighter = span.kind == EXPOSURE and value > (limit or 128.0)
+    if not (span.value >= value if brighter else span.value <= value):
+        span.value, span.limit = value, limit
 
 
-@kernel
-def _follow(
-    state: np.void, usual: np.void, history: NDArray[np.void], leeway: float, events: Events
-) -> None:
+@part
+def _worsens(state: State, outright: int, leeway: float, events: Events) -> bool:
+    """Hand the span over to a worse cause, if one has appeared."""
+    span, look, before = state.span, recent(state, 0), state.before[0]
+    age_ns, stepped = look.t_ns - span.start_ns, state.step != 0.0
+    worse, step, faint = sudden_fault(state, recent(state, 1), leeway)
+    keeps_before = False
+    if not (state.dimmed and look.brightness - before.brightness > DIMMEST - 0.4):
+        if stepped and age_ns <= SETTLE_NS and is_covered(look, before):
+            worse, step, keeps_before = BLOCKED, _step(BLOCKED, look, before), True
+        elif outright == BLOCKED and worse != BLOCKED:
+            explained = stepped and not state.faint and (span.kind == BLUR or age_ns > SETTLE_NS)
+            if look.contrast < FLAT or not explained:
+                worse, step = BLOCKED, 0.0
+    if outright == EXPOSURE and worse == NONE and (state.faint or not stepped):
+        worse = EXPOSURE
+    if not (worse > span.kind or (worse == span.kind and state.faint and not faint)):
+        return False
+
+    start_ns = span.start_ns
+    if age_ns > (RAMP_NS if state.faint else SETTLE_NS):
+        end_span(state, look.t_ns, False, events)
+        start_ns, keeps_before = look.t_ns, False
+    elif state.opened:
+        emit(events, span, WITHDRAWN, look.t_ns)
+    if not keeps_before and (start_ns == look.t_ns or not stepped):
+        state.before[0] = recent(state, 1)
+    begin(state, worse, step, False, start_ns)
+    return True
+
+
+@part
+def _follow(state: State, usual: State, leeway: float, events: Events) -> None:
     """Carry the span in progress over one more frame."""
-    look, before = history[(state["frames"] - 1) % HISTORY], history[BEFORE]
-    last = history[(state["frames"] - 2) % HISTORY]
-    now, kind, step = look["t_ns"], state["span"]["kind"], state["step"]
-    age = now - state["span"]["start_ns"]
+    span, look, before = state.span, recent(state, 0), state.before[0]
+    now, age_ns = look.t_ns, look.t_ns - span.start_ns
     outright = outright_fault(look, usual)
-
-    worse, size, faint = _sudden_fault(state, look, last, leeway)
-    if step != 0.0 and age <= SETTLE_NS and is_covered(look, before):
-        worse, size = BLOCKED, _step_of(BLOCKED, look, before)
-    if outright == BLOCKED and kind != BLOCKED and worse != BLOCKED:
-        same_scene = step != 0.0 and (kind == BLUR or is_dimmed(look, before) or age > SETTLE_NS)
-        if look["contrast"] < FLAT or not same_scene:
-            worse, size = BLOCKED, 0.0
-    if worse > kind or (worse == kind and state["faint"] and not faint):
-        if age > (RAMP_NS if state["faint"] else SETTLE_NS):
-            end_span(state, now, False, events)
-            history[BEFORE] = last
-            _begin(state, worse, size, False, now)
-        else:
-            if state["opened"]:
-                emit(events, state["span"], WITHDRAWN, now)
-            _begin(state, worse, size, False, state["span"]["start_ns"])
-        state["wrong_ns"] = now
+    if _worsens(state, outright, leeway, events):
         return
 
-    if step != 0.0:
-        back = -np.sign(step) * _step_of(kind, look, last)
-        left = np.sign(step) * _step_of(kind, look, before)
-        least = FAINT_BLUR_STEP if kind == BLUR else EXPOSURE_STEP
-        undone = back > max(0.8 * least, 0.4 * min(abs(step), 2.5))
-        if undone and left < 0.5 * abs(step) + (abs(step) if age > 2 * RAMP_NS else 0.0):
-            if kind != BLOCKED or outright != BLOCKED:
-                end_span(state, now, back > least + state["focus_unrest"], events)
-                return
-        expired = age > (DOUBT_NS if state["faint"] else NEW_NORM_NS)
-        if outright >= kind or not (expired or left < 0.25 * min(abs(step), 2.5)):
-            state["wrong_ns"] = now
-    elif outright != NONE and (outright >= kind or now - state["wrong_ns"] < SHORTEST_NS):
-        state["wrong_ns"] = now if outright >= kind or kind == BLOCKED else state["wrong_ns"]
-    if outright >= kind:
-        state["faint"] = False
+    wrong = outright >= span.kind
+    if state.step != 0.0:
+        depth, sign = min(abs(state.step), DEEPEST_STEP), np.sign(state.step)
+        back = -sign * _step(span.kind, look, recent(state, 1))
+        left = sign * _step(span.kind, look, before)
+        least = FAINT_BLUR_STEP if span.kind == BLUR else EXPOSURE_STEP
+        # The older a span, the less its `before` says about the scene that it ends in.
+        undone = back > max(0.8 * least, 0.4 * depth) and (
+            left < 0.5 * abs(state.step) or age_ns > SETTLE_NS
+        )
+        flickered = state.faint and look.sharpness > before.sharpness - 0.5 * FAINT_BLUR_STEP
+        if (undone and not span.kind == outright == BLOCKED) or flickered:
+            end_span(state, now, undone and back > least + state.focus_unrest, events)
+            return
+        stale = moves(usual) and look.turnover - before.turnover > 2.0
+        expired = age_ns > (DOUBT_NS if state.faint or stale else NEW_NORM_NS)
+        state.faint = state.faint and not wrong
+        wrong = wrong or (left > 0.25 * depth and not expired)
+    elif span.kind == BLOCKED and state.opened:
+        wrong = outright != NONE  # a cover that is being lifted
 
-    if state["wrong_ns"] == now:
-        state["span"]["end_ns"] = 0
-        if not state["opened"] and not state["faint"] and age >= SHORTEST_NS:
-            _note_worst(state, usual, look, before)
-            state["opened"], state["span"]["raised_ns"] = True, now
-            emit(events, state["span"], OPEN, now)
+    if wrong:
+        state.lapsed = False
+        if not state.opened and not state.faint and age_ns >= SHORTEST_NS:
+            _note_worst(state, usual, look)
+            state.opened, span.raised_ns = True, now
+            emit(events, span, OPEN, now)
         return
-    if state["span"]["end_ns"] == 0:
-        state["span"]["end_ns"] = now
+    if not state.lapsed:
+        state.lapsed, state.lapse_ns = True, now
     # A short lapse does not split a finding in two.
-    if not (state["opened"] or state["faint"]) or now - state["span"]["end_ns"] >= RAMP_NS:
-        end_span(state, state["span"]["end_ns"], False, events)
+    if not (state.opened or state.faint) or now - state.lapse_ns >= RAMP_NS:
+        end_span(state, state.lapse_ns, False, events)
 
 
-@kernel
-def _look_for_onset(
-    state: np.void, usual: np.void, history: NDArray[np.void], leeway: float
-) -> None:
-    newest = state["frames"] - 1
-    look = history[newest % HISTORY]
-    now = look["t_ns"]
-    kind, step, faint, start_ns = NONE, 0.0, False, now
-    if state["steady"] > 1 and now >= state["calm_ns"]:
-        before = history[(newest - 1) % HISTORY]
-        kind, step, faint = _sudden_fault(state, look, before, leeway)
-        if kind == NONE or faint:
-            back = 1
-            while back < min(state["steady"], HISTORY) - 1:
-                if now - history[(newest - back) % HISTORY]["t_ns"] >= RAMP_NS:
-                    break
-                back += 1
-            earlier = history[(newest - back) % HISTORY]
-            moved = min(4.0 * (look["turnover"] - earlier["turnover"]), 0.6)
-            slowly, size, _ = _sudden_fault(state, look, earlier, leeway * (1.15 + moved))
-            if slowly != NONE:
-                kind, step, faint, before = slowly, size, False, earlier
-                start_ns = history[(newest - back // 2) % HISTORY]["t_ns"]
-        history[BEFORE] = before
-    outright = outright_fault(look, usual)
-    if outright != NONE and (kind == NONE or (faint and outright > BLUR)):
-        kind, step, faint = outright, 0.0, False
-    if kind != NONE:
-        _begin(state, kind, step, faint, start_ns)
-        state["wrong_ns"], state["span"]["end_ns"] = now, 0
+@part
+def _watch(state: State, usual: State, leeway: float, events: Events) -> bool:
+    """With no span in progress, look for one. Returns whether one has just ended."""
+    kind = opening_fault(state, usual, leeway)
+    if kind == NONE:
+        look_for_onset(state, usual, leeway)
+        return False
+    look, last = recent(state, 0), recent(state, 1)
+    state.before[0] = look
+    begin(state, kind, _step(kind, last, look), False, state.first[0].t_ns)
+    _note_worst(state, usual, last)
+    if usual.learning and usual.seen_s <= (look.t_ns - state.span.start_ns) / SECOND_NS + 0.1:
+        usual.seen_s = 0.0  # all that it has learnt was the fault
+    end_span(state, look.t_ns, True, events)
+    return True
 
 
-@kernel
+@part
 def judge_picture(
-    state: np.void,
-    usual: np.void,
-    history: NDArray[np.void],
-    row: np.void,
-    t_ns: int,
-    dt_s: float,
-    leap: bool,
-    events: Events,
+    state: State, usual: State, row: State, t_ns: int, dt_s: float, leap: bool, events: Events
 ) -> bool:
     """Judge one frame, and return whether its difference from the last says nothing of motion.
 
     `dt_s` is 0 where the last frame cannot be compared. `leap` says that it is older than it seems.
     """
-    look, last = history[state["frames"] % HISTORY], history[(state["frames"] - 1) % HISTORY]
+    state.frames += 1
+    look, last = recent(state, 0), recent(state, 1)
     take_look(look, last, row, t_ns, dt_s)
-    if state["frames"] == 0:
-        state["first_ns"], state["calm_ns"], state["untouched"] = t_ns, t_ns, True
-    state["frames"] += 1
-    state["steady"] = state["steady"] + 1 if dt_s > 0.0 else 1
-    share = np.exp(look["sharpness"] - expected_sharpness(usual, look["pace"]))
-    state["share"] = share if usual["seen_s"] > 0.0 else np.nan
+    if state.frames == 1:
+        state.first[0], state.calm_ns = look, t_ns
+    state.steady = state.steady + 1 if dt_s > 0.0 and t_ns > state.calm_ns else 1
+    share = np.exp(look.sharpness - expected_sharpness(usual, look.pace))
+    state.share = share if usual.seen_s > 0.0 else np.nan
 
-    was, leeway = state["span"]["kind"], 2.0 if leap and row["shift"] > 0.01 else 1.0
-    if was != NONE and state["frames"] > 1:
-        _follow(state, usual, history, leeway, events)
-    if was == NONE:
-        _look_for_onset(state, usual, history, leeway)
+    was, leeway = state.span.kind, 2.0 if leap and row.shift > 0.01 else 1.0
+    was_faint, ended = state.faint, False
+    if was != NONE:
+        _follow(state, usual, leeway, events)
+    if was == NONE or (was_faint and state.span.kind == NONE):
+        ended = _watch(state, usual, leeway, events)
 
-    if state["span"]["kind"] != NONE:
-        if state["wrong_ns"] == t_ns:
-            _note_worst(state, usual, look, history[BEFORE])
-    elif was == NONE and dt_s > 0.0:
-        if row["change"] > 0.0:
-            weight = min(dt_s / 0.6, 0.3)
-            focus, light = focus_step(look, last), look["brightness"] - last["brightness"]
-            state["focus_unrest"] += weight * (abs(focus) - state["focus_unrest"])
-            state["light_unrest"] += weight * (abs(light) - state["light_unrest"])
-        if usual["learning"] and t_ns >= state["calm_ns"]:
+    if state.span.kind != NONE:
+        if not state.lapsed:
+            _note_worst(state, usual, look)
+    elif was == NONE and not ended and dt_s > 0.0:
+        if row.change > 0.0:
+            weight = min(dt_s / UNREST_S, 0.3)
+            focus, light = abs(focus_step(look, last)), abs(look.brightness - last.brightness)
+            state.focus_unrest += weight * (focus - state.focus_unrest)
+            state.light_unrest += weight * (light - state.light_unrest)
+        if usual.learning and t_ns >= state.calm_ns:
             learn(usual, look, dt_s)
-    edge = state["span"]["kind"] != was and not (state["faint"] and row["shift"] > 0.005)
-    return bool(edge or state["span"]["kind"] == BLOCKED or look["contrast"] < FLAT)
+
+    edge = ended or (state.span.kind != was and not (state.faint and row.shift > 0.005))
+    uncovering = t_ns < state.calm_ns and row.likeness < 0.9
+    return bool(edge or uncovering or state.span.kind == BLOCKED or look.contrast < FLAT)

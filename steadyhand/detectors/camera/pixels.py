@@ -40,9 +40,9 @@ def laplacian_variance(image: Pixels) -> float:
 
 
 @kernel
-def difference(thumb: Pixels, earlier: Pixels, columns: NDArray[np.int32]) -> tuple[float, float]:
-    """The RMS difference of two thumbnails in the busiest tile, and over all."""
-    busiest = total = 0
+def difference(thumb: Pixels, earlier: Pixels, columns: NDArray[np.int32]) -> float:
+    """The RMS difference of two thumbnails in the busiest tile."""
+    busiest = 0
     for top in range(0, THUMB_HEIGHT, TILE):
         columns[:THUMB_WIDTH] = 0
         for y in range(top, top + TILE):
@@ -55,8 +55,7 @@ def difference(thumb: Pixels, earlier: Pixels, columns: NDArray[np.int32]) -> tu
             for x in range(left, left + TILE):
                 tile += columns[x]
             busiest = max(busiest, tile)
-            total += tile
-    return np.sqrt(busiest) / TILE, np.sqrt(total / thumb.size)
+    return float(np.sqrt(busiest) / TILE)
 
 
 @kernel
@@ -144,10 +143,9 @@ def describe(
     _describe_levels(thumb, black, gain, scratch, out)
     row["blank"] = blank_share(thumb, BLANK_RANGE / gain, scratch)
 
-    row["change"] = row["activity"] = row["likeness"] = np.nan
+    row["change"] = row["likeness"] = np.nan
     if count >= 1:
-        busiest, overall = difference(thumb, last, scratch)
-        row["change"], row["activity"] = busiest * gain, overall * gain
+        row["change"] = difference(thumb, last, scratch) * gain
         row["likeness"] = _correlation(thumb, last)
 
     # One row of the view a frame keeps the cache small. Stepping by 7 visits all 24, and spreads

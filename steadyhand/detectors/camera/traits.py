@@ -22,6 +22,8 @@ class CameraTraits(BaseModel):
     """The share of the picture that is black."""
     bright: float = Field(0.0, ge=0, le=1)
     """The share that is blown out."""
+    moves: bool = False
+    """Whether it is carried, on a wrist or a head."""
     stutters: bool = False
     """Whether it often stalls for a tenth of a second or more."""
     lag_s: float | None = Field(None, ge=0)

@@ -1,0 +1,111 @@
+"""Runs of repeated frames, and the evidence that one was a freeze rather than a still scene.
+
+A scene slows down, rests, and gathers speed again. A frozen camera stops dead, and catches up in
+one frame. Joints that the picture follows add a third witness where there are any.
+"""
+
+import numpy as np
+
+from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.motion import STIRRING
+
+# Changes between frames, in grey levels.
+IDENTICAL = 0.3
+CODING_NOISE, WORST_CODING_NOISE = 3.2, 7.0
+MOTION = 10.0
+
+TRAVEL = 0.03  # of its range: how far a joint must go before the picture has to show it
+
+# Two holds are followed at once: of identical frames, and of frames within coding noise.
+EXACT, NEAR = 0, 1
+
+HOLD = record(
+    ("start_ns", np.int64),
+    ("end_ns", np.int64),
+    ("frames", np.int64),  # repeats so far; 0 if there is no hold
+    ("identical", np.int64),  # how many of them
+    ("in_a_row", np.int64),
+    ("entry", np.float64),  # the change going in
+    ("noise", np.float64),  # the largest change within it
+    ("leap", np.float64),  # the change coming out; 0 while it lasts
+    ("after", np.float64),  # the largest change since
+    ("waited", np.int64),  # frames since
+    ("watched_s", np.float64),  # for how long the joints' speeds were known
+    ("travel", np.float64),  # of the fastest joint
+    ("due", np.float64),  # of the fastest that the picture follows
+)
+
+
+@part
+def is_repeat(hold: State, exact: bool, change: float, entry: float) -> bool:
+    """Whether a frame starts or continues the hold."""
+    if exact:  # a keyframe codes the same picture afresh
+        return bool(change < IDENTICAL or (hold.in_a_row >= 2 and change < WORST_CODING_NOISE))
+    going_in = hold.entry if hold.frames else entry
+    return bool(change < min(max(CODING_NOISE, 0.2 * going_in), WORST_CODING_NOISE))
+
+
+@part
+def start(hold: State, t_ns: int, entry: float) -> None:
+    hold.start_ns, hold.entry = t_ns, entry
+    hold.frames = hold.identical = hold.in_a_row = hold.waited = 0
+    hold.noise = hold.leap = hold.after = 0.0
+    hold.watched_s = hold.travel = hold.due = 0.0
+
+
+@part
+def extend(hold: State, change: float, fastest: float, followed: float, dt_s: float) -> None:
+    """Add a repeat, and the speeds of the fastest joint and fastest followed one (-1: unknown)."""
+    hold.frames += 1
+    hold.identical += change < 2.0 * IDENTICAL
+    hold.in_a_row = hold.in_a_row + 1 if change < IDENTICAL else 0
+    hold.noise = max(hold.noise, change)
+    if fastest >= 0.0:
+        hold.watched_s += dt_s
+        hold.travel += fastest * dt_s
+        hold.due += max(followed, 0.0) * dt_s
+
+
+@part
+def _is_resting(hold: State) -> bool:
+    return bool(hold.travel < STIRRING * hold.watched_s)
+
+
+@part
+def looks_frozen(hold: State, exact: bool) -> bool:
+    """The verdict on a hold whose end has not been seen."""
+    if _is_resting(hold):
+        return False
+    if exact:
+        return bool(hold.entry > CODING_NOISE or hold.due > 2.0 * TRAVEL)
+    # A live sensor's noise leaves few frames identical, even after coding.
+    witnessed = hold.identical >= 0.3 * hold.frames or hold.due > 2.0 * TRAVEL
+    return bool(witnessed and hold.entry > max(MOTION, 6.0 * hold.noise))
+
+
+@part
+def was_frozen(hold: State, exact: bool, stutters: bool) -> bool:
+    """The verdict on a hold that has ended."""
+    entry, noise, leap, after = hold.entry, hold.noise, hold.leap, hold.after
+    due, caught_up = hold.due > TRAVEL, leap > 1.4 * after
+    brief = hold.end_ns - hold.start_ns < 800_000_000
+    if _is_resting(hold):  # only something else in the scene can have moved
+        return bool(exact and caught_up and leap > MOTION and (brief or entry > MOTION))
+    if exact:
+        if entry > WORST_CODING_NOISE or (brief and entry > CODING_NOISE):
+            return bool(leap > CODING_NOISE and (brief or due or leap > 0.7 * after))
+        if brief and caught_up and hold.identical >= 3 and entry > IDENTICAL:
+            return bool(leap > CODING_NOISE)
+        return bool(leap > WORST_CODING_NOISE and (caught_up or (due and leap > after)))
+    if leap < max(MOTION, 4.0 * noise):
+        return False
+    stopped = entry > max(1.5 * CODING_NOISE, 2.5 * noise)
+    if due:
+        return bool((stopped and leap > 0.7 * after) or (brief and caught_up))
+    if hold.identical < (0.5 if stutters else 0.3) * hold.frames:
+        dead = entry > max(MOTION, 8.0 * noise)
+        return bool(dead and caught_up and leap > entry and not stutters)
+    # In fast motion, or over few frames, a leap is hardly larger than the next step.
+    saturated = hold.frames <= 3 or leap > 6.0 * MOTION
+    stopped_and_leapt = stopped and (caught_up or (saturated and leap > 0.75 * after))
+    return bool(stopped_and_leapt or (brief and leap > 4.0 * after))
