@@ -39,7 +39,21 @@ def check_dataset(
             found.outlines[stream] = positions
             _conventions(stream, positions, found)
             _statistics(recording, stream, positions, stack(episodes, command=True), found)
+    if any(measured.values()):
+        _views(measured, found)
     return found
+
+
+def _views(measured: Mapping[int, Sequence[MeasuredFrames]], found: DatasetResults) -> None:
+    # These import OpenCV, which an audit of rows alone does without.
+    from steadyhand.detectors.camera.view import view_of
+    from steadyhand.offline.checks.views import check_views
+
+    findings, checks = check_views(
+        {n: {s.stream: view_of(s.measures) for s in streams} for n, streams in measured.items()}
+    )
+    found.findings.extend(findings)
+    found.checks.extend(checks)
 
 
 def _conventions(stream: str, positions: Outlines, found: DatasetResults) -> None:

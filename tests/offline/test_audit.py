@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -160,6 +161,21 @@ def test_a_state_in_radians_with_its_action_in_degrees_is_one_finding(tmp_path):
     result = audit(write_dataset(tmp_path, takes))
 
     assert [finding.kind for finding in result.findings if finding.kind != "idle"] == ["units"]
+
+
+def test_two_views_that_trade_places_from_episode_5_on(tmp_path):
+    cameras, rng = [CAMERA, "observation.images.side"], np.random.default_rng(0)
+    scenes = [cv2.resize(rng.uniform(40, 210, (9, 12, 3)), (128, 96)) for _ in cameras]
+
+    def frames(number, camera):
+        scene = scenes[(cameras.index(camera) + (number >= 5)) % 2]
+        return [(scene + rng.normal(0, 4, (96, 128, 1))).astype(np.uint8) for _ in range(60)]
+
+    takes = [reach(seed, 60) for seed in range(8)]
+    result = audit(write_dataset(tmp_path, takes, cameras=cameras, frames=frames))
+
+    [swap] = [f for f in result.findings if f.kind in ("camera_swap", "camera_moved")]
+    assert (swap.kind, swap.episode, set(swap.channels)) == ("camera_swap", 5, set(cameras))
 
 
 def test_a_download_without_videos_fails_once_and_passes_with_no_video(root):
