@@ -75,9 +75,10 @@ def _decode(frame: Frame) -> tuple[Pixels, int, int]:
 
 def _declared_size(data: memoryview) -> tuple[int, int] | None:
     """Width and height from a PNG or JPEG header: OpenCV cannot tell them without decoding."""
-    if data[:4] == b"\x89PNG" and data[12:16] == b"IHDR" and len(data) >= 24:
+    head = bytes(data[:24])
+    if head[:4] == b"\x89PNG" and head[12:16] == b"IHDR" and len(head) == 24:
         return struct.unpack_from(">II", data, 16)
-    if data[:2] != b"\xff\xd8":
+    if head[:2] != b"\xff\xd8":
         return None
     at = 2
     for _ in range(_MAX_JPEG_SEGMENTS):

@@ -22,7 +22,8 @@ def fit_camera(episodes: Sequence[Episode]) -> CameraTraits:
     """Each episode is its frame times, their measures, and the joints' speeds then, if known."""
     judge = CameraJudge("", None)
     stride = 1 + sum(len(t_ns) for t_ns, _, _ in episodes) // MOST_FRAMES
-    rows, paces, lags_s, stuttering = [], [], [], 0
+    lags_s: list[float] = []
+    rows, paces, stuttering = [], [], 0
     for t_ns, measures, joint_speed in episodes:
         alarms = judge.push(t_ns, measures, joint_speed)
         stuttering += judge.stutters
@@ -32,7 +33,7 @@ def fit_camera(episodes: Sequence[Episode]) -> CameraTraits:
         clear = np.ones(len(t_ns), bool)
         for alarm in alarms:
             if alarm.state == "closed" and alarm.kind == "blocked":
-                clear[(t_ns >= alarm.start_ns) & (t_ns < alarm.end_ns)] = False
+                clear[(t_ns >= (alarm.start_ns or 0)) & (t_ns < (alarm.end_ns or 0))] = False
         kept = np.flatnonzero(clear)[::stride]
         rows.append(measures[kept])
         paces.append(np.log1p(speeds(t_ns, measures)[kept] / SLOW))

@@ -36,7 +36,7 @@ def laplacian_variance(image: Pixels) -> float:
         total += int(row_total)
         squares += int(row_squares)
     count = (height - 2) * (width - 2)
-    return squares / count - (total / count) ** 2
+    return float(squares / count - (total / count) ** 2)
 
 
 @kernel

@@ -1,0 +1,144 @@
+"""Cameras that moved, or traded places, between episodes."""
+
+from collections.abc import Iterator, Mapping
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from steadyhand.detectors.camera.view import Picture, View, compare, outline
+from steadyhand.findings import Alarm, Check, Finding, to_finding
+
+Views = dict[int, dict[str, View]]  # by episode, then camera
+Trade = tuple[tuple[str, str], ...]  # (camera, whose view it shows)
+
+SWAP_MATCH = 0.45  # how well a view must match another camera's usual one
+SWAP_MARGIN = 0.25  # and how much better than its own
+USUAL_WEIGHT = 0.3  # of each episode in a camera's usual view
+SETTLED_EPISODES = 2  # that must agree before a view counts as the camera's place
+RESTLESS = 0.25  # a camera whose view changes in more of the episodes has no place
+
+
+def check_views(
+    episodes: Mapping[int, Mapping[str, View | None]],
+) -> tuple[list[Finding], list[Check]]:
+    """Compare each episode's views, from `view_of`, with the earlier ones'.
+
+    A change that lasts is one finding, on the episode where it began.
+    """
+    cameras = sorted({camera for views in episodes.values() for camera in views})
+    views = {
+        episode: {camera: view for camera, view in episodes[episode].items() if view}
+        for episode in sorted(episodes)
+    }
+    findings = list(_undo_swaps(views))
+    paired = sum(len(each) >= 2 for each in views.values()) >= 2
+    reason = "" if paired else "it needs two cameras in two episodes"
+    checks = [Check("camera_swap", None, "ran" if paired else "not run", reason)] if cameras else []
+
+    tracks = {camera: _Track(camera, views) for camera in cameras}
+    for camera, track in tracks.items():
+        reason = track.unfit()
+        checks.append(Check("camera_moved", camera, "not run" if reason else "ran", reason))
+        if not reason:
+            others = [other for other in tracks.values() if other is not track]
+            findings += track.moves([other for other in others if not other.unfit()])
+    return findings, checks
+
+
+def _undo_swaps(views: Views) -> Iterator[Finding]:
+    """Report traded views, and give each back to its camera so that neither seems to have moved."""
+    usual: dict[str, Picture] = {}
+    trades: dict[int, Trade] = {}
+    for episode, shown in views.items():
+        outlines = {camera: outline(view) for camera, view in shown.items()}
+        if len(shown) >= 2:
+            trades[episode] = _trade(outlines, usual)
+        owners = dict(trades.get(episode, ()))
+        views[episode] = {owners.get(camera, camera): view for camera, view in shown.items()}
+        for camera, now in outlines.items():
+            owner = owners.get(camera, camera)
+            blend = USUAL_WEIGHT * now + (1 - USUAL_WEIGHT) * usual.get(owner, now)
+            usual[owner] = blend / max(float(np.linalg.norm(blend)), 1e-6)
+
+    for trade, group in groupby(trades, trades.__getitem__):
+        if trade:
+            span, pair = list(group), tuple(camera for camera, _ in trade)
+            detail = f"{' and '.join(pair)} traded views {_during(span, max(trades))}"
+            alarm = Alarm("camera_swap", value=len(span), channels=pair, detail=detail)
+            yield to_finding(alarm, pair[0], span[0])
+
+
+def _trade(outlines: Mapping[str, Picture], usual: Mapping[str, Picture]) -> Trade:
+    known = sorted(outlines.keys() & usual.keys())
+    owners = {}
+    for camera in known:
+        scores = {other: float(np.vdot(outlines[camera], usual[other])) for other in known}
+        best = max(scores, key=scores.__getitem__)
+        if scores[best] >= max(SWAP_MATCH, scores[camera] + SWAP_MARGIN):
+            owners[camera] = best
+    if len(owners) == 1:
+        # A wrist camera's view varies too much to be recognised, but it has lost its own.
+        ((camera, other),) = owners.items()
+        if np.vdot(outlines[other], usual[other]) < SWAP_MATCH:
+            owners[other] = camera
+    return tuple(sorted(owners.items())) if owners.keys() == set(owners.values()) else ()
+
+
+class _Track:
+    """One camera's views, cut into runs of episodes that were seen from one place."""
+
+    def __init__(self, camera: str, views: Views) -> None:
+        self.camera = camera
+        self._views = {episode: each[camera] for episode, each in views.items() if camera in each}
+        self._runs: list[list[int]] = []
+        self.unchanged: set[int] = set()  # episodes that look like the one before
+        if self._is_fixed():
+            last = None
+            for episode, view in self._views.items():
+                now = outline(view)
+                if last is not None and compare(last, now)[0] == "same":
+                    self._runs[-1].append(episode)
+                    self.unchanged.add(episode)
+                else:
+                    self._runs.append([episode])
+                last = now
+
+    def unfit(self) -> str:
+        """Why a move cannot be told, if it cannot."""
+        if len(self._views) <= SETTLED_EPISODES:
+            return f"it needs {SETTLED_EPISODES + 1} episodes with a clear view"
+        if not self._runs:
+            return "the camera moves within episodes"
+        if len(self._runs) - 1 > max(2, RESTLESS * len(self._views)) or not self.unchanged:
+            return "its view changes from episode to episode"
+        return ""
+
+    def moves(self, witnesses: list["_Track"]) -> Iterator[Finding]:
+        """A wholly new view is a new scene, unless another fixed camera still sees the old one."""
+        places = [run for run in self._runs if len(run) >= SETTLED_EPISODES]
+        home = self._outline(places[0][-1])
+        for earlier, run in pairwise(self._runs):
+            now = self._outline(run[0])
+            if run[0] <= places[0][0] or compare(home, now)[0] == "same":
+                continue
+            change, shift = compare(self._outline(earlier[-1]), now)
+            witnessed = any(run[0] in witness.unchanged for witness in witnesses)
+            if change == "shifted" or (witnessed and len(run) >= SETTLED_EPISODES):
+                what = f"is shifted by {shift:.0%} of its width" if shift else "is another one"
+                detail = f"The view of {self.camera} {what} {_during(run, self._runs[-1][-1])}"
+                alarm = Alarm("camera_moved", value=shift or None, detail=detail)
+                yield to_finding(alarm, self.camera, run[0])
+
+    def _is_fixed(self) -> bool:
+        return 2 * sum(view.steady for view in self._views.values()) > len(self._views)
+
+    def _outline(self, episode: int) -> Picture:
+        return outline(self._views[episode])
+
+
+def _during(span: list[int], last: int) -> str:
+    if len(span) == 1:
+        return f"in episode {span[0]}"
+    if span[-1] == last:
+        return f"from episode {span[0]} on"
+    return f"in episodes {span[0]} to {span[-1]}"

@@ -1,0 +1,117 @@
+"""What a camera looked at during an episode, as one small picture, and how two such differ."""
+
+from itertools import product
+from typing import Literal, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.detectors.camera.measures import VIEW_HEIGHT, VIEW_WIDTH, Measures
+from steadyhand.records import Floats
+
+Picture = NDArray[np.float32]
+Comparison = Literal["same", "shifted", "different"]
+
+MOST_SAMPLES = 31  # of each row, spread over the episode
+FAINTEST_CONTRAST = 4.0  # grey levels: below it the lens was covered
+STEADY = 0.3  # the typical pixel's change within an episode, as a share of the contrast
+REACH = 6  # pixels of the view that a shift is sought over
+LEAST_SHIFT = 0.6  # likewise: 2% of the width
+MATCH = 0.65  # correlation
+TURNS = (
+    (7, 1),
+    (-7, 1),
+    (14, 1),
+    (-14, 1),
+    (0, 1.14),
+    (0, 0.88),
+    (0, 1.3),
+    (0, 0.77),
+)  # degrees, zoom
+
+
+class View(NamedTuple):
+    """The median picture of an episode, in which whatever passed through has faded."""
+
+    picture: NDArray[np.uint8]  # (VIEW_HEIGHT, VIEW_WIDTH)
+    steady: bool  # whether most of it stood still, as it does not for a wrist camera
+
+
+def view_of(measures: Measures) -> View | None:
+    """None if the episode is too short to have shown every row, or showed nothing."""
+    rows = measures["view_row"]
+    counts = np.bincount(rows, minlength=VIEW_HEIGHT)
+    if not counts.all():
+        return None
+    samples = min(int(counts.min()), MOST_SAMPLES)
+    picks = (counts.cumsum() - counts)[:, None] + np.arange(samples) * counts[:, None] // samples
+    lines = measures["view"][rows.argsort(kind="stable")[picks]]  # (rows, samples, columns)
+    picture = np.sort(lines, axis=1)[:, samples // 2]
+    contrast = float(picture.std())
+    if contrast < FAINTEST_CONTRAST:
+        return None
+    wander = np.abs(lines.astype(np.int16) - picture[:, None]).mean(axis=1)
+    return View(picture, bool(np.median(wander) < STEADY * contrast))
+
+
+def outline(view: View) -> Picture:
+    """The view without its lighting: zero mean, unit length, and little of any broad gradient."""
+    picture = view.picture.astype(np.float32)
+    relief = picture - cv2.blur(picture, (9, 9))
+    # Roots keep one bright object from outweighing the room around it.
+    relief = np.sign(relief) * np.sqrt(np.abs(relief))
+    relief -= relief.mean()
+    return np.asarray(relief / max(float(np.linalg.norm(relief)), 1e-6), np.float32)
+
+
+def compare(before: Picture, after: Picture) -> tuple[Comparison, float]:
+    """Whether two outlines show one scene from one place, and any shift, in picture widths.
+
+    Each quarter is matched alone, so that a moved object does not pass for a moved camera.
+    """
+    likeness = float(np.vdot(before, after))
+    if likeness > 0.95:
+        return "same", 0.0
+    padded = cv2.copyMakeBorder(after, REACH, REACH, REACH, REACH, cv2.BORDER_CONSTANT)
+    scores, shifts = _match_quarters(before, np.asarray(padded, np.float32))
+    moved = shifts[(scores >= MATCH) & (shifts >= LEAST_SHIFT)]
+    stayed = np.count_nonzero(scores >= MATCH) - len(moved)
+    if len(moved) >= max(2, 3 * stayed):
+        return "shifted", float(np.median(moved)) / VIEW_WIDTH
+    for degrees, zoom in TURNS if likeness < 0.85 else ():
+        turn = cv2.getRotationMatrix2D((VIEW_WIDTH / 2 - 0.5, VIEW_HEIGHT / 2 - 0.5), degrees, zoom)
+        turned = np.asarray(cv2.warpAffine(before, turn, before.shape[::-1]), np.float32)
+        better, _ = _match_quarters(turned, np.asarray(padded, np.float32))
+        if np.count_nonzero(better >= np.maximum(MATCH, scores + 0.05)) >= 3:
+            return "shifted", float(np.hypot(np.radians(degrees), zoom - 1)) / 2
+    return "same" if stayed > len(moved) or likeness > 0.5 else "different", 0.0
+
+
+def _match_quarters(before: Picture, padded: Picture) -> tuple[Floats, Floats]:
+    """Each quarter's best correlation, and how many pixels away that is."""
+    height, width = VIEW_HEIGHT // 2, VIEW_WIDTH // 2
+    matches = []
+    for y, x in product((0, height), (0, width)):
+        around = padded[y : y + height + 2 * REACH, x : x + width + 2 * REACH]
+        quarter = before[y : y + height, x : x + width]
+        scores = np.asarray(cv2.matchTemplate(around, quarter, cv2.TM_CCOEFF_NORMED), np.float32)
+        # OpenCV says that a flat patch matches everything.
+        matches.append((scores.max() if quarter.std() > 1e-3 else 0.0, _peak_distance(scores)))
+    best, shifts = np.array(matches).T
+    return best, shifts
+
+
+def _peak_distance(scores: Picture) -> float:
+    """From the centre to the peak, refined by a parabola; 0 if the centre does nearly as well."""
+    y, x = divmod(int(scores.argmax()), scores.shape[1])
+    if scores[y, x] < scores[REACH, REACH] + 0.05:  # a straight edge matches anywhere along itself
+        return 0.0
+    offsets = []
+    for line, at in ((scores[:, x], y), (scores[y], x)):
+        offset = float(at - REACH)
+        if 0 < at < 2 * REACH:
+            before, peak, after = line[at - 1 : at + 2]
+            offset += 0.5 * (before - after) / min(before - 2 * peak + after, -1e-6)
+        offsets.append(offset)
+    return float(np.hypot(*offsets))
