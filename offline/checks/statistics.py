@@ -9,7 +9,7 @@ from steadyhand.offline.checks.outlines import Outlines
 from steadyhand.offline.damage import name_some
 from steadyhand.records import Floats
 
-STALE = 0.02  # of a channel's range; rounding and sums in float32 stay far below it
+STALE = 0.02  # of a channel's range
 TINY_SPAN = 0.005  # of q99 - q01: a few encoder steps in radians, and less in any other unit
 WORST_NORMALISED = 20.0  # where q01 and q99 become -1 and 1
 
@@ -25,8 +25,10 @@ def stale(stored: Mapping[str, Floats], rows: Outlines, what: str) -> Alarm | No
     names = [name for name in true if name in stored]
     if not names:
         return None
-    slack = STALE * (high - low) + 2e-3 * np.maximum(abs(low), abs(high)) + 1e-6
-    error = np.nan_to_num(np.array([abs(stored[name] - true[name]) / slack for name in names]))
+    # LeRobot sums in float32, and takes std as a difference of squares: a constant's is not 0.
+    rounding = np.array([[0.03 if name == "std" else 0.002] for name in names])
+    slack = STALE * (high - low) + rounding * np.maximum(abs(low), abs(high)) + 1e-6
+    error = np.nan_to_num(np.array([abs(stored[name] - true[name]) for name in names]) / slack)
     if error.max() <= 1:
         return None
     stat, channel = np.unravel_index(error.argmax(), error.shape)

@@ -96,6 +96,19 @@ def test_statistics_left_over_from_other_rows(tmp_path, version):
     assert only_finding(tmp_path, "stats").channels == (NAMES[1],)
 
 
+def test_the_rounding_of_lerobots_own_sums_is_not_staleness(tmp_path):
+    take = reach(0, 9000)
+    state = take["observation.state"]
+    state[:, :5] = [97.3, 33.3, 61.7, 12.9, 80.1]
+    write_dataset(tmp_path, [take])
+    with editing(tmp_path / "meta/stats.json") as stats:
+        variance = np.maximum((state**2).mean(0) - state.mean(0) ** 2, 0)
+        stats["observation.state"]["std"] = np.sqrt(variance).tolist()
+
+    assert np.sqrt(variance[:5]).max() > 0.1
+    assert check(tmp_path).findings == []
+
+
 def test_statistics_are_not_called_stale_for_rows_that_were_lost(tmp_path):
     episodes = takes(3)
     episodes[2]["action"] *= 2
