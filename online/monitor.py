@@ -121,6 +121,10 @@ class Monitor:
             sink.step(self, began_ns)
         return not self._video and not (arrived and (lossless or not drained))
 
+    def report(self, alarm: Alarm) -> None:
+        """Let a sink raise a finding of its own, from `step` or `finish`."""
+        self._tell(self.engine.report(alarm, None))
+
     def _take(self, each: Input) -> None:
         if isinstance(each, Unusable):
             self._refuse(*each)

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 class Sink:
     """Override what you need. All calls come from the monitor's thread, so keep them short."""
 
+    def describe(self) -> str:
+        """One line on where its output is, if users need telling."""
+        return ""
+
     def start(self, monitor: "Monitor") -> None:
         """The monitor is listening."""
 

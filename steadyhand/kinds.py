@@ -159,5 +159,11 @@ KINDS: dict[str, Kind] = {
     "overload": Kind("notice", "dataset", "report",
         "The monitor could not keep up with {who}, and left some of it unchecked",
         "This is the monitor's loss, not the sensor's: send less video, or free a core"),
+    "recorder": Kind("notice", "dataset", "report",
+        "The flight recorder could not write",
+        "Monitoring goes on, and recording resumes when it can: free space, or use another disk"),
+    "recorder_limit": Kind("notice", "dataset", "report",
+        "The flight recorder reached its limit of {limit:.0f} MB, and is deleting its oldest files",
+        "Move or rename those that you want to keep, or raise --record-limit"),
 }
 # fmt: on

@@ -12,6 +12,7 @@ CONTROLLER_STATE = "control_msgs/JointTrajectoryControllerState"
 IMAGE = "sensor_msgs/Image"
 COMPRESSED_IMAGE = "sensor_msgs/CompressedImage"
 STRING = "std_msgs/String"
+STREAM_KEY, ROLE_KEY = "steadyhand.stream", "steadyhand.role"  # a recorded channel's metadata
 ARRAYS = {  # with the NumPy type of their elements
     f"std_msgs/{name}MultiArray": code
     for name, code in {"Float64": "f8", "Float32": "f4", "Int32": "i4", "Int16": "i2"}.items()

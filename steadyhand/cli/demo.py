@@ -2,11 +2,16 @@
 
 import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from steadyhand.cli import options
 from steadyhand.cli.monitor import has_terminal, headless_option, out_option
+from steadyhand.cli.outputs import output_options
+
+if TYPE_CHECKING:
+    from steadyhand.online.outputs import Outputs
 
 
 @click.command()
@@ -19,7 +24,10 @@ from steadyhand.cli.monitor import has_terminal, headless_option, out_option
 )
 @out_option
 @options.overwrite
-def demo(headless: bool, seconds: float | None, out: Path | None, overwrite: bool) -> None:
+@output_options
+def demo(
+    headless: bool, seconds: float | None, out: Path | None, overwrite: bool, outputs: "Outputs"
+) -> None:
     """Monitor a simulated two-arm robot: blur, a velocity limit, a freeze and lag in 26 s."""
     from steadyhand.online.console import run_in_console
     from steadyhand.online.demo.robot import PROFILE
@@ -34,5 +42,5 @@ def demo(headless: bool, seconds: float | None, out: Path | None, overwrite: boo
         out=out,
         overwrite=overwrite,
         until_end=True,
-        sinks=[Player(seconds or (math.inf if dashboard else SCRIPT_S))],
+        sinks=[*outputs.sinks(), Player(seconds or (math.inf if dashboard else SCRIPT_S))],
     )

@@ -2,11 +2,16 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from steadyhand.cli import options
+from steadyhand.cli.outputs import output_options
 from steadyhand.errors import SteadyhandError
+
+if TYPE_CHECKING:
+    from steadyhand.online.outputs import Outputs
 
 headless_option = click.option(
     "--headless", is_flag=True, help="Print lines, as it does anyway with no terminal."
@@ -32,6 +37,7 @@ def has_terminal() -> bool:
     metavar="ADDRESS",
     help="Where to publish for dashboards. Default: port 5879 on loopback, or a free one.",
 )
+@output_options
 def monitor(
     sources: tuple[str, ...],
     profile: str | None,
@@ -40,6 +46,7 @@ def monitor(
     out: Path | None,
     overwrite: bool,
     state: str | None,
+    outputs: "Outputs",
 ) -> None:
     """Watch live joints and cameras, and flag faults as they happen.
 
@@ -57,6 +64,7 @@ def monitor(
         overwrite=overwrite,
         until_end=until_end,
         state_address=state,
+        sinks=outputs.sinks(),
     )
 
 

@@ -1,0 +1,1 @@
+"""Alert rules and a Grafana board for the monitor's metrics."""

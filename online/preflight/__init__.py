@@ -1,0 +1,1 @@
+"""Compares a live rig with its profile."""

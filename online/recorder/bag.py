@@ -1,0 +1,122 @@
+"""One recording on disk."""
+
+import os
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import cache
+
+import cv2
+from mcap.writer import Writer
+from rosbags.typesys import Stores, get_typestore
+
+from steadyhand.findings import Finding, Verdict
+from steadyhand.online.recorder.shelf import LIBRARY, Shelf, remove_if_empty
+from steadyhand.online.ros.encode import Cdr, Encoder, Message, full_range
+from steadyhand.online.ros.topics import ROLE_KEY, STREAM_KEY
+from steadyhand.online.wording import describe_finding, describe_verdict
+from steadyhand.records import SECOND_NS, EpisodeMark, Frame, JointBlock
+
+FINDINGS_TOPIC = "/steadyhand/findings"
+JPEG_QUALITY = 92
+CHUNK_BYTES = 1 << 20
+LAST_STAMP_NS = (1 << 31) * SECOND_NS  # a ROS header holds no later time
+_LOG_LEVELS = {"defect": 40, "quality": 30, "redo": 30}  # error and warning; the rest is 20, info
+
+Item = JointBlock | Frame | EpisodeMark | Finding | Verdict
+
+
+class Bag:
+    """Any call may raise OSError. What was flushed before that can still be read."""
+
+    def __init__(self, shelf: Shelf, label: str, raw: bool) -> None:
+        shelf.check_space()
+        self.path = shelf.new_recording(label)
+        self._shelf, self._raw = shelf, raw
+        self._encoder = Encoder()
+        self._parts = 0
+        self._open_part()
+
+    def write(self, item: Item, shift_ns: int) -> None:
+        """`shift_ns` is added to a record's times. A finding or a verdict is logged at it."""
+        if self._file.tell() >= self._shelf.part_bytes:
+            self.close()
+            self._open_part()
+        if isinstance(item, Finding | Verdict):
+            self._add(_log(item, shift_ns), {})
+        elif isinstance(item, EpisodeMark):
+            self._add(self._encoder.messages(item, shift_ns)[0], {})
+        elif isinstance(item, JointBlock):
+            state = self._encoder.topic(item.stream)
+            for message in self._encoder.messages(item, shift_ns):
+                role = "state" if message.topic == state else "command"
+                self._add(message, {STREAM_KEY: item.stream, ROLE_KEY: role})
+        elif 0 <= item.t_ns + shift_ns < LAST_STAMP_NS:
+            with suppress(cv2.error):  # the monitor reports such a frame as a bad message
+                (message,) = self._encoder.messages(item if self._raw else _packed(item), shift_ns)
+                self._add(message, {STREAM_KEY: item.stream, ROLE_KEY: "camera"})
+
+    def flush(self) -> None:
+        """Put all that was written beyond the reach of a kill or a power cut."""
+        self._writer.flush()
+        os.fsync(self._file.fileno())
+        self._shelf.check_space()
+
+    def close(self) -> None:
+        """Write the index, which viewers need in order to seek."""
+        if not self._file.closed:
+            with self._file:
+                self._writer.finish()  # type: ignore[no-untyped-call]
+
+    def _open_part(self) -> None:
+        self._shelf.make_room(self.path)
+        path = self.path / f"{self.path.name}_{self._parts}.mcap"
+        self._parts += 1
+        self._schemas: dict[str, int] = {}
+        self._channels: dict[tuple[str, str], int] = {}
+        with ExitStack() as on_failure:  # a file with no header would never count as ours
+            on_failure.callback(remove_if_empty, self.path)
+            self._file = path.open("xb")
+            on_failure.callback(path.unlink)
+            on_failure.enter_context(self._file)
+            self._writer = Writer(self._file, min(self._shelf.part_bytes // 4, CHUNK_BYTES))
+            self._writer.start("ros2", LIBRARY)
+            self._file.flush()
+            on_failure.pop_all()
+
+    def _add(self, message: Message, metadata: dict[str, str]) -> None:
+        topic, type, t_ns, data = message
+        if (topic, type) not in self._channels:
+            if type not in self._schemas:
+                name = type.replace("/", "/msg/")
+                self._schemas[type] = self._writer.register_schema(name, "ros2msg", _schema(name))
+            channel = self._writer.register_channel(topic, "cdr", self._schemas[type], metadata)
+            self._channels[topic, type] = channel
+        if 0 <= t_ns < LAST_STAMP_NS:
+            self._writer.add_message(self._channels[topic, type], t_ns, data, t_ns)
+
+
+@cache
+def _schema(name: str) -> bytes:
+    return get_typestore(Stores.ROS2_HUMBLE).generate_msgdef(name, ros_version=2)[0].encode()
+
+
+def _packed(frame: Frame) -> Frame:
+    if frame.encoding in ("jpeg", "png"):
+        return frame
+    pixels = full_range(frame)
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if frame.encoding == "rgb" else pixels
+    _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+    return replace(frame, image=jpeg, encoding="jpeg")
+
+
+def _log(update: Finding | Verdict, t_ns: int) -> Message:
+    """rcl_interfaces/Log, which viewers show as text beside the plots."""
+    level: str
+    if isinstance(update, Finding):
+        level, name, text = update.severity, update.kind, describe_finding(update)
+    else:
+        level, name, text = update.verdict, "verdict", describe_verdict(update)
+    data = Cdr().integers(*divmod(t_ns % LAST_STAMP_NS, SECOND_NS))
+    data.append(_LOG_LEVELS.get(level, 20))
+    data.text(name).text(" ".join(text.split())).text("").text("").integers(0)
+    return Message(FINDINGS_TOPIC, "rcl_interfaces/Log", t_ns, bytes(data))
