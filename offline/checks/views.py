@@ -58,7 +58,7 @@ def _undo_swaps(views: Views) -> Iterator[Finding]:
         for camera, now in outlines.items():
             owner = owners.get(camera, camera)
             blend = USUAL_WEIGHT * now + (1 - USUAL_WEIGHT) * usual.get(owner, now)
-            usual[owner] = blend / max(float(np.linalg.norm(blend)), 1e-6)
+            usual[owner] = np.asarray(blend / max(float(np.linalg.norm(blend)), 1e-6), np.float32)
 
     for trade, group in groupby(trades, trades.__getitem__):
         if trade:

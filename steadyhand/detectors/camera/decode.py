@@ -6,6 +6,7 @@ from typing import cast
 import cv2
 import numpy as np
 
+from steadyhand.detectors.camera.shrink import halve
 from steadyhand.errors import SteadyhandError
 from steadyhand.records import Frame, Pixels
 
@@ -39,20 +40,14 @@ def working_image(frame: Frame) -> tuple[Pixels, int, int]:
         height, width = image.shape[:2]
         _check_size(frame, width, height)
     while max(image.shape) > WORKING_SIDE and min(image.shape[:2]) >= 2 * SMALLEST_SIDE:
-        image = halve(image)
+        image = halve(image, frame.encoding == "rgb")
     if image.ndim == 3:
         image = cast(Pixels, cv2.cvtColor(image, _TO_GREY[frame.encoding]))
     if min(image.shape) < SMALLEST_SIDE:
         size = [max(side, SMALLEST_SIDE) for side in image.shape[::-1]]
         image = cast(Pixels, cv2.resize(image, size))
-    return image, width, height
-
-
-def halve(image: Pixels) -> Pixels:
-    """Average each 2x2 block. OpenCV's fast path needs even sides, so an odd edge is dropped."""
-    height, width = image.shape[0] // 2, image.shape[1] // 2
-    even = image[: 2 * height, : 2 * width]
-    return cast(Pixels, cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
+    # The kernels are compiled for one kind of array.
+    return image if image.flags.carray else image.copy(), width, height
 
 
 def _decode(frame: Frame) -> tuple[Pixels, int, int]:

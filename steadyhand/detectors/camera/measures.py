@@ -9,7 +9,7 @@ THUMB_WIDTH, THUMB_HEIGHT = 64, 48
 VIEW_WIDTH, VIEW_HEIGHT = 32, 24
 
 # Raise this whenever a measure changes, so that cached measures are taken again.
-MEASURES_VERSION = 3
+MEASURES_VERSION = 4
 
 MEASURES = np.dtype(
     [

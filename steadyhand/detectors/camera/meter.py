@@ -4,10 +4,19 @@ import cv2
 import numpy as np
 
 from steadyhand.detectors.camera.bars import NO_BARS, are_entered, find_bars
-from steadyhand.detectors.camera.decode import halve, working_image
-from steadyhand.detectors.camera.measures import MEASURES, THUMB_HEIGHT, THUMB_WIDTH, Measures
+from steadyhand.detectors.camera.decode import working_image
+from steadyhand.detectors.camera.measures import (
+    MEASURES,
+    THUMB_HEIGHT,
+    THUMB_WIDTH,
+    VIEW_HEIGHT,
+    VIEW_WIDTH,
+    Measures,
+)
 from steadyhand.detectors.camera.pixels import describe
 from steadyhand.detectors.camera.shift import ShiftMeter
+from steadyhand.detectors.camera.shrink import halve
+from steadyhand.detectors.compiled import kernel
 from steadyhand.records import Frame, Pixels
 
 
@@ -21,6 +30,7 @@ class FrameMeter:
         self.thumbnail: Pixels | None = None  # the latest picture, grey, without its bars
         self._thumbs = np.zeros((2, THUMB_HEIGHT, THUMB_WIDTH), np.uint8)
         self._scratch = np.zeros(256, np.int32)
+        self._view = np.zeros((VIEW_HEIGHT, VIEW_WIDTH), np.float32)
         self._shift = ShiftMeter()
         self.reset()
 
@@ -38,18 +48,16 @@ class FrameMeter:
             self.reset()
             self._size = (width, height)
         black, gain = (16, 255 / 219) if frame.encoding == "luma" else (0, 1.0)
-        fine = self._crop(np.ascontiguousarray(whole), black)
+        fine = self._crop(whole, black)
         half = halve(fine)
         thumb = self._thumbs[self._count % 2]
         source = halve(half) if half.shape[1] > 1.5 * THUMB_WIDTH else half
         cv2.resize(source, (THUMB_WIDTH, THUMB_HEIGHT), thumb)
 
         out = np.empty(1, MEASURES)
-        describe(fine, half, self._thumbs, self._count, black, gain, self._scratch, out)
-        shift = self._shift.measure(thumb)
-        out["shift"] = shift if self._count else np.nan
-        out["active"] = fine.size / whole.size
-        out["width"], out["height"] = width, height
+        describe(fine, half, self._thumbs, self._count, black, gain, self._scratch, self._view, out)
+        shift = self._shift.measure(self._view)
+        _label(out, shift if self._count else np.nan, fine.size / whole.size, width, height)
         self._count += 1
         self.thumbnail = half
         return out
@@ -68,3 +76,10 @@ class FrameMeter:
         top, bottom, left, right = bars
         height, width = image.shape
         return np.ascontiguousarray(image[top : height - bottom, left : width - right])
+
+
+@kernel
+def _label(out: Measures, shift: float, active: float, width: int, height: int) -> None:
+    """NumPy takes a microsecond over each field."""
+    row = out[0]
+    row["shift"], row["active"], row["width"], row["height"] = shift, active, width, height

@@ -98,7 +98,8 @@ def _worsens(state: State, outright: int, leeway: float, events: Events) -> bool
         if stepped and age_ns <= SETTLE_NS and is_covered(look, before):
             worse, step, keeps_before = BLOCKED, _step(BLOCKED, look, before), True
         elif outright == BLOCKED and worse != BLOCKED:
-            explained = stepped and not state.faint and (span.kind == BLUR or age_ns > SETTLE_NS)
+            softened = span.kind == BLUR and look.contrast > before.contrast - 0.5
+            explained = stepped and (softened or (age_ns > SETTLE_NS and not state.faint))
             if look.contrast < FLAT or not explained:
                 worse, step = BLOCKED, 0.0
     if outright == EXPOSURE and worse == NONE and (state.faint or not stepped):
@@ -139,7 +140,8 @@ def _follow(state: State, usual: State, leeway: float, events: Events) -> None:
         )
         flickered = state.faint and look.sharpness > before.sharpness - 0.5 * FAINT_BLUR_STEP
         if (undone and not span.kind == outright == BLOCKED) or flickered:
-            end_span(state, now, undone and back > least + state.focus_unrest, events)
+            sudden = undone and leeway == 1.0 and back > least + state.focus_unrest
+            end_span(state, now, sudden, events)
             return
         stale = moves(usual) and look.turnover - before.turnover > 2.0
         expired = age_ns > (DOUBT_NS if state.faint or stale else NEW_NORM_NS)
@@ -215,6 +217,7 @@ def judge_picture(
         if usual.learning and t_ns >= state.calm_ns:
             learn(usual, look, dt_s)
 
-    edge = ended or (state.span.kind != was and not (state.faint and row.shift > 0.005))
+    unnoticed = state.faint and state.calm_ns != t_ns
+    edge = ended or (state.span.kind != was and not unnoticed)
     uncovering = t_ns < state.calm_ns and row.likeness < 0.9
     return bool(edge or uncovering or state.span.kind == BLOCKED or look.contrast < FLAT)

@@ -132,9 +132,13 @@ def describe(
     black: int,
     gain: float,
     scratch: NDArray[np.int32],
+    view: NDArray[np.float32],
     out: Measures,
 ) -> None:
-    """Fill `out[0]`. `thumbs` holds the last two thumbnails in turn; `count` frames came before."""
+    """Fill `out[0]` and `view`.
+
+    `thumbs` holds the last two thumbnails in turn; `count` frames came before.
+    """
     row = out[0]
     thumb, last = thumbs[count % 2], thumbs[(count + 1) % 2]
     row["sharpness"] = laplacian_variance(fine) * gain**2
@@ -148,12 +152,14 @@ def describe(
         row["change"] = difference(thumb, last, scratch) * gain
         row["likeness"] = _correlation(thumb, last)
 
+    for y in range(VIEW_HEIGHT):
+        top, bottom = thumb[2 * y], thumb[2 * y + 1]
+        for x in range(VIEW_WIDTH):
+            block = np.int32(top[2 * x]) + top[2 * x + 1] + bottom[2 * x] + bottom[2 * x + 1]
+            view[y, x] = np.float32(0.25) * np.float32(block)
     # One row of the view a frame keeps the cache small. Stepping by 7 visits all 24, and spreads
     # a passing arm thinly over the picture.
     y = 7 * count % VIEW_HEIGHT
     row["view_row"] = y
     for x in range(VIEW_WIDTH):
-        block = 0.0
-        for line in range(2 * y, 2 * y + 2):
-            block += float(thumb[line, 2 * x]) + float(thumb[line, 2 * x + 1])
-        row["view"][x] = int(min(max((block / 4 - black) * gain, 0.0), 255.0) + 0.5)
+        row["view"][x] = int(min(max((view[y, x] - black) * gain, 0.0), 255.0) + 0.5)

@@ -1,20 +1,19 @@
-"""How far the whole picture moved between two thumbnails, by phase correlation."""
+"""How far the whole picture moved between two frames, by phase correlation."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.detectors.camera.measures import THUMB_HEIGHT, THUMB_WIDTH
+from steadyhand.detectors.camera.measures import VIEW_HEIGHT, VIEW_WIDTH
 from steadyhand.detectors.compiled import kernel
-from steadyhand.records import Pixels
 
 Plane = NDArray[np.float32]
 
 MAX_SHIFT = 0.25  # picture widths: beyond this too little overlaps to trust a peak
-WEAKEST_PEAK = 0.12  # of a perfect match; unrelated pictures reach about 0.1
-NOISE_POWER = 400.0  # frequencies with less cross-power than this hold only noise
+WEAKEST_PEAK = 0.2  # of a perfect match: about what unrelated pictures reach
+NOISE_POWER = 100.0  # frequencies with less cross-power than this hold only noise
 
-_WINDOW = np.outer(np.hanning(THUMB_HEIGHT + 2)[1:-1], np.hanning(THUMB_WIDTH + 2)[1:-1]).astype(
+_WINDOW = np.outer(np.hanning(VIEW_HEIGHT + 2)[1:-1], np.hanning(VIEW_WIDTH + 2)[1:-1]).astype(
     np.float32
 )
 
@@ -27,9 +26,9 @@ class ShiftMeter:
         self._spectrum: Plane = np.zeros((*_WINDOW.shape, 2), np.float32)
         self._last: Plane = np.zeros_like(self._spectrum)
 
-    def measure(self, thumb: Pixels) -> float:
+    def measure(self, view: Plane) -> float:
         """In picture widths, at most MAX_SHIFT, which also stands for "no match"."""
-        _taper(thumb, _WINDOW, self._plane)
+        _taper(view, _WINDOW, self._plane)
         cv2.dft(self._plane, self._spectrum, cv2.DFT_COMPLEX_OUTPUT)
         perfect = _whiten(self._spectrum, self._last)
         cv2.idft(self._last, self._plane, cv2.DFT_REAL_OUTPUT)
@@ -38,14 +37,11 @@ class ShiftMeter:
 
 
 @kernel
-def _taper(thumb: Pixels, window: Plane, out: Plane) -> None:
-    pixels, weights, tapered = thumb.ravel(), window.ravel(), out.ravel()
-    total = np.int32(0)
+def _taper(view: Plane, window: Plane, out: Plane) -> None:
+    pixels, weights, tapered = view.ravel(), window.ravel(), out.ravel()
+    mean = np.float32(view.mean())
     for i in range(len(pixels)):
-        total = np.int32(total + pixels[i])
-    mean = np.float32(total / len(pixels))
-    for i in range(len(pixels)):
-        tapered[i] = (np.float32(pixels[i]) - mean) * weights[i]
+        tapered[i] = (pixels[i] - mean) * weights[i]
 
 
 @kernel

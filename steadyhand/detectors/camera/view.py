@@ -76,7 +76,7 @@ def compare(before: Picture, after: Picture) -> tuple[Comparison, float]:
     padded = cv2.copyMakeBorder(after, REACH, REACH, REACH, REACH, cv2.BORDER_CONSTANT)
     scores, shifts = _match_quarters(before, np.asarray(padded, np.float32))
     moved = shifts[(scores >= MATCH) & (shifts >= LEAST_SHIFT)]
-    stayed = np.count_nonzero(scores >= MATCH) - len(moved)
+    stayed = int(np.count_nonzero(scores >= MATCH)) - len(moved)
     if len(moved) >= max(2, 3 * stayed):
         return "shifted", float(np.median(moved)) / VIEW_WIDTH
     for degrees, zoom in TURNS if likeness < 0.85 else ():
@@ -114,4 +114,4 @@ def _peak_distance(scores: Picture) -> float:
             before, peak, after = line[at - 1 : at + 2]
             offset += 0.5 * (before - after) / min(before - 2 * peak + after, -1e-6)
         offsets.append(offset)
-    return float(np.hypot(*offsets))
+    return float(np.linalg.norm(offsets))

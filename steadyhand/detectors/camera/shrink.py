@@ -1,0 +1,69 @@
+"""Halves an image in one pass over its pixels, which is most of what a frame costs."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+from steadyhand.records import Pixels
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _bytes_at(_: Any, address: Any) -> Any:
+    pointer = numba.types.CPointer(numba.uint8)
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(pointer))
+
+    return pointer(address), generate
+
+
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+def _row(image: Pixels, y: int, size: int) -> Any:
+    """Numba takes an image with padded rows for scattered pixels, and then does not vectorise."""
+    return numba.carray(_bytes_at(np.int64(image.ctypes.data) + y * image.strides[0]), size)
+
+
+def _any_image(dimensions: int) -> Any:
+    """One compiled version serves padded, cropped and read-only images."""
+    return numba.types.Array(numba.uint8, dimensions, "A", readonly=True)
+
+
+@numba.njit((_any_image(2),), cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _halve_grey(image: Pixels) -> Pixels:
+    height, width = image.shape[0] // 2, image.shape[1] // 2
+    out = np.empty((height, width), np.uint8)
+    for y in range(height):
+        top, bottom, line = _row(image, 2 * y, 2 * width), _row(image, 2 * y + 1, 2 * width), out[y]
+        for x in range(width):
+            left = np.uint16(np.uint16(top[2 * x]) + np.uint16(bottom[2 * x]))
+            right = np.uint16(np.uint16(top[2 * x + 1]) + np.uint16(bottom[2 * x + 1]))
+            line[x] = np.uint16(left + right + np.uint16(2)) >> np.uint16(2)
+    return out
+
+
+@numba.njit((_any_image(3), numba.boolean), cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _halve_colour(image: Pixels, red_first: bool) -> Pixels:
+    height, width = image.shape[0] // 2, image.shape[1] // 2
+    # BT.601 in 64ths, so that the sum of four pixels fits 16 bits.
+    weights = np.empty(6 * width, np.uint16)
+    weights[0::3], weights[1::3], weights[2::3] = (19, 38, 7) if red_first else (7, 38, 19)
+    out, weighed = np.empty((height, width), np.uint8), np.empty(6 * width, np.uint16)
+    pairs = weighed.view(np.uint32)  # adding these adds two samples at a time
+    for y in range(height):
+        top, bottom, line = _row(image, 2 * y, 6 * width), _row(image, 2 * y + 1, 6 * width), out[y]
+        for x in range(6 * width):
+            weighed[x] = weights[x] * (np.uint16(top[x]) + np.uint16(bottom[x]))
+        for x in range(width):
+            total = np.uint32(pairs[3 * x] + pairs[3 * x + 1] + pairs[3 * x + 2])
+            line[x] = np.uint32(np.uint16(total) + (total >> np.uint32(16)) + np.uint32(128)) >> 8
+    return out
+
+
+def halve(image: Pixels, red_first: bool = True) -> Pixels:
+    """The grey mean of each 2x2 block of a grey or colour image. An odd edge is dropped."""
+    if image.strides[1:] not in ((1,), (3, 1)):  # the kernels read each row as one run of bytes
+        image = np.ascontiguousarray(image)
+    half: Pixels = _halve_grey(image) if image.ndim == 2 else _halve_colour(image, red_first)
+    return half
