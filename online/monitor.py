@@ -10,7 +10,7 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Alarm, Finding, Verdict
 from steadyhand.online import wire
 from steadyhand.online.sinks import Folder, Sink
-from steadyhand.online.source import Input, Retired, Source, Unusable
+from steadyhand.online.source import Input, Raised, Retired, Source, Unusable
 from steadyhand.online.sources import Wanted, open_sources, plan_sources
 from steadyhand.online.tally import Tally
 from steadyhand.online.video_queue import VideoQueue
@@ -54,6 +54,7 @@ def monitor(
         sinks = [Folder(out, overwrite), *sinks]
     warm_up()
     with open_sources(addresses) as sources:
+        sinks = [*sinks, *(source for source in sources if isinstance(source, Sink))]
         return Monitor(sources, profile, sinks).run(stop or threading.Event(), until_end)
 
 
@@ -128,6 +129,8 @@ class Monitor:
     def _take(self, each: Input) -> None:
         if isinstance(each, Unusable):
             self._refuse(*each)
+        elif isinstance(each, Raised):
+            self._tell(self.engine.report(*each))
         elif isinstance(each, Retired):
             self._check_video()
             self.engine.retire(each.stream)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
+from steadyhand.findings import Alarm
 from steadyhand.records import Record
 
 
@@ -18,7 +19,14 @@ class Retired(NamedTuple):
     stream: str
 
 
-Input = Record | Unusable | Retired
+class Raised(NamedTuple):
+    """A fault that only the source can see."""
+
+    alarm: Alarm
+    stream: str | None
+
+
+Input = Record | Unusable | Retired | Raised
 
 
 class Source(Protocol):

@@ -47,11 +47,11 @@ class Claim:
 class ZmqSource:
     """Listens at `tcp://` and `ipc://` addresses for the wire format."""
 
-    def __init__(self, addresses: Sequence[str]) -> None:
+    def __init__(self, addresses: Sequence[str], clocks: Clocks | None = None) -> None:
         self.drained = True
         self._producers: dict[object, Producer] = {}
         self._claims: dict[str, Claim] = {}
-        self._clocks = Clocks()
+        self._clocks = clocks or Clocks()
         self._batcher = Batcher()
         self._out: list[Input] = []
         self._drained_ns = time.monotonic_ns()

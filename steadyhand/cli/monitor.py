@@ -8,10 +8,12 @@ import click
 
 from steadyhand.cli import options
 from steadyhand.cli.outputs import output_options
+from steadyhand.cli.ros_options import ros_options
 from steadyhand.errors import SteadyhandError
 
 if TYPE_CHECKING:
     from steadyhand.online.outputs import Outputs
+    from steadyhand.online.sources import Wanted
 
 headless_option = click.option(
     "--headless", is_flag=True, help="Print lines, as it does anyway with no terminal."
@@ -37,9 +39,10 @@ def has_terminal() -> bool:
     metavar="ADDRESS",
     help="Where to publish for dashboards. Default: port 5879 on loopback, or a free one.",
 )
+@ros_options
 @output_options
 def monitor(
-    sources: tuple[str, ...],
+    sources: "list[Wanted]",
     profile: str | None,
     headless: bool,
     until_end: bool,
@@ -51,7 +54,8 @@ def monitor(
     """Watch live joints and cameras, and flag faults as they happen.
 
     Each SOURCE is an address to listen at, such as tcp://127.0.0.1:5870 or ipc:///tmp/robot.
-    Feed it with steadyhand.online.Publisher, or with `steadyhand replay`.
+    Feed it with steadyhand.online.Publisher, or with `steadyhand replay`. The SOURCE ros2 finds
+    the joint, command and image topics of a ROS 2 robot.
     """
     from steadyhand.online.console import run_in_console
     from steadyhand.profile import load_profile

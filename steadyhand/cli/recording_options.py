@@ -9,7 +9,7 @@ import click
 
 from steadyhand.cli.options import PATH
 
-_TOPICS = {
+TOPICS = {
     "state": "joint states to check",
     "command": "commands; TOPIC=a,b,c names an array's joints",
     "camera": "images to check",
@@ -20,7 +20,7 @@ _OPTIONS = [
         click.option(
             f"--{role}-topic", multiple=True, metavar="TOPIC", help=f"Bags: {what}. Repeatable."
         )
-        for role, what in _TOPICS.items()
+        for role, what in TOPICS.items()
     ),
     click.option(
         "--episode-times", type=PATH, metavar="CSV", help="Bags: each episode's start and end."

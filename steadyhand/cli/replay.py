@@ -22,7 +22,7 @@ A fault is KIND or KIND:SETTING=VALUE,... Left to itself it picks a moment in mo
 @click.command(epilog=FAULT_HELP)
 @click.argument("recording")
 @click.option(
-    "--to", required=True, metavar="SOURCE", help="The monitor's tcp:// or ipc:// address."
+    "--to", required=True, metavar="SOURCE", help="The monitor's tcp:// or ipc:// address, or ros2."
 )
 @click.option(
     "--speed",
@@ -52,6 +52,8 @@ def replay(
     from steadyhand.offline.replay import check_speed, choose_episodes
     from steadyhand.offline.replay import replay as play
     from steadyhand.online.publisher import Publisher
+    from steadyhand.online.ros.replay_publisher import RosPublisher
+    from steadyhand.online.ros.request import ROS2
 
     if more_faults and not faults:
         raise click.UsageError(f"Unexpected {more_faults[0]!r}. Give one recording.")
@@ -65,7 +67,13 @@ def replay(
     for injection in faulty.injections:
         click.echo(f"Injecting {faulty.describe(injection)}")
 
-    with Publisher(to, name="replay", lossless=speed == 0) as publisher:
+    flat_out = speed == 0
+    with (
+        RosPublisher(flat_out) if to == ROS2 else Publisher(to, name="replay", lossless=flat_out)
+    ) as publisher:
+        if isinstance(publisher, RosPublisher):
+            joints = [block.stream for episode in chosen[:1] for block in source.joints(episode)]
+            publisher.announce(joints, () if no_video else source.cameras)
         if not publisher.wait_for_monitor(0.5):
             click.echo(f"Waiting for a monitor. Start one with: steadyhand monitor {to}", err=True)
             if not publisher.wait_for_monitor():

@@ -1,0 +1,89 @@
+"""One topic, drained as bytes by the monitor's own loop: an executor costs several times more."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.subscription import SubscriptionEventCallbacks
+
+from steadyhand.online.ros.intake import Reader
+from steadyhand.online.ros.node import message_class
+from steadyhand.online.ros.sequence import Sequences
+from steadyhand.online.ros.topics import TYPES
+
+DEPTH, IMAGE_DEPTH = 2048, 32  # a second or two, at the usual rates
+_NO_EXECUTOR = SimpleNamespace(can_execute=lambda _: False)
+
+# When it was received and sent (each host's wall clock), how many were lost before it, its bytes,
+# and whose it is. A plain tuple, because a named one takes as long to make as to receive.
+Taken = tuple[int, int, int, bytes, "Subscription"]
+
+
+def keep_from_executor(subscription: Any) -> None:
+    subscription.callback_group = _NO_EXECUTOR
+
+
+class Subscription:
+    """Volatile, so that it matches any durability and hears no stale mark or command."""
+
+    def __init__(self, node: Any, topic: str, type: str, reader: Reader, reliable: bool) -> None:
+        self.topic, self.type, self.reader, self.reliable = topic, type, reader, reliable
+        self.numbered = True  # Humble and some middlewares give no sequence numbers
+        self.full = False  # the last `take` may have left messages behind
+        self._node, self._class = node, message_class(type)
+        self._depth = IMAGE_DEPTH if type in TYPES["camera"] else DEPTH
+        self._sequences = Sequences(lambda: node.count_publishers(topic))
+        self._received_ns = self._sent_ns = self._reported_lost = 0
+        try:
+            self._subscription = self._subscribe(message_lost=self._hear_of_loss)
+        except rclpy_implementation.UnsupportedEventTypeError:
+            self._subscription = self._subscribe()
+
+    def _subscribe(self, **events: Any) -> Any:
+        policy = ReliabilityPolicy.RELIABLE if self.reliable else ReliabilityPolicy.BEST_EFFORT
+        subscription = self._node.create_subscription(
+            self._class,
+            self.topic,
+            lambda _: None,
+            QoSProfile(depth=self._depth, reliability=policy),
+            # No warning of incompatible QoS: discovery subscribes afresh to match a newcomer.
+            event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False, **events),
+            raw=True,
+        )
+        keep_from_executor(subscription)
+        return subscription
+
+    def _hear_of_loss(self, event: Any) -> None:
+        self._reported_lost += event.total_count_change
+
+    def take(self, now_ns: int) -> list[Taken]:
+        """What is queued, in order. `now_ns` stands in where the middleware times nothing."""
+        taken: list[Taken] = []
+        take, type = self._subscription.handle.take_message, self._class
+        lost_before, received_ns = self._sequences.lost_before, min(self._received_ns, now_ns)
+        for _ in range(self._depth):
+            if (message := take(type, True)) is None:
+                break
+            data, info = message
+            # A message that had to be sent again arrives after those that follow it.
+            received_ns = max(received_ns, info["received_timestamp"] or now_ns)
+            if number := info.get("publication_sequence_number"):
+                lost = lost_before(number)
+            else:
+                lost, self.numbered = 0, False
+            taken.append((received_ns, info["source_timestamp"] or received_ns, lost, data, self))
+        self._received_ns, self.full = received_ns, len(taken) == self._depth
+        return taken
+
+    def place_losses(self, taken: list[Taken]) -> None:
+        """Without sequence numbers, what the middleware reports lost goes in the widest hole."""
+        lost, self._reported_lost = self._reported_lost, 0
+        sent_ns = [self._sent_ns or taken[0][1], *(each[1] for each in taken)]
+        self._sent_ns = sent_ns[-1]
+        if lost or self.full:  # a queue that overflows is reported by nobody
+            at = max(range(len(taken)), key=lambda i: sent_ns[i + 1] - sent_ns[i])
+            taken[at] = taken[at][0], taken[at][1], max(lost, 1), taken[at][3], self
+
+    def close(self) -> None:
+        self._node.destroy_subscription(self._subscription)
