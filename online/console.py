@@ -33,13 +33,7 @@ def run_in_console(
 ) -> Results:
     """Call `monitor` from the main thread. Ctrl-C, SIGTERM and a hang-up all end it cleanly."""
     check_request(addresses, out, overwrite)
-    note = "Compiling the detectors. Only the first run is this slow."
-    apology = threading.Timer(SLOW_START_S, partial(print, note, file=sys.stderr))
-    apology.start()
-    try:
-        warm_up()
-    finally:
-        apology.cancel()
+    warm_up_aloud()
 
     lines = Lines()
     with _stop_on_signals() as stop, closing(Broadcast(state_address)) as broadcast:
@@ -59,13 +53,24 @@ def run_in_console(
             results = _beside_dashboard(run, broadcast.address, stop, lines)
         else:
             lines.hint = f"To watch from another terminal: steadyhand dashboard {broadcast.address}"
-            lines.hint = "\n".join(filter(None, [lines.hint, *(each.describe() for each in sinks)]))
+            lines.hint = "\n".join(filter(None, [lines.hint, *(each.whereabouts() for each in sinks)]))
             results = run(lines)
-    for line in filter(None, (each.describe() for each in sinks)):
+    for line in filter(None, (each.whereabouts() for each in sinks)):
         lines.say(line)
     if out is not None:
         lines.say(f"Wrote {out}")
     return results
+
+
+def warm_up_aloud() -> None:
+    """Get the kernels ready, and say why if that takes long."""
+    note = "Compiling the detectors. Only the first run is this slow."
+    apology = threading.Timer(SLOW_START_S, partial(print, note, file=sys.stderr))
+    apology.start()
+    try:
+        warm_up()
+    finally:
+        apology.cancel()
 
 
 class _Started(Sink):

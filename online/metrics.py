@@ -57,11 +57,10 @@ class Metrics(Sink):
             ) from error
         self._server.RequestHandlerClass = _Handler
         self._server.handle_error = lambda *_: None  # type: ignore[method-assign, assignment]
-        self.url = (
-            f"http://{f'[{host}]' if ':' in host else host}:{self._server.server_port}/metrics"
-        )
+        host = f"[{host}]" if ":" in host else host
+        self.url = f"http://{host}:{self._server.server_port}/metrics"
 
-    def describe(self) -> str:
+    def whereabouts(self) -> str:
         return f"Metrics: {self.url}" if self._server.fileno() >= 0 else ""
 
     def see(self, record: Record) -> None:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Sink:
     """Override what you need. All calls come from the monitor's thread, so keep them short."""
 
-    def describe(self) -> str:
+    def whereabouts(self) -> str:
         """One line on where its output is, if users need telling."""
         return ""
 

@@ -60,7 +60,7 @@ class Recorder(Sink):
         self._mark: EpisodeMark | None = None
         self._takes = self._now_ns = self._retry_ns = 0
 
-    def describe(self) -> str:
+    def whereabouts(self) -> str:
         made = sum(each.path is not None for each in self.recordings)
         return f"Flight recorder: {self._shelf.folder}" + f", {made} recorded" * bool(made)
 

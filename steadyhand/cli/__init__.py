@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from steadyhand.cli import audit, calibrate, demo, monitor, replay
+from steadyhand.cli import audit, calibrate, demo, monitor, preflight, replay, watch
 from steadyhand.errors import SteadyhandError
 
 
@@ -44,5 +44,7 @@ main.add_command(replay.replay)
 main.add_command(demo.demo)
 main.add_command(monitor.monitor)
 main.add_command(monitor.dashboard)
+main.add_command(preflight.preflight)
 main.add_command(audit.audit)
 main.add_command(calibrate.calibrate)
+main.add_command(watch.watch)

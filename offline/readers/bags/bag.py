@@ -23,6 +23,7 @@ from steadyhand.units import radians_if_plausible
 
 class Camera(NamedTuple):
     compressed: bool
+    ros1: bool
     t_ns: Times
     places: NDArray[np.int64]  # (frames, 4): the file, then a Place
 
@@ -71,7 +72,7 @@ class Bag:
         tracks = list(joints.tracks.values())
         for rank, names in enumerate(group_joints(tracks)):
             stream = Stream(topic, orders.setdefault(frozenset(names), names), tracks)
-            name = f"{topic}:{stream.names[0]}" if rank else topic
+            name = self.scan.streams.get(topic, topic) + f":{stream.names[0]}" * bool(rank)
             times = stream.times("stamp_ns"), stream.times("arrival_ns")
             clock = settle(name, *times, JOINT_DELAY_NS, self._skew_ns)
             stream.t_ns, self._skew_ns = clock.t_ns, self._skew_ns or clock.skew_ns
@@ -100,8 +101,9 @@ class Bag:
             else:
                 index = np.frombuffer(own.index, np.int64).reshape(-1, 6)
                 clock = settle(topic, index[:, 1], index[:, 0], CAMERA_DELAY_NS, self._skew_ns)
-                self.cameras[topic] = Camera(own.compressed, clock.t_ns, index[:, 2:])
-                self.alarms += [(topic, alarm) for alarm in clock.alarms]
+                name = self.scan.streams.get(topic, topic)
+                self.cameras[name] = Camera(own.compressed, own.ros1, clock.t_ns, index[:, 2:])
+                self.alarms += [(name, alarm) for alarm in clock.alarms]
 
     def times(self) -> dict[str, Times]:
         """Of every joint stream and camera."""

@@ -75,6 +75,7 @@ class McapFile(ChunkedFile):
                 self.ros1 |= encoding == "ros1"
                 type = self._types.get(channel.schema_id, "no type")
                 type += "" if encoding in ("cdr", "ros1") else f" in {encoding}"
+                self.metadata[channel.topic] = channel.metadata
                 self._taps[channel.id] = self._subscribe(channel.topic, type)
         except McapError as error:
             raise EOFError from error

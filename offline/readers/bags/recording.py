@@ -166,7 +166,7 @@ class BagRecording(Recording):
             for name, row, data in bag.images(wanted):
                 camera = bag.cameras[name]
                 try:
-                    image = read_image(data, bag.scan.collectors[name].ros1, camera.compressed)
+                    image = read_image(data, camera.ros1, camera.compressed)
                 except MALFORMED as error:
                     detail = f"Some images of {name} are unusable: {error}"
                     self._log.note(detail, _CHECK_PUBLISHER, name, kind="bad_message")

@@ -13,7 +13,7 @@ from steadyhand.offline.readers.bags.layout import BagFiles, open_file
 from steadyhand.offline.readers.bags.storage import WHOLE, BagFile, Tap
 from steadyhand.offline.readers.bags.tracks import Spool
 from steadyhand.offline.readers.options import ReadOptions
-from steadyhand.online.ros.topics import TYPES, Role, guess_role, plain_type
+from steadyhand.online.ros.topics import ROLE_KEY, STREAM_KEY, TYPES, Role, guess_role, plain_type
 
 
 def named_topics(options: ReadOptions) -> dict[str, tuple[Role, tuple[str, ...]]]:
@@ -46,6 +46,7 @@ class Scan:
         self.source = source
         self.files: list[BagFile] = []
         self.types: dict[str, str] = {}  # of every topic, read or not
+        self.streams: dict[str, str] = {}  # by topic, where the flight recorder has named them
         self.collectors: dict[str, Collector] = {}
         self.faults: list[tuple[Path, str, int]] = []  # the file, what is wrong, after what time
         self._named, self._spool = named_topics(options), spool
@@ -63,12 +64,15 @@ class Scan:
         self.end_ns = max(file.last_ns for file in self.files)
 
     def _subscribe(self, file: BagFile, topic: str, type: str) -> Tap | None:
+        metadata = file.metadata.get(topic, {})
         topic, type = _absolute(topic), plain_type(type)
         if self.types.setdefault(topic, type) != type:
             return None
         if topic not in self.collectors:
-            if (new := self._collector(topic, type, file.ros1)) is None:
+            if (new := self._collector(topic, type, file.ros1, metadata.get(ROLE_KEY))) is None:
                 return None
+            if (name := metadata.get(STREAM_KEY)) and new.role != "command":
+                self.streams[topic] = topic if name in self.streams.values() else name
             self.collectors[topic] = new
         collector = self.collectors[topic]
         if isinstance(collector, Images):
@@ -77,7 +81,7 @@ class Scan:
             return Tap(WHOLE, partial(_take_zstd, collector.take))
         return Tap(collector.size, collector.take)
 
-    def _collector(self, topic: str, type: str, ros1: bool) -> Collector | None:
+    def _collector(self, topic: str, type: str, ros1: bool, said: str | None) -> Collector | None:
         role: Role | None
         if topic in self._named:
             role, names = self._named[topic]
@@ -87,7 +91,8 @@ class Scan:
                     f"Name a topic of type {', '.join(TYPES[role])}."
                 )
         else:
-            role, names = guess_role(topic, type), ()
+            declared = (role for role in TYPES if role == said and type in TYPES[role])
+            role, names = next(declared, guess_role(topic, type)), ()
             if role is None or any(role == other for other, _ in self._named.values()):
                 return None
         if role in ("state", "command"):

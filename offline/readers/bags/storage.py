@@ -53,6 +53,7 @@ class BagFile(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.faults: list[tuple[str, int]] = []  # what is wrong, after which arrival time
+        self.metadata: dict[str, dict[str, str]] = {}  # by topic
         self.first_ns = self.last_ns = 0  # the first and last arrival met
 
     @abstractmethod

@@ -7,6 +7,15 @@ from pydantic import Field
 from steadyhand.traits import Traits
 
 
+class Reference(Traits):
+    """What a camera showed in one episode, for `preflight`."""
+
+    picture: str = Field(pattern=r"^[A-Za-z0-9+/]{1024}$")
+    """32 by 24 grey levels, in base64."""
+    pose: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """Each joint's reading as the picture began and as it ended. Empty for a whole episode."""
+
+
 class CameraTraits(Traits):
     """Fitted by `fit_camera`. Grey levels run from 0 to 255, and spreads are of natural logs."""
 
@@ -32,3 +41,4 @@ class CameraTraits(Traits):
     """How far the picture trails the joints, where it follows them clearly enough to tell."""
     follows: tuple[Annotated[int, Field(ge=0)], ...] = ()
     """The columns of the joints whose motion shows in the picture."""
+    views: tuple[Reference, ...] = Field(default=(), max_length=64)

@@ -1,0 +1,104 @@
+"""The preflight check: listen for a few seconds, then compare."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.findings import Finding
+from steadyhand.online.monitor import monitor
+from steadyhand.online.preflight.report import Item, Report
+from steadyhand.online.sinks import Sink
+from steadyhand.online.sources import Wanted, plan_sources
+from steadyhand.profile import Profile
+
+if TYPE_CHECKING:
+    from steadyhand.online.preflight.listener import Listener
+
+LASTING_S = 1.0  # a camera's fault that is shorter in all, as from a passing hand, is a note
+WORTH_A_NOTE = ("units", "offset", "bad_message", "overload", "stream_change")
+
+
+def preflight(
+    sources: Sequence[Wanted],
+    profile: Profile,
+    *,
+    seconds: float = 7.0,
+    wait_s: float = 10.0,
+    sinks: Sequence[Sink] = (),
+) -> Report:
+    """Compare a live rig with a profile from `calibrate`. The robot may rest or move.
+
+    Args:
+        sources: as for `monitor`. They are closed before this returns.
+        seconds: how long to listen, from the first row or frame.
+        wait_s: how long to wait for that. A rig that sends nothing is a no-go.
+        sinks: run beside the check, as in `monitor`.
+    """
+    check_request(sources, profile)
+    from steadyhand.online.preflight.listener import Listener  # may compile
+
+    listener = Listener(seconds, wait_s)
+    results = monitor(
+        sources, profile, until_end=True, sinks=[listener, *sinks], stop=listener.stop
+    )
+    faults = list(_faults(results.findings))
+    if not listener.streams:
+        reason = "Nothing arrived. Start the robot, and check that it sends to this SOURCE."
+        return Report((Item("present", None, "no-go", reason), *faults))
+    # A covered lens also changes the light and the view, and a stall the rate.
+    causes = {item.stream: item.check for item in faults if item.status == "no-go"}
+    effects = {"blocked": ("light", "view"), "exposure": ("light",), "camera_freeze": ("view",)}
+    items = [
+        item
+        for item in _compare(listener, profile)
+        if item.check not in effects.get(causes.get(item.stream, ""), ())
+    ]
+    return Report((*items, *faults))
+
+
+def check_request(sources: Sequence[Wanted], profile: Profile) -> None:
+    """Refuse at once what cannot be checked."""
+    plan_sources(sources)
+    if not profile.joints and not profile.cameras:
+        raise SteadyhandError(
+            "The profile has no streams to compare with. Fit one to the training data: "
+            "steadyhand calibrate DATASET --out profile.yaml"
+        )
+
+
+def _compare(listener: "Listener", profile: Profile) -> Iterator[Item]:
+    from steadyhand.online.preflight.cameras import Camera
+    from steadyhand.online.preflight.joints import check_joints
+    from steadyhand.online.preflight.streams import check_presence, check_rate, pair_streams
+
+    heard, blocks = listener.streams, listener.joints()
+    pairs = pair_streams(profile, heard)
+    yield from check_presence(profile, heard, pairs)
+    spans = {j.name: j.high - j.low for each in profile.joints.values() for j in each.joints}
+    cameras = []
+    for name, live in pairs.items():
+        yield check_rate(name, heard[live], profile.timing.get(name))
+        if name in profile.joints:
+            yield from check_joints(name, blocks[live], profile.joints[name])
+        else:
+            cameras.append(
+                Camera(name, heard[live], profile.cameras[name], [*blocks.values()], spans)
+            )
+    for camera in cameras:
+        yield from camera.check([other for other in cameras if other is not camera])
+    if not profile.cameras:
+        yield Item("view", None, "not checked", "The profile has no cameras.")
+
+
+def _faults(findings: Sequence[Finding]) -> Iterator[Item]:
+    """What the monitor's own checks raised, once for each kind and stream."""
+    groups: dict[tuple[str, str | None], list[Finding]] = {}
+    for finding in findings:
+        if finding.severity in ("defect", "quality") or finding.kind in WORTH_A_NOTE:
+            groups.setdefault((finding.kind, finding.stream), []).append(finding)
+    for (kind, stream), group in groups.items():
+        severity = group[0].severity
+        lasted_s = sum((each.end_s or 0.0) - (each.start_s or 0.0) for each in group)
+        stops = severity == "defect" or (severity == "quality" and lasted_s >= LASTING_S)
+        again = f" ({len(group)} times)" * (len(group) > 1)
+        yield Item(kind, stream, "no-go" if stops else "note", group[0].message + again)

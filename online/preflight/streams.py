@@ -1,0 +1,73 @@
+"""Whether the profile's streams are there, and at their rates."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from steadyhand.online.preflight.listener import Heard
+from steadyhand.online.preflight.report import Item
+from steadyhand.online.ros.topics import words
+from steadyhand.profile import Profile
+from steadyhand.records import SECOND_NS
+from steadyhand.traits import TimingTraits
+
+RATE_TOLERANCE = 0.15
+SHORTEST_NS = SECOND_NS  # of a stream, to know its rate
+_FILLER = {"observation", "observations", "images", "image", "raw", "compressed", "cam", "camera"}
+
+
+def pair_streams(profile: Profile, heard: Mapping[str, Heard]) -> dict[str, str]:
+    """The live name of each of the profile's streams that was heard.
+
+    A dataset and a ROS rig name things differently. So failing its own name, a stream is the only
+    one with the same joints, or a camera the only one whose name holds all its telling words.
+    """
+    joints = {name: set(each.blocks[-1].names) for name, each in heard.items() if each.blocks}
+    cameras = [name for name, each in heard.items() if each.rows]
+    pairs = {name: name for name in profile.joints if name in joints}
+    pairs |= {name: name for name in profile.cameras if name in cameras}
+
+    def pair(name: str, rivals: Collection[str]) -> None:
+        free = [rival for rival in rivals if rival not in pairs.values()]
+        if name not in pairs and len(free) == 1:
+            pairs[name] = free[0]
+
+    for name, traits in profile.joints.items():
+        wanted = {joint.name for joint in traits.joints}
+        pair(name, [live for live, names in joints.items() if wanted <= names])
+    for name in sorted(profile.cameras, key=lambda name: -len(words(name))):
+        if telling := set(words(name.lower())) - _FILLER:
+            pair(name, [live for live in cameras if telling <= set(words(live.lower()))])
+    return pairs
+
+
+def check_presence(
+    profile: Profile, heard: Collection[str], pairs: Mapping[str, str]
+) -> Iterator[Item]:
+    for name in (*profile.joints, *profile.cameras):
+        if name not in pairs:
+            reason = f"{name} sent nothing usable. Check its cable, its process and its name."
+            yield Item("present", name, "no-go", reason)
+        else:
+            alias = "" if pairs[name] == name else f"present as {pairs[name]}"
+            yield Item("present", name, "go", alias)
+    for name in heard:
+        if name not in pairs.values():
+            reason = f"{name} is not in the profile, so there is nothing to compare it with."
+            yield Item("present", name, "not checked", reason)
+
+
+def check_rate(name: str, heard: Heard, usual: TimingTraits | None) -> Item:
+    """Arrivals count too where they are slower, since stamps may be made up from a row number."""
+    if usual is None:
+        return Item("rate", name, "not checked", f"The profile has no rate for {name}.")
+    if heard.stamped_ns < SHORTEST_NS:
+        span = f"{name} gave only {heard.stamped_ns / SECOND_NS:.1f} s of data"
+        return Item("rate", name, "no-go", f"{span}. Keep it running through the check.")
+    rate_hz = heard.stamped * SECOND_NS / heard.stamped_ns
+    if heard.arrived_ns > SHORTEST_NS:
+        arrival_hz = heard.arrived * SECOND_NS / heard.arrived_ns
+        rate_hz = arrival_hz if arrival_hz < (1 - RATE_TOLERANCE) * rate_hz else rate_hz
+    if abs(rate_hz / usual.rate_hz - 1) <= RATE_TOLERANCE:
+        return Item("rate", name, "go", f"{rate_hz:.4g} Hz")
+    advice = "Check its rate setting" + ", and the load on its computer" * (rate_hz < usual.rate_hz)
+    reason = f"{name} runs at {rate_hz:.4g} Hz, and the profile's rate is {usual.rate_hz:.4g} Hz"
+    return Item("rate", name, "no-go", f"{reason}. {advice}.")
