@@ -21,7 +21,8 @@ def bind(listener: "zmq.Socket[Any]", address: str) -> str:
     except zmq.ZMQError as error:
         raise SteadyhandError(
             f"Cannot listen at {address}: {zmq.strerror(error.errno or 0)}. "
-            "Give a free address on this computer: producers connect to the monitor"
+            "Give a free address on this computer: producers connect to the monitor. For a "
+            "LeRobot robot, use `steadyhand watch`, or lerobot-camera://HOST:PORT for its cameras"
         ) from error
     return listener.getsockopt_string(zmq.LAST_ENDPOINT)
 

@@ -78,6 +78,18 @@ class Mark(Stamped):
     task: Text | None = None
 
 
+class Event(Stamped):
+    """What only the producer can see. It began at `start`, and ended at `t`."""
+
+    type: Literal["event"]
+    t: Time
+    start: Time
+    kind: Literal["clamped"]
+    about: Name
+    channels: tuple[Name, ...] = ()
+    value: Annotated[float, Field(allow_inf_nan=False)]
+
+
 class Bye(Envelope):
     type: Literal["bye"]
 
@@ -89,7 +101,7 @@ class Refused(Envelope):
     why: Text
 
 
-Message = Rows | Image | Mark | Bye | Refused
+Message = Rows | Image | Mark | Event | Bye | Refused
 _validate = TypeAdapter[Message](Annotated[Message, Field(discriminator="type")]).validate_python
 
 

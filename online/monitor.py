@@ -133,6 +133,8 @@ class Monitor:
             self._tell(self.engine.report(*each))
         elif isinstance(each, Retired):
             self._check_video()
+            if self.engine.episode is None:  # if it comes back, the time between is no gap
+                self._push(Loss(each.stream, 0))
             self.engine.retire(each.stream)
         elif isinstance(each, EpisodeMark):
             self._check_video()

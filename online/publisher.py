@@ -14,6 +14,7 @@ import zmq
 from numpy.typing import ArrayLike
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.findings import Alarm
 from steadyhand.online import encode, wire
 from steadyhand.online.encode import Fields, Values
 from steadyhand.online.outbox import Outbox
@@ -182,6 +183,15 @@ class Publisher:
                 raise TypeError(f"a {type(record).__name__} cannot be sent")
         except Exception as error:
             self._refuse(outbox, stream, error)
+
+    def event(self, alarm: Alarm, stream: str) -> None:
+        """Report a `clamped` command, which only the producer sees, on the clock of `send`."""
+        fields = {"kind": alarm.kind, "about": stream, "channels": alarm.channels}
+        span = {"start": alarm.start_ns, "t": alarm.end_ns, "value": alarm.value}
+        try:
+            self._post("event", wire.MARKS, fields | span)
+        except Exception as error:
+            self._refuse(self._rows, wire.MARKS, error)
 
     def wait_for_monitor(self, timeout_s: float = PATIENCE_S) -> bool:
         """Wait until a monitor is connected, and say whether one is. Call it before the loop."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import zmq
 
+from steadyhand.findings import Alarm
 from steadyhand.online import wire
 from steadyhand.online.batching import Batcher
 from steadyhand.online.binding import bind
@@ -14,6 +15,7 @@ from steadyhand.online.messages import (
     MAX_TIME_NS,
     BadMessage,
     Bye,
+    Event,
     Image,
     Mark,
     Refused,
@@ -22,7 +24,7 @@ from steadyhand.online.messages import (
     pixels,
 )
 from steadyhand.online.producer import Arrival, Producer
-from steadyhand.online.source import Input, Retired, Unusable
+from steadyhand.online.source import Input, Raised, Retired, Unusable
 from steadyhand.records import SECOND_NS, EpisodeMark, Frame, Loss
 
 DEPTH = 32  # messages queued for each connection; few, since each may be a raw frame
@@ -177,6 +179,12 @@ class ZmqSource:
             )
             if message.edge == "start":
                 self._batcher.restart(t_ns)
+            return
+        if isinstance(message, Event):
+            start_ns, end_ns = message.start + shift_ns, message.t + shift_ns
+            alarm = Alarm(message.kind, start_ns, end_ns, end_ns, message.value)
+            self._out += self._batcher.flush()
+            self._out.append(Raised(alarm._replace(channels=message.channels), message.about))
             return
         self._claim(producer, message, clock, arrival_ns)
         if isinstance(message, Rows):

@@ -1,0 +1,104 @@
+"""What `watch` says in a terminal that belongs to LeRobot: a line and a sound for each take."""
+
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from contextlib import suppress
+
+import numpy as np
+
+from steadyhand.findings import Finding, Verdict
+from steadyhand.online.monitor import Monitor
+from steadyhand.online.sinks import Lines
+from steadyhand.online.wording import describe_run, describe_verdict
+from steadyhand.records import EpisodeMark, Frame, JointBlock, Pixels, Record
+from steadyhand.text import printable
+
+SAMPLE_STEP = 8  # pixels; a sensor's noise changes some of any few thousand
+RATE_TOLERANCE = 0.05
+BELLS = {"keep": 1, "redo": 3}
+BELL_NS = 250_000_000  # terminals merge bells that come closer together
+VOICES = ("spd-say", "say")  # those that LeRobot speaks with on Linux and macOS
+
+
+class Announcer(Lines):
+    """Writes to standard error, so that the command's own output stays as it was."""
+
+    def __init__(self, hint: str, sound: bool = True) -> None:
+        super().__init__(sys.stderr)
+        self.hint = hint
+        self._sound = sound and sys.stderr.isatty()
+        self._voice = next(filter(None, map(shutil.which, VOICES)), None)
+        self._bells = self._rung_ns = 0
+        self._told: set[str] = set()
+        self._declared_hz: float | None = None
+        self._samples: dict[str, Pixels] = {}
+        self._stale = Counter[str]()  # by camera, in this take
+        self._kinds = Counter[str]()
+
+    def start(self, monitor: Monitor) -> None:
+        self.say(self.hint)
+
+    def see(self, record: Record) -> None:
+        if isinstance(record, Frame):
+            sample = record.image[::SAMPLE_STEP, ::SAMPLE_STEP]
+            if np.array_equal(sample, self._samples.get(record.stream, ())):
+                self._stale[record.stream] += 1
+            self._samples[record.stream] = sample
+        elif isinstance(record, JointBlock):
+            self._declared_hz = record.rate_hz
+        elif isinstance(record, EpisodeMark) and record.edge == "start":
+            self._samples, self._stale, self._kinds = {}, Counter(), Counter()
+
+    def hear(self, update: Finding | Verdict) -> None:
+        if isinstance(update, Verdict):
+            self._announce(update)
+        elif update.severity == "event" and update.kind != "clamped":
+            return
+        elif update.episode is not None:
+            self._kinds[update.kind] += update.state == "closed"
+        elif update.id not in self._told and update.state != "withdrawn":
+            self._told.add(update.id)
+            self.say(printable(f"{update.kind}: {update.message}"))
+
+    def step(self, monitor: Monitor, now_ns: int) -> None:
+        if self._bells and now_ns - self._rung_ns > BELL_NS:
+            self._bells, self._rung_ns = self._bells - 1, now_ns
+            with suppress(OSError):
+                print("\a", end="", file=sys.stderr, flush=True)
+
+    def finish(self, monitor: Monitor) -> None:
+        if not monitor.tally.checked and not monitor.tally.bad:
+            self.say("no LeRobot robot ran in this command, so nothing was checked")
+            return
+        for line in describe_run(monitor.results, monitor.tally).splitlines():
+            self.say(line)
+        redo = [v for v in monitor.results.verdicts if v.verdict == "redo" and not v.discarded]
+        if redo:
+            self.say(f"Judged redo but not discarded: {', '.join(str(v.episode) for v in redo)}")
+
+    def say(self, text: str) -> None:
+        super().say(f"steadyhand: {text}")
+
+    def _announce(self, verdict: Verdict) -> None:
+        if verdict.discarded:
+            self.say(describe_verdict(verdict))
+            return
+        self.say(printable(f"{describe_verdict(verdict)} ({'; '.join(self._facts(verdict))})"))
+        if self._sound:
+            self._bells = BELLS[verdict.verdict]
+            if self._voice and verdict.verdict == "redo":
+                with suppress(OSError):
+                    subprocess.Popen([self._voice, "Redo"], stderr=subprocess.DEVNULL)
+
+    def _facts(self, verdict: Verdict) -> list[str]:
+        """What the saved episode will not show, and the faults that were found in it."""
+        facts = [f"{verdict.rows} rows"]
+        if verdict.duration_s:
+            rate_hz, declared_hz = (verdict.rows - 1) / verdict.duration_s, self._declared_hz
+            facts[0] += f" at {rate_hz:.1f} Hz"
+            if declared_hz and abs(rate_hz / declared_hz - 1) > RATE_TOLERANCE:
+                facts[0] += f", stored as {declared_hz:g}"
+        facts += [f"{name.rpartition('.')[2]} {n} stale" for name, n in self._stale.items()]
+        return facts + [f"{count} {kind}" for kind, count in self._kinds.items() if count]

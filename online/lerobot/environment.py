@@ -1,0 +1,25 @@
+"""Tapping a command from outside: its environment is all that changes."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from steadyhand.online import wire
+
+ADDRESS = "STEADYHAND_TAP"
+
+
+def tapped_environment(address: str, base: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """An environment in which LeRobot feeds the monitor that listens at `address`.
+
+        subprocess.run(["lerobot-teleoperate", ...], env=tapped_environment("tcp://127.0.0.1:5870"))
+
+    It reaches LeRobot through shell scripts and launchers too, as long as they pass PYTHONPATH on.
+    Steadyhand must be installed beside LeRobot.
+    """
+    paths = [str(Path(__file__).with_name("startup")), base.get("PYTHONPATH")]
+    return {
+        **base,
+        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+        ADDRESS: wire.endpoint(address),
+    }

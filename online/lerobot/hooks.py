@@ -1,0 +1,147 @@
+"""Where the tap meets LeRobot, which has no observer hook: wrappers round a few of its calls.
+
+A wrapper passes arguments, results and exceptions through untouched. All that it does on the
+caller's thread is to note the time and copy a dict; images are passed by reference, as they are
+to LeRobot's own image writer.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Generator, Mapping
+from functools import cache, wraps
+from types import ModuleType
+from typing import Any
+
+from steadyhand.online.lerobot.environment import ADDRESS
+from steadyhand.online.lerobot.layout import Layout
+from steadyhand.online.lerobot.relay import Relay
+from steadyhand.online.lerobot.tap import Step, Tap
+
+# Gets a call's arguments, yields while the call runs, and is sent its result if it returns.
+Observer = Generator[None, Any, None]
+
+RESET_PROMPT = "Reset the environment"
+
+
+def attach(module: ModuleType) -> None:
+    """Tap one of the modules that startup/sitecustomize.py lists, as soon as it is imported."""
+    _hooks().attach(module)
+
+
+@cache
+def _hooks() -> "Hooks":
+    return Hooks(Relay(Tap(os.environ[ADDRESS])))
+
+
+class Hooks:
+    def __init__(self, relay: Relay) -> None:
+        self._relay, self._post, self._tap = relay, relay.post, relay.tap
+        self._robots: dict[int, tuple[Layout, bool]] = {}  # by id: a reference would keep one alive
+        self._classes: set[type] = set()
+        # A two-arm robot calls two more robots, and a subclass its parent: the outer call counts.
+        self._in_robot = threading.Lock()
+
+    def attach(self, module: ModuleType) -> None:
+        name = module.__name__.rpartition(".")[2]
+        if name == "robot":
+            self._wrap(module.Robot, "__init__", self._robot_made)
+        elif name == "lerobot_dataset":
+            self._wrap(module.LeRobotDataset, "add_frame", self._add_frame)
+            self._wrap(module.LeRobotDataset, "save_episode", self._save_episode)
+            self._wrap(module.LeRobotDataset, "clear_episode_buffer", self._tell(Tap.discarded))
+            self._wrap(module.LeRobotDataset, "finalize", self._finalize)
+        elif name == "cycle_timer":
+            self._wrap(module.CycleTimer, "__init__", self._timer_made)
+            self._wrap(module.CycleTimer, "restart", self._tell(Tap.loop_paused))
+            self._wrap(module.CycleTimer, "log_run_summary", self._tell(Tap.loop_ended))
+        elif name == "utils":
+            self._wrap(module, "log_say", self._log_say)
+
+    def _wrap(
+        self, owner: Any, name: str, observe: Callable[..., Observer], outermost: bool = False
+    ) -> None:
+        original, relay, in_robot = getattr(owner, name), self._relay, self._in_robot
+
+        def advance(observer: Observer, result: Any) -> None:
+            try:
+                observer.send(result)
+            except StopIteration:
+                pass
+            except Exception as error:
+                relay.fail(error)
+
+        @wraps(original)
+        def tapped(*arguments: Any, **keywords: Any) -> Any:
+            if not relay.alive or (outermost and not in_robot.acquire(blocking=False)):
+                return original(*arguments, **keywords)
+            try:
+                observer = observe(*arguments, *keywords.values())
+                advance(observer, None)
+                result = original(*arguments, **keywords)
+                advance(observer, result)
+                return result
+            finally:
+                if outermost:
+                    in_robot.release()
+
+        setattr(owner, name, tapped)
+
+    def _tell(self, event: Callable[[Tap], None]) -> Callable[..., Observer]:
+        def observe(*_: Any) -> Observer:
+            self._post(event, self._tap)
+            yield
+
+        return observe
+
+    def _robot_made(self, robot: Any, *_: Any) -> Observer:
+        self._robots.pop(id(robot), None)
+        if (kind := type(robot)) not in self._classes:
+            self._classes.add(kind)
+            self._wrap(kind, "get_observation", self._get_observation, outermost=True)
+            self._wrap(kind, "send_action", self._send_action, outermost=True)
+            for name in ("connect", "disconnect"):
+                self._wrap(kind, name, self._tell(Tap.loop_paused), outermost=True)
+        yield
+
+    def _get_observation(self, robot: Any, *_: Any) -> Observer:
+        t_ns = time.perf_counter_ns()  # robots read their joints first
+        observation = yield
+        if id(robot) not in self._robots:
+            layout = Layout.of_robot(robot.observation_features, robot.action_features)
+            simulated = any(kind.__name__ == "SimRobot" for kind in type(robot).__mro__)
+            self._robots[id(robot)] = layout, simulated
+        layout, simulated = self._robots[id(robot)]
+        self._post(self._tap.observed, Step(None if simulated else t_ns, layout, dict(observation)))
+
+    def _send_action(self, *arguments: Any) -> Observer:
+        asked = _copy(arguments[1])  # a driver may clamp it in place
+        self._post(self._tap.acted, asked, _copy((yield)))
+
+    def _add_frame(self, *arguments: Any) -> Observer:
+        meta, frame = arguments[0].meta, dict(arguments[1])  # `add_frame` takes the task out
+        yield
+        self._post(self._tap.recorded, frame, meta.total_episodes, meta.features, meta.fps)
+
+    def _save_episode(self, *_: Any) -> Observer:
+        self._post(self._tap.end_take)
+        yield
+        self._post(self._tap.saved)
+
+    def _finalize(self, dataset: Any, *_: Any) -> Observer:
+        if dataset.has_pending_frames():
+            self._post(self._tap.discarded)
+        yield
+
+    def _timer_made(self, timer: Any, *_: Any) -> Observer:
+        yield
+        self._post(self._tap.loop_began, timer.fps, timer.multiplier, timer.records_data)
+
+    def _log_say(self, *arguments: Any) -> Observer:
+        if RESET_PROMPT in arguments:  # the only sign that an episodic rollout gives
+            self._post(self._tap.end_take)
+        yield
+
+
+def _copy(action: Any) -> dict[str, Any]:
+    return dict(action) if isinstance(action, Mapping) else {}

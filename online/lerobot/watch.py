@@ -1,0 +1,85 @@
+"""`watch` as two processes: the user's command, which this one becomes, and a monitor beside it.
+
+With nothing in between, the command has the terminal, the signals and the exit status to itself,
+and nothing that befalls the monitor can reach it.
+"""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from typing import NoReturn
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.online.lerobot.environment import tapped_environment
+from steadyhand.online.lerobot.tap import warn
+
+READY, REFUSED = "ready", "refused"
+COMMAND_PID = "STEADYHAND_COMMAND_PID"
+SLOW_START_S = 6.0
+PATIENCE_S = 180.0
+
+
+def watch(command: Sequence[str], companion: Sequence[str], wait: bool = True) -> NoReturn:
+    """Start the monitor, then replace this process with the tapped `command`.
+
+    Args:
+        companion: a command that calls `accompany` with the address that is added to its end.
+        wait: let the monitor get ready first, so that the first take is checked too.
+    """
+    program = shutil.which(command[0])
+    if program is None:
+        raise SteadyhandError(
+            f"Cannot find the command {command[0]!r}. Activate LeRobot's environment, or install "
+            'it: `pip install ".[lerobot]"` in a clone of Steadyhand, on Python 3.12 or later'
+        )
+    address = _free_address()
+    monitor = subprocess.Popen(
+        [*companion, address],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE if wait else subprocess.DEVNULL,
+        text=True,
+        env={**os.environ, COMMAND_PID: str(os.getpid())},
+        start_new_session=True,  # out of reach of Ctrl-C, which is meant for LeRobot
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+    try:
+        if wait:
+            _await(monitor)
+        environment = tapped_environment(address) | {"STEADYHAND_MONITOR_PID": str(monitor.pid)}
+        if os.name == "nt":  # there, `exec` would hand the console back to the shell
+            signal.signal(signal.SIGINT, lambda *_: None)
+            status = subprocess.call([program, *command[1:]], env=environment)
+            monitor.communicate()
+            sys.exit(status)
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        os.execve(program, list(command), environment)
+    finally:
+        monitor.terminate()
+
+
+def _free_address() -> str:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
+def _await(monitor: "subprocess.Popen[str]") -> None:
+    """Only a request that the user can correct keeps the command from starting."""
+    answer: list[str] = []
+    reader = threading.Thread(target=answer.extend, args=(monitor.stdout,), daemon=True)
+    reader.start()
+    reader.join(SLOW_START_S)
+    if reader.is_alive():
+        warn("compiling the detectors before the robot moves. Only the first run is this slow")
+        reader.join(PATIENCE_S)
+    word, _, why = "".join(answer).partition("\n")
+    if word == REFUSED:
+        raise SteadyhandError(why.strip())
+    if word != READY:
+        warn("the monitor has not started. LeRobot goes on without it")

@@ -1,0 +1,57 @@
+"""`steadyhand watch`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from steadyhand.cli import options
+from steadyhand.cli.monitor import out_option
+from steadyhand.cli.outputs import output_options
+
+if TYPE_CHECKING:
+    from steadyhand.online.outputs import Outputs
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- COMMAND...")
+@options.profile
+@out_option
+@options.overwrite
+@click.option("--state", metavar="ADDRESS", help="Where to publish for dashboards.")
+@output_options
+@click.option("--silent", is_flag=True, help="Give verdicts with no sound.")
+@click.option("--no-wait", is_flag=True, help="Start COMMAND before the monitor is ready.")
+@click.option("--beside", hidden=True, help="Be the monitor beside a command, at this address.")
+def watch(
+    command: tuple[str, ...],
+    profile: str | None,
+    out: Path | None,
+    overwrite: bool,
+    state: str | None,
+    outputs: "Outputs",
+    silent: bool,
+    no_wait: bool,
+    beside: str | None,
+) -> None:
+    """Run a LeRobot command as it is, and say keep or redo after each take.
+
+    \b
+    steadyhand watch -- lerobot-record --dataset.push_to_hub=false ...
+
+    COMMAND may be lerobot-record, lerobot-teleoperate, lerobot-rollout, or a script of your own.
+    It keeps the terminal, its keys and its exit status. For the dashboard, run
+    `steadyhand dashboard` in another terminal.
+    """
+    if beside:
+        from steadyhand.online.lerobot.companion import accompany
+
+        accompany(beside, profile, out, overwrite, state, not silent, outputs)
+        return
+    if not command:
+        raise click.UsageError("Give a command, as in `steadyhand watch -- lerobot-record ...`")
+    from steadyhand.online.lerobot.watch import watch
+
+    ours = [word for word in sys.argv[1 : -len(command)] if word != "--"]
+    watch(command, [sys.executable, "-m", "steadyhand", *ours, "--beside"], wait=not no_wait)

@@ -1,0 +1,95 @@
+"""`watch` leaves a command as it is. tests/lerobot has the runs with LeRobot itself."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from steadyhand.online.lerobot.environment import tapped_environment
+
+WATCH = [sys.executable, "-m", "steadyhand", "watch", "--state", "tcp://127.0.0.1:*"]
+
+
+def watched(code, *options, **more):
+    command = [*WATCH, *options, "--", sys.executable, "-c", code, "--out", "--", "a b"]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **more)
+
+
+def test_a_command_keeps_its_arguments_streams_environment_and_status(tmp_path):
+    code = "import os, sys, json; print(json.dumps([sys.argv[1:], input(), dict(os.environ)]))"
+    bare = subprocess.run([sys.executable, "-c", code], input=b"\n", capture_output=True)
+    done = watched(f"{code}; sys.exit(7)", "--out", tmp_path / "out", input="typed\n")
+    arguments, typed, environment = json.loads(done.stdout)
+    assert (done.returncode, arguments, typed) == (7, ["--out", "--", "a b"], "typed")
+    changed = {name for name, _ in environment.items() ^ json.loads(bare.stdout)[2].items()}
+    assert changed == {"PYTHONPATH", "STEADYHAND_TAP", "STEADYHAND_MONITOR_PID"}
+    assert "nothing was checked" in done.stderr
+    assert json.loads((tmp_path / "out" / "summary.json").read_text())["complete"]
+
+
+def test_the_monitor_ends_when_a_signal_kills_the_command(tmp_path):
+    done = watched("import os; os.kill(os.getpid(), 9)", "--out", tmp_path / "out")
+    assert done.returncode == -signal.SIGKILL
+    assert json.loads((tmp_path / "out" / "summary.json").read_text())["complete"]
+
+
+def test_a_bad_request_is_refused_before_the_command_starts():
+    done = watched("print('ran')", "--profile", "so102")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "no profile 'so102'" in done.stderr
+    missing = subprocess.run([*WATCH, "lerobot-absent"], capture_output=True, text=True)
+    assert missing.returncode == 2
+    assert 'pip install ".[lerobot]"' in missing.stderr
+
+
+def test_a_monitor_that_crashes_as_it_starts_does_not_stop_the_command(tmp_path):
+    (tmp_path / "numba.py").write_text("raise RuntimeError('broken')")
+    done = watched("print('ran')", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert (done.returncode, done.stdout) == (0, "ran\n")
+    assert "goes on without it" in done.stderr
+
+
+def test_with_no_wait_the_command_runs_while_the_monitor_is_still_compiling(tmp_path):
+    (tmp_path / "numba.py").write_text("import time; time.sleep(1000)")
+    done = watched("print('ran')", "--no-wait", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert (done.returncode, done.stdout) == (0, "ran\n")
+
+
+def tapped(code, folder):
+    base = os.environ | {"PYTHONPATH": str(folder)}
+    environment = tapped_environment(f"ipc://{folder}/monitor", base)
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, cwd=folder)
+
+
+def test_the_environments_own_sitecustomize_still_runs(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('theirs')")
+    done = tapped("import sys; print('numpy' in sys.modules)", tmp_path)
+    assert (done.stdout, done.stderr) == ("theirs\nFalse\n", "")
+
+
+@pytest.mark.parametrize(
+    ("source", "warning"),
+    [
+        ("def Renamed(): pass\nrobot = lambda: 'went on'", "cannot tap LeRobot"),
+        (
+            "class Robot:\n"
+            "    def __init__(self): pass\n"
+            "    connect = disconnect = send_action = __init__\n"
+            "    def get_observation(self): return 'went on'\n"
+            "robot = Robot().get_observation",
+            "the tap failed",
+        ),
+    ],
+)
+def test_a_lerobot_that_the_tap_does_not_understand_goes_on(source, warning, tmp_path):
+    (tmp_path / "lerobot" / "robots").mkdir(parents=True)
+    for package in ("lerobot", "lerobot/robots"):
+        (tmp_path / package / "__init__.py").touch()
+    (tmp_path / "lerobot" / "robots" / "robot.py").write_text(source)
+    done = tapped("from lerobot.robots.robot import robot; robot(); print(robot())", tmp_path)
+    assert (done.returncode, done.stdout) == (0, "went on\n")
+    assert done.stderr.count(warning) == done.stderr.count("\n") == 1
