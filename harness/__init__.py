@@ -1,0 +1,1 @@
+"""Evaluation: plans, statistics, rollouts and reports."""
