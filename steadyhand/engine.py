@@ -194,16 +194,14 @@ class Engine:
         return self._release_frames()
 
     def _admit(self, stream: str, first_ns: int, is_camera: bool) -> None:
-        watchdog = self._watchdogs.get(stream, Watchdog(is_camera))
+        watchdog = self._watchdogs.setdefault(stream, Watchdog(is_camera))
         if watchdog.is_camera != is_camera:
             raise SteadyhandError(f"{stream} names both a camera and joints: rename one")
         if self._run_origin_ns is None:
             self._run_origin_ns = first_ns
 
     def _heard(self, stream: str, arrival_ns: int | None, alarms: list[Alarm]) -> list[Alarm]:
-        watchdog = self._watchdogs.get(stream)
-        if watchdog is None:
-            watchdog = self._watchdogs[stream] = Watchdog(stream in self._cameras)
+        watchdog = self._watchdogs[stream]
         watchdog.heard_ns, watchdog.patient = arrival_ns, False
         return watchdog.close(alarms) if watchdog.alarm else alarms
 
