@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from steadyhand.cli import audit, calibrate, demo, monitor, preflight, replay, watch
+from steadyhand.cli import audit, calibrate, demo, evaluate, monitor, preflight, replay, watch
 from steadyhand.errors import SteadyhandError
 
 
@@ -48,3 +48,4 @@ main.add_command(preflight.preflight)
 main.add_command(audit.audit)
 main.add_command(calibrate.calibrate)
 main.add_command(watch.watch)
+main.add_command(evaluate.evaluate)

@@ -1,0 +1,58 @@
+"""What happened in an evaluation, as the statistics and the report see it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from steadyhand.harness.plan import Plan
+
+
+@dataclass(frozen=True, slots=True)
+class Rollout:
+    """One scored attempt. None means that a figure was not measured."""
+
+    pair: int  # shared by every policy's rollout on one scene; pairs count in this order
+    policy: str
+    success: bool
+    condition: str = ""
+    stage: int | None = None  # how many of the plan's stages were completed
+    seconds: float | None = None
+    path_length: float | None = None  # in joint space, in the stream's units
+    retries: int | None = None
+    limit_hits: int | None = None
+    effort_spikes: int | None = None
+    collisions: int | None = None  # suspected
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Void:
+    """An attempt that was thrown away. `policy` was running or due when it happened."""
+
+    pair: int
+    policy: str
+    reason: str
+    after_motion: bool
+    by_operator: bool = False
+    # The outcomes that were already in for this attempt at the pair, and fell with it.
+    discarded: Mapping[str, bool] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Undo:
+    pair: int
+    policy: str
+    withdrawn: str  # what was taken back, in a word or two: "success", "failure", "void"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A log, read. Voided and undone attempts are not among `rollouts`."""
+
+    plan: Plan
+    rollouts: tuple[Rollout, ...]
+    ended: bool  # the verdict showed, or the operator closed the run for good
+    voids: tuple[Void, ...] = ()
+    undos: tuple[Undo, ...] = ()
+    departures: tuple[str, ...] = ()  # sentences; the report adds voids, undos and an early end
+    blind: bool = True
+    started: str = ""  # ISO 8601

@@ -1,0 +1,139 @@
+"""The plan of an evaluation: all that must be fixed before the first rollout."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable
+from itertools import combinations
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import ConfigDict, Field, StringConstraints, model_validator
+
+from steadyhand.harness.rig import Monitoring, Runner
+from steadyhand.harness.statistics.rule import MAX_PAIRS, Design, Question
+from steadyhand.traits import Traits
+
+STAGES = ("reach", "grasp", "lift", "transport", "place")
+ENOUGH_SEEDS = 3
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
+
+
+class _Part(Traits):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads `name: 2` as a number
+
+
+class Policy(_Part):
+    name: Name
+    checkpoint: Text = ""
+    seeds: tuple[int, ...] = Field((), max_length=100)  # of the training runs behind it
+    runner: Runner = Runner()
+
+
+class Condition(_Part):
+    name: Name
+    object: Text = ""
+    pose: Text = ""
+    lighting: Text = ""
+    scenes: tuple[Text, ...] = Field((), max_length=MAX_PAIRS)  # arrangements for the operator
+
+
+class Scene(NamedTuple):
+    condition: Condition
+    setup: str  # empty where the condition lists no scenes
+
+
+class Test(_Part):
+    """The statistical test. `alpha` is the chance of any false winner, over all comparisons."""
+
+    __test__ = False  # keeps pytest from collecting it
+
+    design: Design = "drift-safe"
+    question: Question = "better"
+    alpha: float = Field(0.05, ge=0.001, le=0.25)
+    max_pairs: int = Field(100, ge=1, le=MAX_PAIRS)
+    min_gain: float = Field(0.15, ge=0.01, le=0.9)
+    compare: Literal["baseline", "all"] = "baseline"
+    fixed_rate: float | None = Field(None, gt=0, lt=1)  # what a single policy has to beat
+
+    @model_validator(mode="after")
+    def _agrees(self) -> "Test":
+        if self.compare == "all" and self.question != "different":
+            raise ValueError("`compare: all` has no baseline, so it needs `question: different`")
+        if self.fixed_rate is not None:
+            if self.design != "sprt":
+                raise ValueError("a `fixed_rate` is tested by `design: sprt`")
+            if self.fixed_rate + self.min_gain >= 1:
+                raise ValueError("`fixed_rate` plus `min_gain` must stay below 1")
+            if self.question == "different" and self.fixed_rate <= self.min_gain:
+                raise ValueError("`fixed_rate` must exceed `min_gain` to test for `different`")
+        return self
+
+    def comparisons(self, policies: Iterable[str]) -> list[tuple[str | None, str]]:
+        """Each (baseline, candidate). The baseline is None where it is the fixed rate."""
+        names = list(policies)
+        if self.fixed_rate is not None:
+            return [(None, name) for name in names]
+        if self.compare == "all":
+            return list(combinations(names, 2))
+        return [(names[0], name) for name in names[1:]]
+
+
+class Plan(_Part):
+    """The first policy is the baseline."""
+
+    version: Literal[1] = 1
+    task: Annotated[Text, Field(min_length=1)]
+    success: Annotated[Text, Field(min_length=1)]  # the criterion, as the operator is to apply it
+    time_limit_s: float = Field(60, gt=0)
+    stages: tuple[Name, ...] = Field(STAGES, max_length=9)  # one digit key each
+    policies: tuple[Policy, ...] = Field(min_length=1, max_length=10)
+    conditions: tuple[Condition, ...] = Field(
+        (Condition(name="default"),), min_length=1, max_length=MAX_PAIRS
+    )
+    test: Test = Test()
+    monitor: Monitoring = Monitoring()
+
+    @model_validator(mode="after")
+    def _agrees(self) -> "Plan":
+        for key, names in (
+            ("policies", self.names),
+            ("conditions", [condition.name for condition in self.conditions]),
+            ("stages", self.stages),
+        ):
+            if repeated := [name for name, count in Counter(names).items() if count > 1]:
+                raise ValueError(f"two {key} are named {repeated[0]!r}")
+        if len(self.policies) == 1 and self.test.fixed_rate is None:
+            raise ValueError("one policy needs a second, or a `fixed_rate` under `test`")
+        return self
+
+    @property
+    def names(self) -> list[str]:
+        return [policy.name for policy in self.policies]
+
+    @property
+    def scenes(self) -> list[Scene]:
+        """Every scene. A condition that lists none is one scene."""
+        return [Scene(c, setup) for c in self.conditions for setup in c.scenes or ("",)]
+
+    @property
+    def hash(self) -> str:
+        """SHA-256 of the content. Comments, layout and the order of keys do not change it."""
+        content = json.dumps(self.model_dump(mode="json"), sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()
+
+    def warnings(self) -> list[str]:
+        """What weakens the evaluation without making it invalid."""
+        lines = []
+        for policy in self.policies:
+            if not policy.checkpoint:
+                lines.append(f"{policy.name} names no checkpoint, so nobody can repeat the result.")
+            if (seeds := len(set(policy.seeds))) < ENOUGH_SEEDS:
+                lines.append(
+                    f"{policy.name} lists {seeds} training seed(s), fewer than {ENOUGH_SEEDS}: "
+                    "the result holds for this checkpoint, not for its training method."
+                )
+        if len(self.conditions) > self.test.max_pairs:
+            lines.append("The budget is too small to reach every condition.")
+        return lines

@@ -1,0 +1,1 @@
+"""Tests and intervals for success rates. Nothing here knows of plans, logs or robots."""
