@@ -1,0 +1,147 @@
+"""The lines of an evaluation's log. Each is one JSON object, and none is ever changed."""
+
+from datetime import datetime, timezone
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+LOG_VERSION = 1
+
+Ending = Literal["operator", "abort", "time_limit", "finished", "crash", "rig", "interrupted"]
+VoidCause = Literal["rig", "operator", "interrupted"]
+
+
+class Entry(BaseModel):
+    at: datetime = Field(default_factory=lambda: datetime.now(timezone.utc))
+
+
+class Opened(Entry):
+    """The first line. It locks the plan."""
+
+    event: Literal["opened"] = "opened"
+    version: int = LOG_VERSION
+    plan_sha256: str
+    blind: bool
+
+
+class Resumed(Entry):
+    event: Literal["resumed"] = "resumed"
+
+
+class WarmedUp(Entry):
+    """How long a runner took to get ready, and whether it then waited to be let go."""
+
+    event: Literal["warmed_up"] = "warmed_up"
+    policy: str
+    startup_s: float
+    waits: bool
+
+
+class Drawn(Entry):
+    """A pair's scene and order. A voided pair is drawn again, under the same number."""
+
+    event: Literal["drawn"] = "drawn"
+    pair: int  # from 1
+    scene: str
+    conditions: dict[str, str]
+    order: tuple[str, ...]  # of policies
+    seed: int  # for a simulator's reset
+
+
+class Started(Entry):
+    """Logged before the runner is launched."""
+
+    event: Literal["started"] = "started"
+    rollout: int  # from 1, never used twice
+    policy: str
+
+
+class Moved(Entry):
+    """The robot began to move. With no joints to watch, the policy was let go."""
+
+    event: Literal["moved"] = "moved"
+    rollout: int
+
+
+class Measures(BaseModel):
+    """One rollout as the monitor saw it. None stands for what it had no means to measure."""
+
+    time_s: float
+    path_length: float | None = None  # in joint space without grippers, in the robot's units
+    retries: int | None = None  # closings of a gripper, after its first
+    limit_hits: int | None = None
+    effort_spikes: int | None = None
+    suspected_collisions: int | None = None
+    findings: dict[str, int] = {}  # by kind
+
+
+class Ended(Entry):
+    event: Literal["ended"] = "ended"
+    rollout: int
+    ending: Ending
+    measures: Measures
+    cameras: tuple[str, ...] = ()
+
+
+class Labelled(Entry):
+    """A second label for a failure only adds its stage."""
+
+    event: Literal["labelled"] = "labelled"
+    rollout: int
+    success: bool
+    failed_stage: str | None = None
+
+
+class Voided(Entry):
+    """An interruption voids one rollout. The other causes void its whole pair."""
+
+    event: Literal["voided"] = "voided"
+    rollout: int
+    cause: VoidCause
+    reason: str
+
+
+class Undone(Entry):
+    """Takes back a label, which must then be given again, or an operator's void."""
+
+    event: Literal["undone"] = "undone"
+    rollout: int
+    what: Literal["success", "failure", "void"]
+
+
+class Noted(Entry):
+    event: Literal["noted"] = "noted"
+    rollout: int | None
+    text: str
+
+
+class Departed(Entry):
+    """Something went otherwise than planned, and no other line says so."""
+
+    event: Literal["departed"] = "departed"
+    rollout: int | None = None
+    text: str
+
+
+class Closed(Entry):
+    """The verdict was shown. Nothing may follow."""
+
+    event: Literal["closed"] = "closed"
+
+
+Event = Annotated[
+    Opened
+    | Resumed
+    | WarmedUp
+    | Drawn
+    | Started
+    | Moved
+    | Ended
+    | Labelled
+    | Voided
+    | Undone
+    | Noted
+    | Departed
+    | Closed,
+    Field(discriminator="event"),
+]
