@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from steadyhand.detectors.camera.judge import CameraJudge
 from steadyhand.detectors.camera.looks import speeds
 from steadyhand.detectors.camera.measures import Measures
+from steadyhand.detectors.camera.reference import usual_views
 from steadyhand.detectors.camera.traits import CameraTraits
 from steadyhand.detectors.camera.usual import GRAIN, MOVING_PACE, PRIOR_SLOPE, PRIOR_WEIGHT, SLOW
 from steadyhand.records import Floats, Times
@@ -42,6 +43,7 @@ def fit_camera(episodes: Sequence[Episode]) -> CameraTraits:
         stutters=2 * stuttering > len(episodes),
         lag_s=round(float(np.median(lags_s)), 4) if lags_s else None,
         follows=judge.follows,
+        views=usual_views([measures for _, measures, _ in episodes]),
     )
     if sum(map(len, rows)) < FEWEST_FRAMES:
         return traits

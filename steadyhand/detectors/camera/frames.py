@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from steadyhand.detectors.camera.events import (
     BARS,
@@ -15,11 +14,11 @@ from steadyhand.detectors.camera.events import (
     States,
     notify,
 )
+from steadyhand.detectors.camera.following import Speeds, seen_speed
 from steadyhand.detectors.camera.frozen import FROZEN, judge_motion, settle
 from steadyhand.detectors.camera.holds import CODING_NOISE, NEAR
 from steadyhand.detectors.camera.lag import LAG_STATE, end_lag, judge_lag
-from steadyhand.detectors.camera.onset import PICTURE
-from steadyhand.detectors.camera.picture import end_span, judge_picture
+from steadyhand.detectors.camera.picture import judge_picture
 from steadyhand.detectors.camera.repeats import (
     ENOUGH_FRAMES,
     FEWEST_FRAMES,
@@ -27,10 +26,9 @@ from steadyhand.detectors.camera.repeats import (
     count_repeats,
     report_repeats,
 )
+from steadyhand.detectors.camera.spans import PICTURE, end_span
 from steadyhand.detectors.compiled import State, kernel, part, record, source_stamp
 from steadyhand.records import Times
-
-Speeds = NDArray[np.float32]
 
 LONGEST_STEP_S = 2.5  # frames further apart are not compared
 BARS_S = 0.9
@@ -52,16 +50,6 @@ EPISODE = record(
 def _end_ns(episode: State) -> int:
     """The last frame stands for one more period."""
     return int(episode.last_ns + int(episode.period_s * 1e9 + 0.5))
-
-
-@part
-def _seen_speed(joints: States, speeds: Speeds) -> float:
-    """The summed speed of the joints, less those known to move unseen; NaN if none is known."""
-    total, known = 0.0, False
-    for j in range(len(joints)):
-        if 0.0 <= speeds[j] < np.inf and joints[j].shown_s >= 0.6 * joints[j].moved_s - 0.3:
-            total, known = total + speeds[j], True
-    return total if known else np.nan
 
 
 @part
@@ -109,7 +97,7 @@ def _judge_frame(
     if dt_s > 0.0:
         clear = not spoilt and not frozen.opened and picture.span.kind == NONE
         seen = change if clear else np.nan
-        judge_lag(episode.lag, _seen_speed(joints, speeds), seen, now, dt_s, events)
+        judge_lag(episode.lag, seen_speed(joints, speeds), seen, now, dt_s, events)
         episode.period_s += (dt_s - period_s) * (0.1 if period_s else 1.0)
     episode.last_ns, episode.started, episode.lost = now, True, False
 

@@ -1,4 +1,4 @@
-"""Opens, closes and withdraws `camera_freeze`, and learns which joints the picture follows."""
+"""Opens, closes and withdraws `camera_freeze`."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,14 @@ from steadyhand.detectors.camera.events import (
     States,
     emit,
 )
+from steadyhand.detectors.camera.following import have_travelled, joint_speeds, learn_joints
 from steadyhand.detectors.camera.holds import (
-    CODING_NOISE,
     EXACT,
     HOLD,
     IDENTICAL,
     MOTION,
     NEAR,
-    TRAVEL,
+    WORST_CODING_NOISE,
     extend,
     is_repeat,
     looks_frozen,
@@ -28,37 +28,37 @@ from steadyhand.detectors.camera.holds import (
     was_frozen,
 )
 from steadyhand.detectors.compiled import State, part, record
-from steadyhand.detectors.motion import MOVING
+from steadyhand.detectors.motion import STIRRING
 
 SHORTEST_S = 0.24
 SHORTEST_STUTTERING_S = 0.39  # for a camera whose habit of shorter stalls is one `rate` notice
 STALL_S = 0.12
 STUTTERS = 1.5  # how many recent stalls make a habit
 STUTTER_MEMORY_S = 20.0
+STIRRED_S = 0.6  # how long after the joints stop the picture may still be following them
 
 FROZEN = record(
     ("span", EVENT),
     ("holds", HOLD, (2,)),
-    ("last", np.float64),  # the changes of the last two frames
-    ("earlier", np.float64),
+    ("changes", np.float64, (3,)),  # of the last three frames, oldest first
     ("stutters", np.float64),
+    ("stirred_s", np.float64),  # what is left of STIRRED_S
     ("reported_ns", np.int64),  # the end of the last freeze
     ("opened", np.bool_),
     ("reported", np.bool_),
+    ("rests_exactly", np.bool_),  # as a simulator does, and a sensor's noise prevents
     ("ever_changed", np.bool_),
-)
-
-JOINT = record(
-    ("moved_s", np.float64),
-    ("shown_s", np.float64),  # of which the picture changed too
-    ("travel", np.float64),  # since it last did
-    ("followed", np.bool_),  # false for the other arm, seen from a wrist
 )
 
 
 @part
 def _lasts(hold: State, end_ns: int, seconds: float) -> bool:
     return bool(hold.frames >= 2 and end_ns - hold.start_ns >= seconds * 1e9)
+
+
+@part
+def _is_brief(hold: State) -> bool:
+    return not _lasts(hold, hold.end_ns, SHORTEST_STUTTERING_S)
 
 
 @part
@@ -86,9 +86,10 @@ def _decide(state: State, level: int, now_ns: int, events: Events) -> None:
         _report(state, hold, CLOSED, now_ns, events)
     elif state.opened and level == NEAR and state.span.start_ns < hold.end_ns:
         _report(state, hold, WITHDRAWN, now_ns, events)
+    elif level == EXACT and is_new and not _is_brief(hold):
+        state.rests_exactly = True
     if level == EXACT and hold.identical >= 3 and _lasts(hold, hold.end_ns, STALL_S):
-        brief = not _lasts(hold, hold.end_ns, SHORTEST_STUTTERING_S)
-        state.stutters = min(state.stutters + brief, 4.0 * STUTTERS)
+        state.stutters = min(state.stutters + _is_brief(hold), 4.0 * STUTTERS)
     hold.frames, hold.in_a_row, hold.leap = 0, 0, 0.0
 
 
@@ -98,53 +99,20 @@ def settle(state: State, joints: States, end_ns: int, events: Events) -> None:
     holds = state.holds
     for level in range(2):
         if holds[level].leap > 0.0:
-            holds[level].after = holds[level].after or holds[level].leap
+            holds[level].after = holds[level].after or 1.5 * holds[level].leap  # if unseen
             _decide(state, level, end_ns, events)
         holds[level].end_ns = end_ns
     if state.opened:
-        followed = travelled = 0
-        for j in range(len(joints)):
-            followed += joints[j].followed
-            travelled += joints[j].followed and joints[j].travel > TRAVEL
-        # Of two arms that set off together, half of the followed joints may be the other's.
-        unseen = travelled > 0.6 * followed or not state.ever_changed
+        unseen = have_travelled(joints) or not state.ever_changed
         exact, near = holds[EXACT], holds[NEAR]
-        same = _lasts(exact, end_ns, SHORTEST_S) and looks_frozen(exact, True)
-        frozen = (same and (unseen or exact.entry > MOTION)) or (
-            unseen and near.frames > 0 and looks_frozen(near, False)
+        same = _lasts(exact, end_ns, SHORTEST_S) and looks_frozen(exact, True, False)
+        frozen = (same and (unseen or (exact.entry > MOTION and not exact.slowing))) or (
+            unseen and near.frames > 0 and looks_frozen(near, False, False)
         )
         _report(state, near, CLOSED if frozen else WITHDRAWN, end_ns, events)
     for level in range(2):
         holds[level].frames = holds[level].in_a_row = 0
-    state.last = state.earlier = 0.0
-
-
-@part
-def _watch_joints(
-    state: State,
-    joints: States,
-    speeds: NDArray[np.float32],
-    learning: bool,
-    change: float,
-    dt_s: float,
-) -> tuple[float, float]:
-    """The speeds of the fastest joint, and the fastest that the picture follows; -1 if unknown."""
-    fastest = followed = -1.0
-    shown = max(change, state.last) > CODING_NOISE
-    suspect = state.opened or state.holds[EXACT].frames > 1
-    for j in range(len(joints)):
-        joint, speed = joints[j], float(speeds[j])
-        if speed >= 0.0:
-            fastest = max(fastest, speed)
-            # A picture that has never changed has shown nothing about which joints it follows.
-            if joint.followed or not state.ever_changed:
-                followed = max(followed, speed)
-            joint.travel = 0.0 if change > MOTION else joint.travel + speed * dt_s
-        if learning and speed > MOVING and not suspect:
-            joint.moved_s += dt_s
-            joint.shown_s += dt_s * shown
-            joint.followed = joint.moved_s >= 0.3 and joint.shown_s >= 0.85 * joint.moved_s
-    return fastest, followed
+    state.changes[0] = state.changes[1] = state.changes[2] = 0.0
 
 
 @part
@@ -159,22 +127,29 @@ def judge_motion(
     events: Events,
 ) -> None:
     """Judge one frame, given how much it differs from the one `dt_s` earlier."""
-    fastest, followed = _watch_joints(state, joints, speeds, learning, change, dt_s)
-    entry = max(state.last, state.earlier)  # two frames hold one new picture at half rate
+    changes, last = state.changes, state.changes[2]
+    if learning and not state.opened and state.holds[EXACT].frames <= 1:
+        learn_joints(joints, speeds, max(change, last), dt_s)
+    fastest, followed = joint_speeds(joints, speeds, max(change, last), state.ever_changed, dt_s)
+    state.stirred_s = STIRRED_S if fastest > STIRRING else state.stirred_s - dt_s
+    entry = max(last, changes[1])
     for level in range(2):
         hold = state.holds[level]
         if hold.leap > 0.0:
+            if hold.waited == 0 and 6.0 * hold.leap < change and hold.leap < WORST_CODING_NOISE:
+                hold.leap, hold.end_ns = change, t_ns  # that was only the last repeat, coded anew
+                continue
             hold.after, hold.waited = max(hold.after, change), hold.waited + 1
             if hold.waited < 2 and (dt_s < 0.15 or change < IDENTICAL):
                 continue
             _decide(state, level, t_ns, events)
         if is_repeat(hold, level == EXACT, change, entry):
             if hold.frames == 0:
-                start(hold, t_ns, entry)
+                start(hold, t_ns, state.changes, state.stirred_s > 0.0)
             extend(hold, change, fastest, followed, dt_s)
         elif hold.frames >= 2:
             # What passed for a keyframe may have been a small leap.
-            hold.leap = max(change, state.last)
+            hold.leap = max(change, last)
             hold.end_ns = t_ns
         else:
             hold.frames = hold.in_a_row = 0
@@ -183,10 +158,14 @@ def judge_motion(
         hold = state.holds[level]
         # This frame stands until the next.
         waiting = hold.leap == 0.0 and _lasts(hold, t_ns + int(dt_s * 1e9), SHORTEST_S)
-        if waiting and not state.opened and looks_frozen(hold, level == EXACT):
+        if (
+            waiting
+            and not state.opened
+            and looks_frozen(hold, level == EXACT, not state.rests_exactly)
+        ):
             _report(state, hold, OPEN, t_ns, events)
 
-    state.ever_changed = state.ever_changed or min(change, state.last) >= IDENTICAL
+    state.ever_changed = state.ever_changed or min(change, last) >= IDENTICAL
     state.ever_changed = state.ever_changed or change > MOTION
     state.stutters *= 1.0 - dt_s / STUTTER_MEMORY_S
-    state.earlier, state.last = state.last, change
+    changes[0], changes[1], changes[2] = changes[1], last, change

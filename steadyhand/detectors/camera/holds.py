@@ -5,6 +5,7 @@ one frame. Joints that the picture follows add a third witness where there are a
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadyhand.detectors.compiled import State, part, record
 from steadyhand.detectors.motion import STIRRING
@@ -33,6 +34,8 @@ HOLD = record(
     ("watched_s", np.float64),  # for how long the joints' speeds were known
     ("travel", np.float64),  # of the fastest joint
     ("due", np.float64),  # of the fastest that the picture follows
+    ("slowing", np.bool_),  # the scene was coming to rest
+    ("driven", np.bool_),  # whatever moved going in may have been the robot
 )
 
 
@@ -46,8 +49,12 @@ def is_repeat(hold: State, exact: bool, change: float, entry: float) -> bool:
 
 
 @part
-def start(hold: State, t_ns: int, entry: float) -> None:
-    hold.start_ns, hold.entry = t_ns, entry
+def start(hold: State, t_ns: int, changes: NDArray[np.float64], joints_moved: bool) -> None:
+    """Begin a hold. `changes` are the last three frames', of which some may be repeats."""
+    earliest, earlier, last = changes[0], changes[1], changes[2]
+    hold.start_ns, hold.entry = t_ns, max(last, earlier)
+    hold.slowing = 0.2 * earlier < last < 0.55 * earlier < 0.45 * earliest
+    hold.driven = joints_moved or hold.entry < CODING_NOISE
     hold.frames = hold.identical = hold.in_a_row = hold.waited = 0
     hold.noise = hold.leap = hold.after = 0.0
     hold.watched_s = hold.travel = hold.due = 0.0
@@ -63,24 +70,34 @@ def extend(hold: State, change: float, fastest: float, followed: float, dt_s: fl
     if fastest >= 0.0:
         hold.watched_s += dt_s
         hold.travel += fastest * dt_s
-        hold.due += max(followed, 0.0) * dt_s
+        hold.due += followed * dt_s
 
 
 @part
 def _is_resting(hold: State) -> bool:
-    return bool(hold.travel < STIRRING * hold.watched_s)
+    return bool(hold.driven and hold.travel < STIRRING * hold.watched_s)
 
 
 @part
-def looks_frozen(hold: State, exact: bool) -> bool:
-    """The verdict on a hold whose end has not been seen."""
+def _is_working(hold: State) -> bool:
+    return bool(hold.travel > STIRRING * hold.watched_s)
+
+
+@part
+def looks_frozen(hold: State, exact: bool, grainy: bool) -> bool:
+    """The verdict on a hold whose end has not been seen.
+
+    `grainy` says that this camera has not yet been seen to repeat exactly at rest.
+    """
     if _is_resting(hold):
         return False
     if exact:
-        return bool(hold.entry > CODING_NOISE or hold.due > 2.0 * TRAVEL)
+        stopped = hold.entry > CODING_NOISE and not hold.slowing
+        strange = grainy and hold.entry > IDENTICAL and _is_working(hold)
+        return bool(stopped or strange or hold.due > 2.0 * TRAVEL)
     # A live sensor's noise leaves few frames identical, even after coding.
     witnessed = hold.identical >= 0.3 * hold.frames or hold.due > 2.0 * TRAVEL
-    return bool(witnessed and hold.entry > max(MOTION, 6.0 * hold.noise))
+    return bool(witnessed and not hold.slowing and hold.entry > max(MOTION, 6.0 * hold.noise))
 
 
 @part
@@ -92,20 +109,25 @@ def was_frozen(hold: State, exact: bool, stutters: bool) -> bool:
     if _is_resting(hold):  # only something else in the scene can have moved
         return bool(exact and caught_up and leap > MOTION and (brief or entry > MOTION))
     if exact:
+        if leap < max(CODING_NOISE, 0.6 * after):  # the scene is still, or only now sets off
+            return False
         if entry > WORST_CODING_NOISE or (brief and entry > CODING_NOISE):
-            return bool(leap > CODING_NOISE and (brief or due or leap > 0.7 * after))
-        if brief and caught_up and hold.identical >= 3 and entry > IDENTICAL:
-            return bool(leap > CODING_NOISE)
+            return bool(caught_up or not hold.slowing or leap > after)
+        if brief and entry > IDENTICAL and hold.identical >= 3:
+            return bool(caught_up or (_is_working(hold) and leap > after))
         return bool(leap > WORST_CODING_NOISE and (caught_up or (due and leap > after)))
     if leap < max(MOTION, 4.0 * noise):
         return False
     stopped = entry > max(1.5 * CODING_NOISE, 2.5 * noise)
-    if due:
-        return bool((stopped and leap > 0.7 * after) or (brief and caught_up))
-    if hold.identical < (0.5 if stutters else 0.3) * hold.frames:
-        dead = entry > max(MOTION, 8.0 * noise)
-        return bool(dead and caught_up and leap > entry and not stutters)
     # In fast motion, or over few frames, a leap is hardly larger than the next step.
     saturated = hold.frames <= 3 or leap > 6.0 * MOTION
-    stopped_and_leapt = stopped and (caught_up or (saturated and leap > 0.75 * after))
-    return bool(stopped_and_leapt or (brief and leap > 4.0 * after))
+    leapt = caught_up or (saturated and not hold.slowing and leap > 0.75 * after)
+    if due:
+        return bool((stopped and leapt) or (brief and caught_up))
+    if hold.identical < (0.5 if stutters else 0.3) * hold.frames:
+        dead = entry > max(MOTION, 8.0 * noise)
+        resumed = stopped and after > 0.5 * entry and leap > max(2.0 * after, 2.0 * entry)
+        abrupt = dead and caught_up and leap > entry
+        stark = entry > 25.0 * noise and leap > 0.75 * max(entry, after)
+        return bool(not stutters and (abrupt or resumed or stark))
+    return bool((stopped and leapt) or (brief and leap > 4.0 * after > 4.0 * CODING_NOISE))

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from steadyhand.detectors.camera.events import EVENT
+from steadyhand.detectors.camera.following import JOINT
 from steadyhand.detectors.camera.frames import EPISODE, judge_frames
-from steadyhand.detectors.camera.frozen import JOINT, STUTTERS
+from steadyhand.detectors.camera.frozen import STUTTERS
 from steadyhand.detectors.camera.measures import MEASURES, Measures
 from steadyhand.detectors.camera.traits import CameraTraits
 from steadyhand.detectors.camera.usual import WARM_UP_S, usual_from
@@ -121,7 +122,7 @@ class CameraJudge:
     def _start_episode(self) -> None:
         self._episode = np.zeros(1, EPISODE)
         self._episode["lag"]["lag_s"] = math.nan
-        self._joints["travel"] = 0.0
+        self._joints["travel"] = self._joints["drive"] = 0.0
         if self._traits is None:
             usual_s = median(self.lags_s) if self.lags_s else None
         else:

@@ -17,7 +17,7 @@ LOOK = record(
     ("pace", np.float64),  # log(1 + speed / SLOW)
     *((name, np.float64) for name in ("sharpness", "detail", "structure")),  # logs
     *((name, np.float64) for name in ("contrast", "brightness", "highlights")),  # logs
-    *((name, np.float64) for name in ("shadows", "dark", "bright", "blank")),
+    *((name, np.float64) for name in ("shadows", "dark", "bright", "blank", "likeness")),
     ("turnover", np.float64),  # a running sum of unlikeness: it grows as the scene changes
 )
 
@@ -50,7 +50,7 @@ def speeds(t_ns: Times, measures: States) -> NDArray[np.float64]:
 def take_look(look: State, last: State, row: State, t_ns: int, dt_s: float) -> None:
     """Fill `look` from a row of measures. `dt_s` is the time since `last`, or 0 if it is stale."""
     look.t_ns = t_ns
-    look.speed, look.turnover = 0.0, last.turnover
+    look.speed, look.turnover, look.likeness = 0.0, last.turnover, row.likeness
     if dt_s > 0.0 and row.shift >= 0.0:
         look.speed = _speed(row.shift, dt_s, last.speed)
         look.turnover += 1.0 - row.likeness
@@ -89,8 +89,10 @@ def outright_fault(look: State, usual: State) -> int:
     if known:
         shift = look.brightness - usual.brightness
         clipped = look.bright - usual.bright if shift > 0 else look.dark - usual.dark
-        limit = (0.35 if shift > 0 else 0.7) * (2.2 if moves(usual) else 1.0)
+        limit = (0.6 if shift > 0 else 1.5) if moves(usual) else (0.35 if shift > 0 else 0.7)
         limit = max(limit, 4.0 * usual.brightness_spread)
+        if look.bright > usual.bright + 0.25 or (shift < -0.9 and look.highlights < MURKY + 0.2):
+            return EXPOSURE
         if abs(shift) > limit and (clipped > CLIPPED or abs(shift) > 1.5 * limit):
             return EXPOSURE
     if look.detail - 2.0 * look.contrast < OUT_OF_FOCUS - 0.3 * look.pace:
@@ -109,6 +111,7 @@ def is_dimmed(look: State, before: State) -> bool:
     gain = look.brightness - before.brightness
     return bool(
         DIMMEST < gain < 0.0
+        and look.likeness > 0.35
         and abs(look.contrast - before.contrast - gain) < 0.35
         and abs(look.structure - before.structure - 2.0 * gain) < 0.9
     )
@@ -155,3 +158,18 @@ def focus_step(look: State, before: State) -> float:
     # Coding makes the finest scale flicker, and sensor noise props it up: neither alone decides.
     size = min(max(abs(sharpness + detail) / 2.0, abs(detail)), 2.0 * abs(detail))
     return float(np.sign(detail) * max(size - 2.0 * max(np.sign(detail) * contrast, 0.0), 0.0))
+
+
+@part
+def step_of(kind: int, look: State, before: State) -> float:
+    """The change in what this kind of fault alters."""
+    if kind == BLUR:
+        return focus_step(look, before)
+    if kind == EXPOSURE:
+        return float(look.brightness - before.brightness + 0.5 * (look.bright - before.bright))
+    return float(look.structure - before.structure + look.contrast - before.contrast)
+
+
+@part
+def is_unchanged(kind: int, look: State, before: State) -> bool:
+    return abs(step_of(kind, look, before)) < (0.08 if kind == EXPOSURE else 0.25)

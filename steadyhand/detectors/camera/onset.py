@@ -4,59 +4,27 @@ It begins where the picture is wrong outright, or steps away from what it was a 
 are what tell a fault from a wrist camera nearing a bare table, which gets there gradually.
 """
 
-import numpy as np
-
-from steadyhand.detectors.camera.events import BLOCKED, BLUR, EVENT, EXPOSURE, NONE
+from steadyhand.detectors.camera.events import BLOCKED, BLUR, EXPOSURE, NONE
 from steadyhand.detectors.camera.looks import (
-    CLIPPED,
-    LOOK,
     exposure_step,
     focus_step,
     is_covered,
-    is_dimmed,
+    is_unchanged,
     outright_fault,
 )
-from steadyhand.detectors.camera.usual import WARM_UP_S
-from steadyhand.detectors.compiled import State, part, record
-
-HISTORY = 64  # frames
-RAMP_NS = 350_000_000  # a fault may take this long to set in
-EXPOSURE_STEP = np.log(1.35)
-FAINT_BLUR_STEP, BLUR_STEP = np.log(1.55), np.log(3.0)
-MOTION_SLOPE = 0.4  # log sharpness that each unit of added pace may cost
-DIM, WELL_LIT, GLARING = np.log(38.0), np.log(65.0), np.log(185.0)  # brightness
-
-PICTURE = record(
-    ("history", LOOK, (HISTORY,)),
-    ("first", LOOK, (1,)),  # the episode's first look
-    ("before", LOOK, (1,)),  # the look that the span stepped away from
-    ("span", EVENT),  # in progress, unless its kind is NONE
-    ("step", np.float64),  # what began it; 0 if the picture was wrong outright
-    ("lapse_ns", np.int64),  # since when it has looked right again, if `lapsed`
-    ("frames", np.int64),  # in this episode
-    ("steady", np.int64),  # how many of the latest may be compared
-    ("calm_ns", np.int64),  # when the last span's after-effects are over
-    ("focus_unrest", np.float64),  # the recent size of steps from frame to frame
-    ("light_unrest", np.float64),
-    ("share", np.float64),  # the latest sharpness, over the usual at that speed
-    ("opened", np.bool_),
-    ("lapsed", np.bool_),
-    ("faint", np.bool_),  # not to be opened: only an equally sudden end confirms it
-    ("dimmed", np.bool_),  # it began as the same scene in less light, so it is no cover
-    ("touched", np.bool_),  # this episode has had a span
+from steadyhand.detectors.camera.spans import (
+    BLUR_STEP,
+    EXPOSURE_STEP,
+    FAINT_BLUR_STEP,
+    HISTORY,
+    RAMP_NS,
+    begin,
+    recent,
 )
+from steadyhand.detectors.camera.usual import WARM_UP_S
+from steadyhand.detectors.compiled import State, part
 
-
-@part
-def recent(state: State, frames_ago: int) -> State:
-    return state.history[(state.frames - 1 - frames_ago) % HISTORY]
-
-
-@part
-def begin(state: State, kind: int, step: float, faint: bool, start_ns: int) -> None:
-    state.span.kind, state.span.start_ns, state.span.value = kind, start_ns, np.nan
-    state.step, state.faint, state.opened, state.lapsed = step, faint, False, False
-    state.dimmed = kind == EXPOSURE and step < 0.0 and is_dimmed(recent(state, 0), state.before[0])
+MOTION_SLOPE = 0.4  # log sharpness that each unit of added pace may cost
 
 
 @part
@@ -86,38 +54,6 @@ def _softer(state: State, frames_ago: int) -> State:
 
 
 @part
-def _is_recovery(usual: State, look: State, before: State) -> bool:
-    """Whether a step in brightness is the end of bad exposure, rather than its start."""
-    if usual.seen_s >= WARM_UP_S:
-        astray = abs(before.brightness - usual.brightness)
-        if astray > max(
-            2.0 * abs(look.brightness - usual.brightness),
-            0.7 * EXPOSURE_STEP + 3.0 * usual.brightness_spread,
-        ):
-            return True
-    if not usual.learning or usual.seen_s > 3.0 * WARM_UP_S or look.bright > 3.0 * CLIPPED:
-        return False
-    glared = before.brightness > GLARING or before.bright > look.bright + 2.0 * CLIPPED
-    was_dim = before.brightness < DIM and look.shadows < 60.0
-    return bool(WELL_LIT < look.brightness < GLARING and (glared or was_dim))
-
-
-@part
-def opening_fault(state: State, usual: State, leeway: float) -> int:
-    """A fault that stood from the episode's first frame, and shows only now that it ends."""
-    if state.touched or state.steady < 2:
-        return NONE
-    look, last, first = recent(state, 0), recent(state, 1), state.first[0]
-    light = exposure_step(last, look)
-    if abs(light) > leeway * (EXPOSURE_STEP + 1.5 * state.light_unrest):
-        stood = abs(first.brightness - last.brightness) < 0.5 * abs(light)
-        return EXPOSURE if stood and _is_recovery(usual, look, last) else NONE
-    gain = focus_step(look, last) - MOTION_SLOPE * max(last.pace - look.pace, 0.0)
-    stood = focus_step(first, last) < 0.5 * gain
-    return BLUR if stood and gain > leeway * (BLUR_STEP + 2.0 * state.focus_unrest) else NONE
-
-
-@part
 def look_for_onset(state: State, usual: State, leeway: float) -> None:
     """Begin a span at the latest frame, if one is called for."""
     look = recent(state, 0)
@@ -140,11 +76,16 @@ def look_for_onset(state: State, usual: State, leeway: float) -> None:
             if slowly != NONE:
                 kind, step, faint, before = slowly, size, False, earlier
                 start_ns = recent(state, ago // 2).t_ns
-        if kind == EXPOSURE and _is_recovery(usual, look, before):
-            kind, start_ns = NONE, look.t_ns
+        if kind == EXPOSURE and usual.seen_s >= WARM_UP_S:
+            # A step towards the usual is likelier the end of a fault that crept in unseen.
+            astray = abs(before.brightness - usual.brightness)
+            faint = abs(look.brightness - usual.brightness) < astray
         state.before[0] = before
     outright = outright_fault(look, usual)
     if outright != NONE and (kind == NONE or (faint and outright > BLUR)):
         kind, step, faint = outright, 0.0, False
+        state.before[0] = look
+        if not state.touched and is_unchanged(kind, look, state.first[0]):
+            start_ns = state.first[0].t_ns  # it only took until now to be sure
     if kind != NONE:
         begin(state, kind, step, faint, start_ns)

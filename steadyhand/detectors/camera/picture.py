@@ -5,7 +5,6 @@ import numpy as np
 from steadyhand.detectors.camera.events import (
     BLOCKED,
     BLUR,
-    CLOSED,
     EXPOSURE,
     NONE,
     OPEN,
@@ -16,75 +15,34 @@ from steadyhand.detectors.camera.events import (
 from steadyhand.detectors.camera.looks import (
     DIMMEST,
     FLAT,
-    blur_limit,
     focus_step,
     is_covered,
+    is_unchanged,
     outright_fault,
+    step_of,
     take_look,
 )
-from steadyhand.detectors.camera.onset import (
+from steadyhand.detectors.camera.onset import look_for_onset, sudden_fault
+from steadyhand.detectors.camera.opening import opening_fault, report_opening, was_backwards
+from steadyhand.detectors.camera.spans import (
+    DOUBT_NS,
     EXPOSURE_STEP,
     FAINT_BLUR_STEP,
     RAMP_NS,
+    SHORTEST_NS,
     begin,
-    look_for_onset,
-    opening_fault,
+    end_span,
+    note_worst,
     recent,
-    sudden_fault,
 )
 from steadyhand.detectors.camera.usual import expected_sharpness, learn, moves
 from steadyhand.detectors.compiled import State, part
 from steadyhand.records import SECOND_NS
 
-SHORTEST_NS = 250_000_000
 SETTLE_NS = 700_000_000  # for this long, a span may turn out to have a worse cause
-RECOVERY_NS = SECOND_NS  # for a hand to leave the view, and auto-exposure to follow
-DOUBT_NS = 3 * SECOND_NS  # a faint step must be undone by then
-NEW_NORM_NS = 20 * SECOND_NS  # a step to a passable picture stops being a fault
+NEW_NORM_NS = 12 * SECOND_NS  # a step to a passable picture stops being a fault
 DEEPEST_STEP = 2.5  # steps beyond this tell more about the scene than about the fault
 UNREST_S = 0.6
-
-
-@part
-def end_span(state: State, end_ns: int, confirmed: bool, events: Events) -> None:
-    """Report the span in progress, if it was opened or its end has just confirmed it."""
-    span = state.span
-    if not state.opened:
-        span.raised_ns = end_ns
-    if state.opened or (confirmed and end_ns - span.start_ns >= 1.9 * SHORTEST_NS):
-        emit(events, span, CLOSED, end_ns)
-        state.calm_ns = end_ns + RECOVERY_NS * (span.kind == BLOCKED)
-        state.steady, state.touched = 1, True
-    elif not state.faint:
-        state.steady = 1  # or the way back from a flash would be a step of its own
-    span.kind, state.opened = NONE, False
-
-
-@part
-def _step(kind: int, look: State, before: State) -> float:
-    """The change in what this kind of fault alters."""
-    if kind == BLUR:
-        return focus_step(look, before)
-    if kind == EXPOSURE:
-        return float(look.brightness - before.brightness + 0.5 * (look.bright - before.bright))
-    return float(look.structure - before.structure + look.contrast - before.contrast)
-
-
-@part
-def _note_worst(state: State, usual: State, look: State) -> None:
-    """Keep the span's most extreme value, and what it is measured against."""
-    span, before, stepped = state.span, state.before[0], state.step != 0.0
-    if span.kind == BLUR:
-        value = np.exp(focus_step(look, before)) if stepped else state.share
-        limit = np.exp(-FAINT_BLUR_STEP if stepped else -blur_limit(usual))
-    elif span.kind == EXPOSURE:
-        value = np.expm1(look.brightness)
-        limit = np.expm1(before.brightness if stepped else usual.brightness)
-    else:
-        value, limit = np.exp(look.contrast) - 0.5, np.nan
-    brighter = span.kind == EXPOSURE and value > (limit or 128.0)
-    if not (span.value >= value if brighter else span.value <= value):
-        span.value, span.limit = value, limit
 
 
 @part
@@ -94,9 +52,9 @@ def _worsens(state: State, outright: int, leeway: float, events: Events) -> bool
     age_ns, stepped = look.t_ns - span.start_ns, state.step != 0.0
     worse, step, faint = sudden_fault(state, recent(state, 1), leeway)
     keeps_before = False
-    if not (state.dimmed and look.brightness - before.brightness > DIMMEST - 0.4):
+    if not (state.dimmed and look.brightness - before.brightness > DIMMEST - 0.1):
         if stepped and age_ns <= SETTLE_NS and is_covered(look, before):
-            worse, step, keeps_before = BLOCKED, _step(BLOCKED, look, before), True
+            worse, step, keeps_before = BLOCKED, step_of(BLOCKED, look, before), True
         elif outright == BLOCKED and worse != BLOCKED:
             softened = span.kind == BLUR and look.contrast > before.contrast - 0.5
             explained = stepped and (softened or (age_ns > SETTLE_NS and not state.faint))
@@ -104,7 +62,8 @@ def _worsens(state: State, outright: int, leeway: float, events: Events) -> bool
                 worse, step = BLOCKED, 0.0
     if outright == EXPOSURE and worse == NONE and (state.faint or not stepped):
         worse = EXPOSURE
-    if not (worse > span.kind or (worse == span.kind and state.faint and not faint)):
+    deepens = worse == span.kind and state.faint and not faint and step * state.step > 0.0
+    if not (worse > span.kind or deepens):
         return False
 
     start_ns = span.start_ns
@@ -115,6 +74,8 @@ def _worsens(state: State, outright: int, leeway: float, events: Events) -> bool
         emit(events, span, WITHDRAWN, look.t_ns)
     if not keeps_before and (start_ns == look.t_ns or not stepped):
         state.before[0] = recent(state, 1)
+    if step == 0.0:
+        state.before[0] = look
     begin(state, worse, step, False, start_ns)
     return True
 
@@ -128,32 +89,41 @@ def _follow(state: State, usual: State, leeway: float, events: Events) -> None:
     if _worsens(state, outright, leeway, events):
         return
 
+    if was_backwards(state, usual):
+        emit(events, span, WITHDRAWN, now)
+        report_opening(state, usual, EXPOSURE, state.first[0], span.start_ns, events)
+        return
+
     wrong = outright >= span.kind
     if state.step != 0.0:
         depth, sign = min(abs(state.step), DEEPEST_STEP), np.sign(state.step)
-        back = -sign * _step(span.kind, look, recent(state, 1))
-        left = sign * _step(span.kind, look, before)
+        back = -sign * step_of(span.kind, look, recent(state, 1))
+        left = sign * step_of(span.kind, look, before)
         least = FAINT_BLUR_STEP if span.kind == BLUR else EXPOSURE_STEP
         # The older a span, the less its `before` says about the scene that it ends in.
         undone = back > max(0.8 * least, 0.4 * depth) and (
             left < 0.5 * abs(state.step) or age_ns > SETTLE_NS
         )
-        flickered = state.faint and look.sharpness > before.sharpness - 0.5 * FAINT_BLUR_STEP
+        flickered = state.faint and span.kind == BLUR
+        flickered = flickered and look.sharpness > before.sharpness - 0.5 * FAINT_BLUR_STEP
         if (undone and not span.kind == outright == BLOCKED) or flickered:
-            sudden = undone and leeway == 1.0 and back > least + state.focus_unrest
+            sudden = leeway == 1.0 and back > least + state.focus_unrest
+            sudden = undone and (sudden or span.kind == EXPOSURE)
             end_span(state, now, sudden, events)
             return
         stale = moves(usual) and look.turnover - before.turnover > 2.0
         expired = age_ns > (DOUBT_NS if state.faint or stale else NEW_NORM_NS)
         state.faint = state.faint and not wrong
         wrong = wrong or (left > 0.25 * depth and not expired)
-    elif span.kind == BLOCKED and state.opened:
-        wrong = outright != NONE  # a cover that is being lifted
+    else:
+        lifting = span.kind == BLOCKED and state.opened and outright != NONE
+        glaring = before.bright > 0.25 and look.bright > 0.25 * before.bright
+        wrong = wrong or lifting or glaring or is_unchanged(span.kind, look, before)
 
     if wrong:
         state.lapsed = False
         if not state.opened and not state.faint and age_ns >= SHORTEST_NS:
-            _note_worst(state, usual, look)
+            note_worst(state, usual, look)
             state.opened, span.raised_ns = True, now
             emit(events, span, OPEN, now)
         return
@@ -171,13 +141,7 @@ def _watch(state: State, usual: State, leeway: float, events: Events) -> bool:
     if kind == NONE:
         look_for_onset(state, usual, leeway)
         return False
-    look, last = recent(state, 0), recent(state, 1)
-    state.before[0] = look
-    begin(state, kind, _step(kind, last, look), False, state.first[0].t_ns)
-    _note_worst(state, usual, last)
-    if usual.learning and usual.seen_s <= (look.t_ns - state.span.start_ns) / SECOND_NS + 0.1:
-        usual.seen_s = 0.0  # all that it has learnt was the fault
-    end_span(state, look.t_ns, True, events)
+    report_opening(state, usual, kind, recent(state, 1), recent(state, 0).t_ns, events)
     return True
 
 
@@ -207,7 +171,7 @@ def judge_picture(
 
     if state.span.kind != NONE:
         if not state.lapsed:
-            _note_worst(state, usual, look)
+            note_worst(state, usual, look)
     elif was == NONE and not ended and dt_s > 0.0:
         if row.change > 0.0:
             weight = min(dt_s / UNREST_S, 0.3)
@@ -217,7 +181,7 @@ def judge_picture(
         if usual.learning and t_ns >= state.calm_ns:
             learn(usual, look, dt_s)
 
-    unnoticed = state.faint and state.calm_ns != t_ns
+    unnoticed = state.faint and state.calm_ns < t_ns
     edge = ended or (state.span.kind != was and not unnoticed)
     uncovering = t_ns < state.calm_ns and row.likeness < 0.9
     return bool(edge or uncovering or state.span.kind == BLOCKED or look.contrast < FLAT)

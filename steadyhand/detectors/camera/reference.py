@@ -1,46 +1,64 @@
 """The views that a profile keeps of each camera, against which a live rig is compared."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import cast
 
+import cv2
 import numpy as np
 
 from steadyhand.detectors.camera.measures import VIEW_HEIGHT, VIEW_WIDTH, Measures
-from steadyhand.detectors.camera.traits import CameraTraits, Reference
-from steadyhand.detectors.camera.view import View, view_of
-from steadyhand.records import JointBlock, MeasuredFrames, Times
+from steadyhand.detectors.camera.meter import FrameMeter
+from steadyhand.detectors.camera.traits import Reference
+from steadyhand.detectors.camera.view import FAINTEST_CONTRAST, View, view_of
+from steadyhand.luma import full_range
+from steadyhand.records import Floats, Frame, JointBlock, Pixels, Times
 
-MOST_EPISODES = 8
-GLANCE_FRAMES = VIEW_HEIGHT  # each frame keeps one row of the view
-
-
-def with_references(
-    cameras: Mapping[str, CameraTraits], episodes: Sequence[Sequence[JointBlock | MeasuredFrames]]
-) -> dict[str, CameraTraits]:
-    """Add how some episodes began, and for a fixed camera, how they looked on the whole."""
-    stride = max(-(-len(episodes) // MOST_EPISODES), 1)
-    found: dict[str, list[Reference]] = {name: [] for name in cameras}
-    for episode in episodes[::stride]:
-        blocks = [each for each in episode if isinstance(each, JointBlock) and len(each.t_ns)]
-        for frames in episode:
-            if isinstance(frames, MeasuredFrames) and frames.stream in cameras:
-                first = slice(GLANCE_FRAMES)
-                pose = pose_during(frames.t_ns[first], blocks)
-                found[frames.stream] += _reference(frames.measures[first], pose)
-                if not cameras[frames.stream].moves:
-                    found[frames.stream] += _reference(frames.measures, {})
-    return {name: cameras[name].model_copy(update={"views": tuple(found[name])}) for name in found}
+MOST_EPISODES = 12
 
 
-def pose_during(t_ns: Times, blocks: Sequence[JointBlock]) -> dict[str, tuple[float, float]]:
-    """Each joint's reading at the first and the last of these times."""
-    pose = {}
-    for block in blocks if len(t_ns) else ():
-        rows = np.abs(block.t_ns - t_ns[[0, -1], None]).argmin(axis=1)
-        for name, (first, last) in zip(block.names, block.position[rows].T.tolist(), strict=True):
-            if np.isfinite(first + last):
-                pose[name] = float(f"{first:.4g}"), float(f"{last:.4g}")
-    return pose
+def spread(episodes: int) -> range:
+    """Which of so many episodes give their views."""
+    return range(0, episodes, max(-(-episodes // MOST_EPISODES), 1))
+
+
+def usual_views(episodes: Sequence[Measures]) -> tuple[Reference, ...]:
+    """A fixed camera's view in some episodes. A carried camera has none."""
+    views = {index: view for index in spread(len(episodes)) if (view := view_of(episodes[index]))}
+    steady = {index: view for index, view in views.items() if view.steady}
+    if len(steady) <= 0.6 * len(views):
+        return ()
+    return tuple(Reference(sample=index, picture=_text(view)) for index, view in steady.items())
+
+
+def start_view(sample: int, frame: Frame, blocks: Sequence[JointBlock]) -> tuple[Reference, ...]:
+    """An episode's first frame with the robot's pose, unless it shows nothing."""
+    meter = FrameMeter()
+    meter.measure(frame)
+    view = glance(meter, frame)
+    if view.picture.std() < FAINTEST_CONTRAST:
+        return ()
+    poses = poses_at(np.array([frame.t_ns]), blocks)
+    pose = {name: float(f"{x[0]:.4g}") for name, x in poses.items() if np.isfinite(x[0])}
+    return (Reference(sample=sample, picture=_text(view), pose=pose),)
+
+
+def glance(meter: FrameMeter, frame: Frame) -> View:
+    """The frame that was measured last, on the scale of `view_of`."""
+    assert meter.thumbnail is not None
+    small = cv2.resize(meter.thumbnail, (VIEW_WIDTH, VIEW_HEIGHT), interpolation=cv2.INTER_AREA)
+    return View(full_range(cast(Pixels, small), frame.encoding), steady=True)
+
+
+def poses_at(t_ns: Times, blocks: Sequence[JointBlock]) -> dict[str, Floats]:
+    """Each joint's readings at these times."""
+    poses = {}
+    for block in (each for each in blocks if len(each.t_ns)):
+        rows = np.searchsorted(np.maximum.accumulate(block.t_ns), t_ns).clip(
+            max=len(block.t_ns) - 1
+        )
+        poses |= dict(zip(block.names, block.position[rows].T, strict=True))
+    return poses
 
 
 def view_in(reference: Reference) -> View:
@@ -48,7 +66,5 @@ def view_in(reference: Reference) -> View:
     return View(picture.reshape(VIEW_HEIGHT, VIEW_WIDTH), steady=True)
 
 
-def _reference(measures: Measures, pose: dict[str, tuple[float, float]]) -> list[Reference]:
-    if (view := view_of(measures)) is None or not view.steady:
-        return []
-    return [Reference(picture=base64.b64encode(view.picture.tobytes()).decode(), pose=pose)]
+def _text(view: View) -> str:
+    return base64.b64encode(view.picture.tobytes()).decode()

@@ -10,10 +10,12 @@ from steadyhand.traits import Traits
 class Reference(Traits):
     """What a camera showed in one episode, for `preflight`."""
 
+    sample: int
+    """Which of the fitted episodes it is from."""
     picture: str = Field(pattern=r"^[A-Za-z0-9+/]{1024}$")
     """32 by 24 grey levels, in base64."""
-    pose: dict[str, tuple[float, float]] = Field(default_factory=dict)
-    """Each joint's reading as the picture began and as it ended. Empty for a whole episode."""
+    pose: dict[str, float] | None = None
+    """Each joint's reading, for an episode's first frame. None: the median of the episode."""
 
 
 class CameraTraits(Traits):
