@@ -30,6 +30,7 @@ class JointTraits(Traits):
     step: float = Field(0.0, ge=0)  # of the encoder
     noise: float = Field(0.0, ge=0)  # standard deviation of a reading
     leap: float = Field(0.0, ge=0)  # 90th percentile of the change in a row's step
+    stepwise: float = Field(0.0, ge=0)  # the share of its moves that last a single row
     velocity: float = Field(0.0, ge=0)  # 99th percentile in motion, per second
     acceleration: float = Field(0.0, ge=0)  # likewise, per second squared
     jerk: float = Field(0.0, ge=0)  # 90th percentile in motion, per second cubed
@@ -50,4 +51,4 @@ class StreamTraits(Traits):
     lag_s: float | None = None  # how far the state trails the action
     lag_spread_s: float = Field(0.0, ge=0)  # its robust standard deviation over episodes
     delay_s: float | None = None  # how far its steps trail the action's, which is steadier
-    delay_spread_s: float = Field(0.0, ge=0)  # likewise, over windows of motion
+    delay_margin_s: float = Field(0.0, ge=0)  # how far that wanders on a healthy rig

@@ -49,7 +49,7 @@ def redo_reasons(
         elif kind.remedy in ("repair", "split") and stream in extents:
             extent = extents[stream]
             start_ns, end_ns = finding.start_ns or 0, finding.end_ns or 0
-            rows = round(abs(end_ns - start_ns) / extent.period_ns)
+            rows = int(abs(end_ns - start_ns) / extent.period_ns + 0.25)
             rows += -1 if finding.kind == "gap" else 1  # a gap's ends are good rows
             defective[stream] = defective.get(stream, 0) + rows
             if finding.kind == "freeze":

@@ -10,6 +10,7 @@ from steadyhand.detectors.joints.rig import ERROR, LANES, RING, flushed, lanes, 
 from steadyhand.detectors.simd import groups, some, where
 
 HISTORY = 256  # samples of command kept: over two seconds at the fastest sample rate
+LATE_S = 0.3  # an error that this much extra lag would explain is for the lag check
 TREND_S = 2.0  # what changes more slowly than this is an offset, not motion
 OFFSET_RAD = 0.08  # gravity alone can leave a soft joint half of this behind
 UNITS_RATIO = 1.8
@@ -86,6 +87,8 @@ def measure_following(state: State, row: int) -> None:
     """Measure the tracking error, and add to the episode's sums."""
     rig, follow, intake, leaps = state.rig, state.follow, state.intake, state.leaps
     weight = min(rig.period_s * rig.stride / TREND_S, 1)
+    back = follow.delay + rows_in(rig, LATE_S) // rig.stride
+    older = state.orders.command[max(follow.samples - 1 - back, 0) % HISTORY]
     for j in groups(rig.width):
         position, aim, command = leaps.position[j], follow.aim[j], intake.command[row % RING][j]
         sound = (intake.settled[j] > 0) & (aim == aim) & (command == command)
@@ -116,9 +119,11 @@ def measure_following(state: State, row: int) -> None:
         bias = follow.bias[j] + weight * (error - follow.bias[j])
         follow.bias[j] = where(running, flushed(bias), error)
         follow.error[j] = error
-        # It counts only if the joint is far from its usual place and from its newest command too.
+        # It counts only if the joint is far from its usual place, and from every recent command.
         ahead = abs(rig.gain[j] * command - position)
         surprise = min(min(abs(error), abs(error - follow.bias[j])), ahead)
+        behind = rig.gain[j] * older[j] - position
+        surprise = where(behind * error > 0, min(surprise, abs(behind)), 0)
         follow.surprise[j] = where((rig.gain[j] != 0) & (state.stuck.held[j] == 0), surprise, 0)
 
 
@@ -144,7 +149,7 @@ def _typical_error(state: State, j: int) -> float:
 
 
 @part
-def judge_traits(state: State) -> None:
+def judge_traits(state: State, at_end: bool) -> None:
     """Report what the episode's sums show of the command as a whole."""
     rig, follow, events = state.rig, state.follow, state.events
     enough = 3 * rig.second / rig.stride
@@ -169,6 +174,8 @@ def judge_traits(state: State) -> None:
     if 3 * rescaled > 2 * active:
         notice(events, Code.UNITS.value, ALL, ratios / rescaled, UNITS_RATIO)
         return
+    # Grippers wait for the end of a take, so that one notice can name them all.
+    grippers = not events.told[Code.SCALE.value, ALL] and (at_end or events.row > 60 * rig.second)
     for j in range(rig.width if active else 0):
         compared = follow.compared[j]
         if compared < enough or not rig.gain[j] or state.stuck.overdue[j] or not follow.qq[j]:
@@ -177,7 +184,12 @@ def judge_traits(state: State) -> None:
             if max(follow.above[j], follow.below[j]) > 0.9 * compared and abs(rig.gain[j]) == 1:
                 limit = OFFSET_RAD * rig.radian
                 notice(events, Code.OFFSET.value, j, follow.error_sum[j] / compared, limit)
-        elif compared > 2 * enough and follow.qq[j] > compared * (0.1 * rig.scale[j]) ** 2:
+        elif (
+            grippers
+            and compared > 2 * enough
+            and follow.qq[j] > compared * (0.1 * rig.scale[j]) ** 2
+        ):
             ratio = _typical_error(state, j) / max(arm_error / active, 0.005)
             if abs(rig.gain[j]) != 1 or (ratio > SCALE_RATIO and _typical_error(state, j) > 0.1):
                 notice(events, Code.SCALE.value, j, ratio, SCALE_RATIO)
+                events.told[Code.SCALE.value, ALL] = True

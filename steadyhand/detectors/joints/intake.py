@@ -12,7 +12,7 @@ from steadyhand.detectors.simd import groups, largest, some, where
 Rows = NDArray[np.float32]  # (rows, joints)
 
 LARGEST = 1e15  # beyond this a reading is as useless as infinity, and its square overflows
-SPEED_MEMORY_S = 0.015
+SPEED_MEMORY_S = 0.035
 UNSETTLED = -LOOK_AHEAD - 1
 LEADING_ZEROS_S = 1.0
 

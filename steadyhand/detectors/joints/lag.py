@@ -21,7 +21,7 @@ MAX_STRETCH = int(STRETCH_S * MAX_SAMPLE_HZ) + 4
 WINDOW_STRETCHES = 6  # in motion, to one estimate of the delay
 BINS_PER_SAMPLE = 8
 LIKE = 0.45  # the least correlation at which a delay is believed
-SMOOTHING_S = 0.04
+SMOOTHING_S = 0.08
 FAINT = 0.03  # scales per second: slower motion says little about the delay
 ALLOWANCE = 0.05  # of a stretch's score, which runs from -1 to 1
 PROOF = 1.5  # the score that opens a finding
@@ -36,6 +36,7 @@ DELAYS = record(
     ("joints", "u8", (LANES,)),  # the arm's joints that follow a command
     ("usual", "f8"),  # NaN while unknown
     ("margin", "f8"),
+    ("established", "?"),  # the usual one comes from other episodes than this
     ("both_ways", "?"),  # a shorter delay counts too, once the usual one is beyond doubt
     ("trail", "f8"),  # the usual lag as users see it, less the usual delay
     ("counts", "i8", (MAX_LAGS * BINS_PER_SAMPLE,)),  # of the windows' estimates
@@ -46,12 +47,15 @@ DELAYS = record(
 LAG = record(
     ("filled", "i8"),
     ("sound_from", "i8"),  # a sample
+    ("fault_ns", "i8"),  # when the last other fault began
+    ("weighed_ns", "i8"),
     ("stretches", "i8"),  # in motion
     ("start_ns", "i8"),
     ("raised_ns", "i8"),
     ("end_ns", "i8"),
     ("open", "?"),
     ("found", "?"),
+    ("began_with_fault", "?"),
     ("best", "i8"),
     ("proof", "f8"),
     ("doubt", "f8"),  # evidence against the open finding since its peak
@@ -62,6 +66,7 @@ LAG = record(
     ("episode_sums", "f8", (3, MAX_LAGS)),
     ("score", "f8", (MAX_LAGS,)),
     ("against", "f8", (MAX_LAGS,)),  # evidence for the usual delay before the score last rose
+    ("since_stretch", "i8", (MAX_LAGS,)),
     ("since_ns", "i8", (MAX_LAGS,)),
     *lanes("order", "step", "trails", "weights"),
 )
@@ -102,25 +107,31 @@ def _departs(delays: State, sums: State) -> bool:
 
 
 @part
-def _weigh(state: State, start_ns: int, end_ns: int, faint: float) -> None:
+def _weigh(state: State, t_ns: int, faint: float) -> None:
     """Score one stretch of motion."""
     delays, lag = state.delays, state.lag
     sums, usual = lag.stretch_sums, delays.usual + delays.early
     below = min(max(int(usual), 0), delays.lags - 2)
     expected = min(_misfit(sums, below), _misfit(sums, below + 1))
     noise = faint + 0.002 * sums[2, 0]
+    # If the lag changed since the last stretch, it was at the stall between them, or about midway.
+    change_ns = (lag.weighed_ns + t_ns) // 2 if lag.weighed_ns else t_ns
+    change_ns = lag.fault_ns if lag.fault_ns > lag.weighed_ns > 0 else change_ns
+    lag.weighed_ns = t_ns
     if lag.open:
         misfit = min(_misfit(sums, lag.best), _misfit(sums, min(lag.best + 1, delays.lags - 1)))
         gain = (expected - misfit) / (expected + misfit + noise)
+        if not lag.doubt:
+            lag.end_ns = change_ns
         lag.doubt, lag.proof = max(lag.doubt - gain, 0.0), lag.proof + gain
         if not lag.doubt:
-            lag.end_ns = end_ns
+            lag.end_ns = t_ns
             _add(lag.finding_sums, sums, delays.lags, 1.0)
         elif lag.doubt > DISPROOF:
             _report(state, CLOSED, lag.end_ns)
             lag.open = False
             for k in range(delays.lags):
-                lag.score[k], lag.against[k], lag.since_ns[k] = 0.0, np.inf, end_ns
+                lag.score[k], lag.against[k] = 0.0, np.inf
         return
     best, top = 0, 0.0
     for k in range(delays.lags):
@@ -132,19 +143,21 @@ def _weigh(state: State, start_ns: int, end_ns: int, faint: float) -> None:
         score = lag.score[k] + gain - ALLOWANCE if far else 0.0
         if score <= 0:
             lag.against[k] -= min(gain, 0.0)
-            lag.since_ns[k] = end_ns
+        elif not lag.score[k]:
+            lag.since_ns[k], lag.since_stretch[k] = change_ns, lag.stretches
         lag.score[k] = max(score, 0.0)
         if score > top:
             best, top = k, score
     if top > PROOF and _departs(delays, lag.recent_sums):
         # With next to nothing against it, the lag was there from the start.
-        from_start = lag.against[best] < 0.5
+        lag.began_with_fault = lag.since_ns[best] == lag.fault_ns
+        from_start = lag.against[best] < 0.5 and not lag.began_with_fault
         lag.start_ns = state.first_ns if from_start else lag.since_ns[best]
         lag.open = lag.found = True
         lag.proof = top
-        lag.best, lag.doubt, lag.end_ns, lag.raised_ns = best, 0.0, end_ns, state.events.now_ns
+        lag.best, lag.doubt, lag.end_ns, lag.raised_ns = best, 0.0, t_ns, state.events.now_ns
         _add(lag.finding_sums, lag.recent_sums, delays.lags, 0.0)
-        _report(state, OPEN, end_ns)
+        _report(state, OPEN, t_ns)
 
 
 @part
@@ -171,13 +184,12 @@ def _judge_stretch(state: State) -> None:
     lag.stretches += 1
     if rig.learning and lag.stretches % WINDOW_STRETCHES == 0:
         delay, likeness = best_delay(lag.window_sums[:, :lags])
-        if likeness > LIKE and not lag.open:
+        if likeness > LIKE and 0 < delay < lags - 1 and not lag.open:
             delays.counts[int(delay * BINS_PER_SAMPLE + 0.5)] += 1
         lag.window_sums[:] = 0.0
     if delays.usual == delays.usual:
-        last = state.follow.samples - 1 - delays.early
-        start_ns = state.orders.t_ns[max(last - delays.stretch, 0) % HISTORY]
-        _weigh(state, start_ns, state.orders.t_ns[max(last, 0) % HISTORY], faint)
+        middle = state.follow.samples - 1 - delays.early - (delays.stretch + 1) // 2
+        _weigh(state, state.orders.t_ns[max(middle, 0) % HISTORY], faint)
 
 
 @part
@@ -198,8 +210,13 @@ def judge_lag(state: State) -> None:
         order, step = where(abs(order) < 0.5, order, 0), state.smooth.step[j] * rig.per_scale[j]
         lag.order[j] = flushed(lag.order[j] + weight * (order - lag.order[j]))
         lag.step[j] = flushed(lag.step[j] + weight * (step - lag.step[j]))
-        faulty |= some((state.intake.settled[j] <= rig.stride) & (rig.gripper[j] == 0))
+        faulty |= some(
+            ((state.intake.settled[j] <= rig.stride) | (state.stuck.overdue[j] > 0.7 * rig.second))
+            & (rig.gripper[j] == 0)
+        )
     if faulty:  # another fault would pass for lag, until it has left the buffers
+        if sample >= lag.sound_from:
+            lag.fault_ns = state.orders.t_ns[sample % HISTORY]
         lag.sound_from = sample + delays.early + delays.stretch + max(state.follow.delay, 2)
     lead = delays.lead[lead_kept + lag.filled * channels :]
     follow = delays.follow[follow_kept + lag.filled * channels :]
@@ -249,7 +266,10 @@ def end_lag(state: State, end_ns: int) -> None:
     rig, delays, lag = state.rig, state.delays, state.lag
     if lag.open:
         # What little spoke against it at first has been outweighed since.
-        if lag.start_ns != state.first_ns and lag.against[lag.best] < 0.25 * lag.proof:
+        against = lag.against[lag.best]
+        brief = lag.since_stretch[lag.best] < 0.3 * lag.stretches and against < 3 + lag.proof
+        outweighed = (against < 0.25 * lag.proof or brief) and not lag.began_with_fault
+        if lag.start_ns != state.first_ns and outweighed:
             _report(state, WITHDRAWN, end_ns)
             lag.start_ns = state.first_ns
         _report(state, CLOSED, end_ns if lag.doubt < 0.5 + 0.1 * lag.proof else lag.end_ns)
@@ -257,13 +277,15 @@ def end_lag(state: State, end_ns: int) -> None:
     state.lag_s = state.delay_s = np.nan
     if lag.stretches < WINDOW_STRETCHES or likeness < LIKE:
         return
+    if rig.learning and not lag.found:
+        delays.counts[int(delay * BINS_PER_SAMPLE + 0.5)] += 2
     delay -= delays.early
     sample_s = rig.period_s * rig.stride
     state.lag_s = state.delay_s = delay * sample_s
     # Friction and soft gains make positions trail by more than the delay of their steps.
     if rig.independent and not rig.integrate:
         state.lag_s = _trail(state, delay) * sample_s
-    if not lag.found and _departs(delays, lag.episode_sums):
+    if not lag.found and delays.established and _departs(delays, lag.episode_sums):
         lag.start_ns, lag.raised_ns = state.first_ns, state.events.now_ns
         _add(lag.finding_sums, lag.episode_sums, delays.lags, 0.0)
         _report(state, CLOSED, end_ns)

@@ -17,8 +17,10 @@ from steadyhand.detectors.joints.rig import (
     CHANGE,
     COMMAND_LEAP,
     LEAP,
+    LONE_LEAP,
     LOOK_AHEAD,
     RING,
+    glides,
     lanes,
     rows_in,
 )
@@ -28,7 +30,8 @@ Ring = NDArray[np.float32]  # (RING, LANES)
 Counts = NDArray[np.int32]  # (HISTOGRAMS, joints, BINS)
 
 LOOK_BACK = 6
-WIDEST_SPIKE = 3  # rows
+FIRST_ROWS = 3  # in which a follower may still be snapping to its leader
+WIDEST_SPIKE_S = 0.11  # and three rows at most: a real joint can go out and back in longer
 ISOLATION = 2.5  # an outlier is this many times any other departure nearby
 TURNS = (2 * np.pi, 360.0, 200.0, 4096.0)  # radians, degrees, ±100, ticks
 BURST_S = 0.2  # outliers this close are one finding
@@ -73,24 +76,27 @@ def departure(ring: Ring, row: int, centre: int, j: int) -> float:
 
 
 @part
-def hampel(ring: Ring, row: int, j: int, least: float, rough_from: int) -> tuple[float, int, float]:
+def hampel(
+    rig: State, ring: Ring, row: int, j: int, least: float, rough_from: int
+) -> tuple[float, int, float]:
     """The row's departure, the width of its spike (0 if nothing cancels it), and the roughness.
 
     Roughness is the largest departure of any other step from `rough_from` on.
     """
     size = departure(ring, row, row, j)
     width, rough, second = 0, 0.0, 0.0
+    widest = min(max(int(WIDEST_SPIKE_S / rig.period_s), 1), 3)
     for other in range(rough_from, row + LOOK_AHEAD + 1):
         away = departure(ring, other, min(other, row + LOOK_AHEAD - 2), j)
         if other == row:
             continue
         cancels = -2.5 < away / size < -0.4 and abs(away) > 0.6 * least
-        if cancels and not width and row < other <= row + WIDEST_SPIKE:
+        if cancels and not width and row < other <= row + widest:
             width = other - row
         else:
             rough, second = max(rough, abs(away)), max(second, min(rough, abs(away)))
     # Nothing real turns round twice in two rows, so one rough neighbour does not excuse it.
-    return size, width, second if width == 1 else rough
+    return size, width, second if width == 1 and widest > 1 else rough
 
 
 @part
@@ -118,12 +124,11 @@ def _excused(state: State, row: int, j: int, size: float) -> bool:
     before, after = ring[(row - 1) % RING, j], ring[row % RING, j]
     if before == round(before) and after == round(after) and abs(size) in (1.0, 2.0, 100.0):
         return bool(rig.step[j] == 0)  # a switch, seen for the first time
-    smooth = 0 < rig.leap[j] < 0.5 * rig.least_leap[j]
+    smooth = glides(rig, j)
     if rig.gripper[j] and smooth and not _is_stepwise(ring, row, j):
         return False
-    at_an_end = after == 0 or not rig.low[j] < after < rig.high[j]
-    if rig.gripper[j] and not smooth and (before == 0 or at_an_end):
-        return True  # it snapped to or from its end
+    if rig.gripper[j] and (rig.stepwise[j] > 0.7 or not rig.leap[j]) and before * after == 0:
+        return True  # a finger's dead band reads as zero
     if rig.independent and rig.source[j] >= 0 and not rig.gain[j]:
         if commanded_towards(state, j, before, size, True):
             return True
@@ -131,9 +136,21 @@ def _excused(state: State, row: int, j: int, size: float) -> bool:
         error = state.follow.error[j]
         if step_at(ring, row - 1, j) == 0 and abs(error - size) < 0.7 * abs(error):
             return True  # friction let go
-        nimble = rig.gripper[j] or 2 * rig.leap[j] > rig.least_leap[j]
+        nimble = not smooth and (rig.gripper[j] > 0 or rig.leap[j] > 0)
         return commanded_towards(state, j, before, size, not nimble)
     return bool(abs(size) < 5 * rig.leap[j] or (rig.gripper[j] and not smooth))
+
+
+@part
+def _limit(state: State, row: int, j: int, size: float, rough: float) -> float:
+    """The size from which a departure is an outlier among neighbours this rough."""
+    rig = state.rig
+    if row <= FIRST_ROWS or row == state.last_row:  # one side is unseen
+        return float(max(ISOLATION * rough, 3 * rig.plain_leap[j]))
+    doubt = min(max(rig.plain_leap[j] / abs(size), 1.0), 4.0)
+    if doubt > 1:
+        rough = max(rough, rig.floor[j], 0.5 * rig.leap[j])
+    return float(ISOLATION * doubt * rough)
 
 
 @part
@@ -143,7 +160,7 @@ def _judge_joint(state: State, row: int, j: int) -> None:
     rough_from = row - min(LOOK_BACK, int(intake.settled[j]) - 1)
     if not abs(departure(ring, row, row, j)) > least:
         return
-    size, width, rough = hampel(ring, row, j, least, rough_from)
+    size, width, rough = hampel(rig, ring, row, j, least, rough_from)
     pace = step_at(ring, row, j) - size
     t_ns = intake.t_ns[row % RING]
     linger = rows_in(rig, BURST_S)
@@ -153,7 +170,7 @@ def _judge_joint(state: State, row: int, j: int) -> None:
         mark(events, Code.WRAP.value, j, (t_ns, t_ns), turn, np.nan, linger)
         state.leaps.shift[j] += turn
         intake.settled[j] = 0
-    elif abs(size) < ISOLATION * rough or (row == state.last_row and abs(size) < 3 * least):
+    elif abs(size) < _limit(state, row, j, size, rough):
         return
     elif width:
         turned = step_at(ring, row, j) * step_at(ring, row + width, j) < 0
@@ -186,7 +203,8 @@ def _judge_command(state: State, row: int, j: int) -> None:
     least = rig.least_leap[j] / abs(rig.gain[j])
     if not abs(departure(intake.command, row, row, j)) > least:
         return
-    size, width, rough = hampel(intake.command, row, j, least, row - LOOK_BACK)
+    size, width, rough = hampel(rig, intake.command, row, j, least, row - LOOK_BACK)
+    least = rig.plain_leap[j] / abs(rig.gain[j])
     limit = max(least, ISOLATION * rough, 0.0 if width else 5 * rig.command_leap[j])
     # A command that leaps with its state is a copy of it, or the same reset.
     if abs(size) > limit and intake.settled[j] > 1 and rig.independent and row > LOOK_BACK + 2:
@@ -232,7 +250,9 @@ def learn_leaps(state: State, counts: Counts, row: int) -> None:
         if intake.settled[k] > 1:
             index = bin_of(leaps.step[k] - step_at(intake.position, row - 1, k))
             counts[CHANGE, k, index] += 1
-            counts[LEAP, k, index] += abs(leaps.step[k]) > 0.002 * rig.scale[k]
+            if abs(leaps.step[k]) > 0.002 * rig.scale[k] + rig.floor[k]:
+                counts[LEAP, k, index] += 1
+                counts[LONE_LEAP, k, index] += step_at(intake.position, row + 1, k) == 0
         order = step_at(intake.command, row, k)
         if abs(order) > 0:
             counts[COMMAND_LEAP, k, bin_of(order - step_at(intake.command, row - 1, k))] += 1

@@ -46,7 +46,9 @@ def guess_radian(extents: NDArray[np.float32], step: float) -> float:
 def joint_habits(counts: NDArray[np.int32], samples_per_s: float) -> dict[str, Values]:
     """Each joint's robust statistics, by trait name; 0 where too little has been seen."""
     seconds = max(int(2 * samples_per_s), 30)
+    moves, lone_moves = counts[[fields.LEAP, fields.LONE_LEAP]].sum(axis=-1)
     return {
+        "stepwise": np.where(moves >= 8, lone_moves / np.maximum(moves, 1), 0.0),
         "noise": quantile(counts[fields.CHANGE], 0.25, 8) / _QUARTILE_OF_NOISE,
         "leap": quantile(counts[fields.LEAP], 0.9, 12),
         "command_leap": quantile(counts[fields.COMMAND_LEAP], 0.9, 12),
@@ -97,7 +99,7 @@ def classify_action(
         ratio = np.nan_to_num(np.sqrt(qq / cc), nan=1.0, posinf=1.0)
         speed_ratio = dv / vv / sample_s
     target, velocity = np.median(np.abs(as_target[voters])), np.median(as_velocity[voters])
-    if velocity > max(target, 0.6):
+    if velocity > max(target + 0.15, 0.6):
         return "velocity", np.where(active & (as_velocity > 0.6), speed_ratio, 0.0)
     if target < 0.55:
         return "other", np.zeros(len(qq))
@@ -116,7 +118,7 @@ def usual_delay(counts: NDArray[np.int64], early: int) -> tuple[float, float]:
     """The median of the windows' delays and their robust spread, in samples; NaN if too few."""
     bins = np.flatnonzero(counts)
     weights = counts[bins]
-    if weights.sum() < 2:
+    if weights.sum() < 3:
         return math.nan, 0.0
     delays = bins / BINS_PER_SAMPLE - early
     middle = _weighted_median(delays, weights)

@@ -70,7 +70,7 @@ def _judge_sample(state: State, counts: Counts, row: int) -> None:
     if state.delays.channels:
         lag.judge_lag(state)
     if state.follow.samples % int(MAX_SAMPLE_HZ) == 0:
-        following.judge_traits(state)
+        following.judge_traits(state, False)
         freeze.judge_repeats(state)
     for j in groups(rig.width):
         state.smooth.step[j] = 0
@@ -118,7 +118,8 @@ def _begin(state: State, t_ns: int) -> None:
 def _finish(state: State, counts: Counts) -> None:
     """Judge the last rows, and close all that is open."""
     end_ns, state.last_row = state.events.now_ns, state.events.row - 1
-    freeze.end_hold(state, end_ns, False)
+    intake.coast(state)
+    freeze.end_hold(state, end_ns)
     intake.close_zeros(state, not state.intake.zero_exit)
     for _ in range(LOOK_AHEAD):
         intake.coast(state)
@@ -126,7 +127,7 @@ def _finish(state: State, counts: Counts) -> None:
     stuck.end_holds(state, end_ns)
     smooth.end_idle(state, end_ns)
     lag.end_lag(state, end_ns)
-    following.judge_traits(state)
+    following.judge_traits(state, True)
     freeze.judge_repeats(state)
     judge_rate(state.rhythm, state.clock, state.events)
     close_spans(state.events, state.rig.width, True)

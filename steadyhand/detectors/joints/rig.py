@@ -16,8 +16,8 @@ SMOOTHING = 6  # samples under the Savitzky-Golay filters
 MAX_SAMPLE_HZ = 110.0  # faster streams are averaged down to this for the smooth measures
 
 # The histograms kept of each joint while learning.
-CHANGE, LEAP, COMMAND_LEAP, VELOCITY, ACCELERATION, JERK, EFFORT, ERROR = range(8)
-HISTOGRAMS = 8
+CHANGE, LEAP, LONE_LEAP, COMMAND_LEAP, VELOCITY, ACCELERATION, JERK, EFFORT, ERROR = range(9)
+HISTOGRAMS = 9
 
 
 def lanes(*names: str) -> list[tuple[Any, ...]]:
@@ -42,10 +42,10 @@ RIG = record(
     ("moved_rows", "i8"),
     ("in_order", "?"),  # each joint's command is in the joint's own column
     ("source", "i8", (LANES,)),  # each joint's column in the command; -1 for none
-    *lanes("gripper", "low", "high", "step", "noise", "leap", "command_leap", "gain"),
+    *lanes("gripper", "low", "high", "step", "noise", "leap", "stepwise", "command_leap", "gain"),
     *lanes("velocity", "jerk", "effort", "error"),
     *lanes("lowest", "highest", "margin", "fastest", "strongest"),  # hardware limits
-    *lanes("scale", "per_scale", "floor", "least_leap", "slack"),  # from `derive`
+    *lanes("scale", "per_scale", "floor", "least_leap", "plain_leap", "slack"),  # from `derive`
     *lanes("fast_limit", "jerk_limit", "effort_limit", "error_limit"),
 )
 
@@ -56,29 +56,38 @@ def derive(rig: State) -> None:
 
     `scale` stands for the joint's range. It has floors, because a joint that has only trembled
     so far has a range of a few encoder steps. `floor` is what noise alone can do to a reading,
-    and `slack` how far a healthy joint may stay behind its command.
+    and `slack` how far a healthy joint may stay behind its command. A leap counts from
+    `least_leap`, but up to `plain_leap` only if it stands out all the more.
     """
     sample_s = rig.period_s * rig.stride
     for j in groups(rig.width):
         step = where(rig.step[j] > 0, rig.step[j], rig.usual_step)
         floor = max(1.5 * step, rig.z * rig.noise[j])
-        # A gripper's units are its own.
+        # A gripper's units are its own, and it shows them by moving.
         extent = max(max(abs(rig.low[j]), abs(rig.high[j])), 200 * step)
-        radian = where(rig.gripper[j] > 0, min(extent, rig.radian), rig.radian)
+        shown = (rig.gripper[j] > 0) & (rig.leap[j] > 0) & (rig.high[j] - rig.low[j] > 0.3 * extent)
+        radian = where(shown, min(extent, rig.radian), rig.radian)
         least = where(radian > 0, rig.least_scale * radian / rig.radian, 0)
-        scale = max(max(rig.high[j] - rig.low[j], least), max(60 * step, 8 * floor))
+        scale = max(max(rig.high[j] - rig.low[j], least), max(100 * step, 8 * floor))
         scale = where(scale > 0, scale, np.inf)
         rig.scale[j], rig.per_scale[j], rig.floor[j] = scale, 1 / scale, floor
         # Until some joint has moved, a flicker of one step could be almost any size.
         blind = where(step > 0, 0, where(radian >= 1, 0.06 * radian, np.inf))
-        rig.least_leap[j] = max(max(max(0.07, 0.6 * rig.period_s) * scale, 2 * floor), blind)
+        rig.least_leap[j] = max(max(max(0.07, rig.period_s) * scale, 2 * floor), blind)
+        rig.plain_leap[j] = max(rig.least_leap[j], max(0.07, 1.2 * rig.period_s) * radian)
         slack = max(max(0.08 * scale, 0.06 * radian), 30 * step)
         rig.slack[j] = max(slack, min(rig.error[j], 0.2 * scale))
         rig.error_limit[j] = max(2 * rig.slack[j], 1.5 * rig.error[j])
         rig.fast_limit[j] = where(rig.velocity[j] > 0, max(1.5 * rig.velocity[j], scale), np.inf)
-        shake = max(0.06 * max(scale, 0.5 * radian), 4 * floor)
+        shake = max(0.06 * scale, max(0.7 * rig.plain_leap[j], 4 * floor))
         rig.jerk_limit[j] = max(shake / (sample_s * sample_s * sample_s), 4 * rig.jerk[j])
         rig.effort_limit[j] = where(rig.effort[j] > 0, 1.5 * rig.effort[j], np.inf)
+
+
+@part
+def glides(rig: State, j: int) -> bool:
+    """Whether the joint has been seen to move smoothly. Many grippers and fingers do not."""
+    return bool(0 < rig.leap[j] < 0.7 * rig.least_leap[j] and rig.stepwise[j] < 0.5)
 
 
 @part

@@ -20,7 +20,7 @@ from steadyhand.detectors.joints.learning import (
     usual_delay,
 )
 from steadyhand.detectors.joints.pipeline import EPISODE_OFFSET, STATE
-from steadyhand.detectors.joints.rig import HISTOGRAMS, LANES, MAX_SAMPLE_HZ
+from steadyhand.detectors.joints.rig import HISTOGRAMS, LANES, MAX_SAMPLE_HZ, RING
 from steadyhand.hardware import Evidence, Hardware, Limits, resolve_limits
 from steadyhand.joint_names import is_gripper, parse_name
 from steadyhand.records import SECOND_NS, Units
@@ -33,7 +33,7 @@ LONGEST_USUAL_HOLD_S = 0.1
 LEAST_LAG_CHANGE_S = 0.04
 LAG_SEARCH_S = 0.7  # beyond a fitted delay
 _STORED = ("low", "high", "step", "noise", "leap", "velocity", "jerk", "effort", "error")
-_STORED += ("command_leap", "gain")
+_STORED += ("stepwise", "command_leap", "gain")
 _NOT_A_JOINT = {"vel", "velocity", "action", "cmd", "command", "target", "goal", "leader"}
 
 
@@ -51,12 +51,12 @@ class Settings:
         self.evidence = CommandEvidence(len(names))
         self.action: ActionType | None = None
         self.lag_s: float | None = None
-        self.lag_spread_s = self.delay_spread_s = self.moved_s = 0.0
+        self.lag_spread_s = self.delay_margin_s = self.moved_s = 0.0
         self.delay_s = math.nan
         self.fitting = False  # a recording is being fitted, so no lag is unusual yet
         self._acceleration = np.zeros(len(names))
         self._episode_bytes = self.array.view(np.uint8)[EPISODE_OFFSET:]
-        self._arm = np.array([not is_gripper(name) for name in names])
+        self._arm = self._named_arm = np.array([not is_gripper(name) for name in names])
 
         width = len(names)
         self.rig["width"] = width
@@ -64,7 +64,6 @@ class Settings:
         self.rig["source"], self.rig["lowest"] = -1, -np.inf
         for name in ("highest", "fastest", "strongest"):
             self.rig[name] = np.inf
-        self.joints("gripper")[:] = ~self._arm
         self.joints("low")[:], self.joints("high")[:] = 1.0, -1.0  # empty, until a first reading
         self.limits: Limits | None = None
         self._set_pace()
@@ -106,9 +105,9 @@ class Settings:
         self.action, self.moved_s = traits.action, traits.moved_s
         self.lag_s, self.lag_spread_s = traits.lag_s, traits.lag_spread_s
         self.delay_s = math.nan if traits.delay_s is None else traits.delay_s
-        self.delay_spread_s = traits.delay_spread_s
+        self.delay_margin_s = traits.delay_margin_s
         self._hold_s = traits.hold_s
-        self.delays["both_ways"] = True
+        self.delays["both_ways"] = self.delays["established"] = True
         self.review()
         if traits.delay_s is not None:
             lags = self.delays["early"] + max((traits.delay_s + LAG_SEARCH_S) / self.sample_s, 8)
@@ -155,7 +154,7 @@ class Settings:
             lag_s=None if self.lag_s is None else _short(self.lag_s),
             lag_spread_s=_short(self.lag_spread_s),
             delay_s=_short(self.delay_s) if math.isfinite(self.delay_s) else None,
-            delay_spread_s=_short(self.delay_spread_s),
+            delay_margin_s=_short(self.delay_margin_s),
         )
 
     _delay_samples = 0
@@ -198,10 +197,14 @@ class Settings:
         rig["hold_rows"] = self._hold_s / period_s
         self._learn_action()
         delay, spread = usual_delay(self.delays["counts"], int(self.delays["early"]))
-        self.delay_s, self.delay_spread_s = delay * self.sample_s, spread * self.sample_s
+        self.delay_s, self.delay_margin_s = delay * self.sample_s, 1.3 * spread * self.sample_s
+        if len(self.evidence.delays_s) >= 4:
+            _, between_episodes_s = centre_and_spread(self.evidence.delays_s)
+            self.delay_margin_s = max(self.delay_margin_s, 3.5 * between_episodes_s)
         self.lag_s = self.delay_s if math.isfinite(delay) else None
         if self.evidence.lags_s and self.lag_s is not None:
             self.lag_s, self.lag_spread_s = centre_and_spread(self.evidence.lags_s)
+        self.delays["established"] = bool(self.evidence.lags_s)
         self.delays["both_ways"] = len(self.evidence.lags_s) >= 5
 
     def _learn_action(self) -> None:
@@ -209,21 +212,26 @@ class Settings:
         sums = self.evidence.sums(self.state["follow"])
         enough = (0.05 * self.joints("scale").astype(float)) ** 2 * max(1 / self.sample_s, 10)
         active = mapped & (sums[0] > enough) & (sums[1] > 0) & (enough > 0)
-        if self.action == "velocity":
+        if self.action == "velocity" or not mapped.any():
             return
+        intake, slot = self.state["intake"], (self.state["events"]["row"] - 1) % RING
+        position = intake["position"][slot, : len(gain)][mapped]
+        distance = np.abs(intake["command"][slot, : len(gain)][mapped] - position)
+        near = np.median(distance) <= 0.3 * np.median(np.abs(position)) + 0.02
         if active.any() and self.moved_s >= 1.0:
-            self.action, gain[:] = classify_action(sums, active, self._arm, self.sample_s)
-        elif self.action is None and mapped.any():
-            # Until there is motion to judge by, a command that lies near the state is its target.
-            intake, slot = self.state["intake"], (self.state["events"]["row"] - 1) % 16
-            position = intake["position"][slot, : len(gain)][mapped]
-            distance = np.abs(intake["command"][slot, : len(gain)][mapped] - position)
-            if np.median(distance) <= 0.3 * np.median(np.abs(position)) + 0.02:
-                gain[:] = 1.0
+            action, gains = classify_action(sums, active, self._arm, self.sample_s)
+            if action != "velocity" or not (near and self.action == "target"):
+                self.action, gain[:] = action, gains
+        elif self.action is None and near and self.state["events"]["row"]:
+            gain[:] = 1.0  # until there is motion to judge by, it is taken for a target
         gain[~mapped] = 0.0
 
     def _set_scales(self) -> None:
-        rig = self.rig
+        rig, stepwise = self.rig, self.joints("stepwise")
+        # Unnamed fingers give themselves away by moving in steps while other joints glide.
+        glides = (self.joints("leap") > 0) & (stepwise < 0.3)
+        self._arm = self._named_arm & ~((stepwise > 0.8) & glides.any())
+        self.joints("gripper")[:] = ~self._arm
         arm = self._arm if self._arm.any() else ~self._arm
         low, high, step = (self.joints(name)[arm] for name in ("low", "high", "step"))
         extents = np.maximum(np.abs(low), np.abs(high))[low <= high]
@@ -250,7 +258,7 @@ class Settings:
         delays["channels"], delays["joints"][: len(joints)] = len(joints), joints
         usual = self.delay_s / self.sample_s
         delays["usual"] = math.nan if self.fitting else usual
-        margin_s = max(2 * self.sample_s, LEAST_LAG_CHANGE_S, 2.2 * self.delay_spread_s)
+        margin_s = max(1.8 * self.sample_s, LEAST_LAG_CHANGE_S, self.delay_margin_s)
         doubt = 1 / max(int(delays["counts"].sum()), 1) if rig["learning"] else 0.0
         delays["margin"] = margin_s / self.sample_s * (1 + doubt / 2)
         delays["trail"] = 0.0 if self.lag_s is None else self.lag_s / self.sample_s - usual

@@ -4,23 +4,24 @@ A gripper on an object and an arm against a stop do that too, but they leave the
 when the command does. A stuck joint catches up, with a leap if only its reading was stuck.
 """
 
+from typing import Any
+
 import numpy as np
 
 from steadyhand.detectors.compiled import State, part, record
 from steadyhand.detectors.events import CLOSED, OPEN, WITHDRAWN, Code, log
-from steadyhand.detectors.joints.following import commanded_towards
-from steadyhand.detectors.joints.freeze import at_edge
+from steadyhand.detectors.joints.freeze import BRISK_RAD_S, at_edge
 from steadyhand.detectors.joints.leaps import step_at
-from steadyhand.detectors.joints.rig import LANES, LOOK_AHEAD, RING, lanes, rows_in
+from steadyhand.detectors.joints.rig import LANES, LOOK_AHEAD, RING, glides, lanes, rows_in
 from steadyhand.detectors.motion import MOVING
 from steadyhand.detectors.simd import groups, some, where
 
 SHORTEST_S = 0.4  # one joint's hold; several that leap together need only a freeze's length
+RESTLESS = 0.03  # a joint that repeats in fewer of its rows is never quite still
+FAR_RAD = 0.2
 OVERDUE_S = 0.5  # how long its command must stay away before that alone counts
 
 STUCK = record(
-    ("restless", "?"),  # at rest too, this stream's rows nearly always differ
-    ("still_rows", "i8"),
     ("start_ns", "i8", (LANES,)),  # when motion became due
     ("raised_ns", "i8", (LANES,)),
     ("open", "u1", (LANES,)),
@@ -39,7 +40,7 @@ def _entry(state: State, j: int) -> float:
     rig, stuck = state.rig, state.stuck
     latest, earlier = stuck.latest[j], stuck.earlier[j]
     pace = min(abs(latest), 3 * abs(earlier)) if latest * earlier > 0 else 0.0
-    clear = pace * rows_in(rig, 0.1) > 3 * rig.floor[j]
+    clear = pace * rows_in(rig, 0.1) > 5 * rig.floor[j]
     return float(pace * rig.per_scale[j] / rig.period_s) if clear else 0.0
 
 
@@ -56,6 +57,22 @@ def _report(state: State, j: int, code: int, phase: int, end_ns: int, value: flo
 @part
 def _is_overdue(state: State, j: int) -> bool:
     return bool(state.stuck.overdue[j] >= rows_in(state.rig, OVERDUE_S))
+
+
+@part
+def _is_far(state: State, j: int) -> bool:
+    """Whether its command is further off than an operator would push against an obstacle."""
+    return bool(abs(state.stuck.due[j]) > max(state.rig.slack[j], FAR_RAD * state.rig.radian))
+
+
+@part
+def _never_rests(state: State, row: int, j: Any) -> Any:
+    """Whether the joint changed in nearly every row before this hold, as noisy readings do."""
+    stuck = state.stuck
+    before = row - stuck.held[j]
+    return (
+        (stuck.still[j] - stuck.held[j] < RESTLESS * before) & (before > 20) & (stuck.span[j] == 1)
+    )
 
 
 @part
@@ -90,18 +107,25 @@ def _leap(state: State, row: int, j: int) -> float:
 
 
 @part
-def _gripper_caught_up(state: State, row: int, j: int, leap: float) -> bool:
+def _gripper_caught_up(state: State, j: int, leap: float) -> bool:
     """Fingers stand and snap, and gripping is a pull one way and then a release the other."""
     rig, stuck = state.rig, state.stuck
-    smooth = 0 < rig.leap[j] < 0.5 * rig.least_leap[j] and stuck.span[j] == 1
-    smooth = smooth and step_at(state.intake.position, row + 1, j) != 0
-    if abs(leap) < (0.4 if smooth else 1.0) * rig.least_leap[j]:
+    smooth = glides(rig, j)
+    if abs(leap) < (0.4 * rig.least_leap[j] if smooth else rig.slack[j]):
         return False
     if stuck.due[j] != stuck.due[j]:  # no command
         return bool(smooth and leap * stuck.latest[j] > 0 and _entry(state, j) > MOVING)
     gripped = max(-stuck.above[j] * leap, -stuck.below[j] * leap) > 0.5 * leap * leap
-    snapped = not smooth and (at_edge(state, j, -leap) or not _is_overdue(state, j))
-    return bool(stuck.due[j] / leap > 0.4 and not gripped and not snapped)
+    clear = _is_overdue(state, j) or (
+        _entry(state, j) > MOVING and stuck.held[j] > 0.7 * rig.second
+    )
+    snapped = not smooth and (at_edge(state, j, -leap) or not clear or state.leaps.position[j] == 0)
+    return bool(
+        0.4 < stuck.due[j] / leap
+        and stuck.held[j] < rows_in(rig, 3.0)
+        and not gripped
+        and not snapped
+    )
 
 
 @part
@@ -111,24 +135,36 @@ def _caught_up(state: State, row: int, j: int) -> bool:
     leap, entry, due = _leap(state, row, j), _entry(state, j), stuck.due[j]
     if _is_overdue(state, j) and _ignores_command(state, j):
         return True
-    if rig.gripper[j]:
-        return _gripper_caught_up(state, row, j, leap)
-    recent = stuck.held[j] < rows_in(rig, 10.0)
-    never_rests = stuck.still[j] - stuck.held[j] < 0.03 * row
-    if leap and recent and (entry > MOVING or (never_rests and stuck.span[j] == 1 and row > 20)):
-        obeyed = rig.independent and commanded_towards(state, j, 0.0, 2 * leap, True)
-        if not obeyed or entry > 8 * MOVING:
-            return True
-    out = step_at(ring, row, j)
+    never_rests = _never_rests(state, row, j)
+    if rig.gripper[j] and not (never_rests and leap):
+        return _gripper_caught_up(state, j, leap)
+    out, held_s = step_at(ring, row, j), stuck.held[j] * rig.period_s
+    resumed = abs(out) > MOVING * rig.period_s * rig.scale[j] + 3 * rig.floor[j]
+    if held_s < 10 and never_rests and (leap or not at_edge(state, j, stuck.latest[j])):
+        return True
+    resumed &= abs(out) > 0.6 * abs(step_at(ring, row + 1, j))  # at full speed,
+    resumed &= abs(stuck.latest[j]) > 0.6 * abs(stuck.earlier[j])  # as it stopped
+    if (
+        held_s < 10
+        and abs(leap) > min(0.25 * rig.plain_leap[j], 20 * rig.floor[j])
+        and entry > MOVING
+    ):
+        return True
+    if (
+        held_s < 3
+        and resumed
+        and entry > max(2 * MOVING, BRISK_RAD_S * rig.radian * rig.per_scale[j])
+    ):
+        return True
     if due != due:  # no command
-        resumed = abs(out) > MOVING * rig.period_s * rig.scale[j] + rig.floor[j]
-        clear = abs(leap) > 0.015 * rig.scale[j] and entry > 0.2 * MOVING
-        return bool(recent and (clear or (resumed and entry > 2 * MOVING)))
-    if leap and due / leap > 0.4:
-        return bool(abs(leap) > 0.4 * rig.slack[j])  # friction lets go with a smaller one
-    onward = ring[(row + LOOK_AHEAD) % RING, j] - ring[(row - 1) % RING, j]
-    catching_up = onward * np.sign(due) > 3 * rig.floor[j] + MOVING * rig.period_s * rig.scale[j]
-    return bool(_is_overdue(state, j) and abs(due) > rig.slack[j] and catching_up)
+        return bool(held_s < 10 and abs(leap) > 0.3 * rig.plain_leap[j] and entry > 0.2 * MOVING)
+    if leap and due / leap > 0.4 and state.leaps.position[j] != 0:
+        return bool(
+            abs(leap) > max(0.4 * rig.slack[j], 0.5 * rig.plain_leap[j])
+        )  # friction lets go with a smaller one
+    onward = (ring[(row + LOOK_AHEAD) % RING, j] - ring[(row - 1) % RING, j]) * np.sign(due)
+    catching_up = onward > 3 * rig.floor[j] + min(2 * rig.period_s, 0.2) * abs(due)
+    return bool(_is_overdue(state, j) and _is_far(state, j) and catching_up)
 
 
 @part
@@ -198,7 +234,7 @@ def _judge_overdue(state: State, t_ns: int) -> None:
         if stuck.open[j] and state.intake.settled[j] <= 0:
             close_hold(state, j, t_ns, not state.freeze.explained and _ignores_command(state, j))
         elif _is_overdue(state, j) and not stuck.open[j]:
-            free = not rig.gripper[j] and not at_edge(state, j, stuck.due[j])
+            free = _is_far(state, j) and not rig.gripper[j] and not at_edge(state, j, stuck.due[j])
             if (free or _ignores_command(state, j)) and not state.freeze.open:
                 stuck.open[j], stuck.raised_ns[j] = True, state.events.now_ns
                 _report(state, j, Code.STUCK_JOINT.value, OPEN, t_ns, stuck.due[j])
@@ -210,19 +246,19 @@ def judge_stuck(state: State, row: int) -> None:
     rig, stuck, intake = state.rig, state.stuck, state.intake
     t_ns, overdue_rows = intake.t_ns[row % RING], rows_in(rig, OVERDUE_S)
     shortest = rows_in(rig, SHORTEST_S)
-    ends = overdue = changed = False
+    ends = overdue = False
     for j in groups(rig.width):
         step = abs(step_at(intake.position, row, j))
         held = stuck.held[j] >= max(where(rig.gripper[j] > 0, shortest, 4), 2.5 * stuck.span[j])
-        ends |= some(held & ((step > 0.005 * rig.scale[j]) | ((step > 0) & (stuck.overdue[j] > 0))))
+        ends |= some(
+            held
+            & ((step > 0.002 * rig.scale[j] + rig.floor[j]) | ((step > 0) & (stuck.overdue[j] > 0)))
+        )
         overdue |= some(stuck.overdue[j] >= overdue_rows)
-        changed |= some(step > 0)
     if ends:
         _judge_ends(state, row)
     if overdue:
         _judge_overdue(state, t_ns)
-    stuck.still_rows += not changed and not state.freeze.open and intake.settled[0] > 0
-    stuck.restless = 50 * stuck.still_rows < row + 100 and row > 20
 
     slowest = 0.2 * MOVING * rig.period_s
     for j in groups(rig.width):
@@ -238,11 +274,15 @@ def judge_stuck(state: State, row: int) -> None:
         anchored &= stuck.anchor[j] == stuck.anchor[j]
         stuck.anchor[j] = where(anchored, stuck.anchor[j], state.follow.aim[j])
         due = where(rig.gain[j] != 0, rig.gain[j] * (state.follow.aim[j] - stuck.anchor[j]), np.nan)
+        if not rig.integrate:  # coming back from beyond an end stop is not a pull the other way
+            error = rig.gain[j] * state.follow.aim[j] - intake.position[row % RING][j]
+            due = where(due * error < 0, 0, where(abs(error) < abs(due), error, due))
         stuck.due[j] = due
         stuck.overdue[j] = where(still, stuck.overdue[j] + where(abs(due) > rig.slack[j], 1, 0), 0)
         stuck.above[j] = where(still, max(stuck.above[j], due), 0)
         stuck.below[j] = where(still, min(stuck.below[j], due), 0)
         stopped_dead = abs(stuck.latest[j]) > slowest * rig.scale[j] + rig.floor[j] / 4
+        stopped_dead |= _never_rests(state, row, j)
         suspected = still & (stuck.suspect[j] > 0)
         stuck.start_ns[j] = where(suspected, stuck.start_ns[j], t_ns)
         leaving = abs(due) > 0.15 * rig.slack[j]
