@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from steadyhand.offline.readers.lerobot.meta import Feature
+from steadyhand.online.lerobot.channels import effort_picks, position_picks
 from steadyhand.records import Floats
 
 
@@ -26,7 +27,6 @@ _NOT_ROBOT = _words(
     "|force|wrench|tactile|imu|temperature|embedding"
 )
 _ROLE = re.compile(r"^(?:(?:observations?|obs|states?|actions?|commands?)(?:[./_]|$))+")
-_SUFFIX = re.compile(r"\.(pos|vel|torque|effort|current)$")
 
 
 class Roles(NamedTuple):
@@ -150,9 +150,8 @@ def _part(key: str) -> str:
 
 
 def _only_positions(columns: tuple[str, ...], names: list[str]) -> Selection:
-    """Some robots put `.vel` and `.torque` channels in the same vector as `.pos` ones."""
-    picks = [i for i, name in enumerate(names) if name.endswith(".pos") or not _SUFFIX.search(name)]
-    if len(picks) in (0, len(names)):
+    picks = position_picks(names)
+    if len(picks) == len(names):
         return Selection(columns, tuple(names))
     return Selection(columns, tuple(names[i] for i in picks), picks)
 
@@ -162,8 +161,5 @@ def _effort(
 ) -> Selection | None:
     if roles.effort and widths[roles.effort[0]] == len(joints):
         return Selection(roles.effort, joints)
-    for suffix in (".torque", ".effort", ".current"):
-        wanted = [joint.removesuffix(".pos") + suffix for joint in joints]
-        if set(wanted) <= set(channels):
-            return Selection(roles.position, joints, [channels.index(name) for name in wanted])
-    return None
+    picks = effort_picks(channels, joints)
+    return None if picks is None else Selection(roles.position, joints, picks)
