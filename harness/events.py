@@ -5,9 +5,13 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from steadyhand.harness.plan import Plan
+
 LOG_VERSION = 1
 
 Ending = Literal["operator", "abort", "time_limit", "finished", "crash", "rig", "interrupted"]
+# How a runner shows that it is ready: it waits at the gate, data begins to flow, or it does not.
+Sign = Literal["gate", "data", "none"]
 VoidCause = Literal["rig", "operator", "interrupted"]
 
 
@@ -21,7 +25,7 @@ class Opened(Entry):
     event: Literal["opened"] = "opened"
     version: int = LOG_VERSION
     plan_sha256: str
-    blind: bool
+    plan: Plan
 
 
 class Resumed(Entry):
@@ -29,12 +33,12 @@ class Resumed(Entry):
 
 
 class WarmedUp(Entry):
-    """How long a runner took to get ready, and whether it then waited to be let go."""
+    """How long a runner took to get ready."""
 
     event: Literal["warmed_up"] = "warmed_up"
     policy: str
     startup_s: float
-    waits: bool
+    sign: Sign
 
 
 class Drawn(Entry):
@@ -42,8 +46,7 @@ class Drawn(Entry):
 
     event: Literal["drawn"] = "drawn"
     pair: int  # from 1
-    scene: str
-    conditions: dict[str, str]
+    scene: int  # its place in `Plan.scenes`
     order: tuple[str, ...]  # of policies
     seed: int  # for a simulator's reset
 
@@ -54,6 +57,7 @@ class Started(Entry):
     event: Literal["started"] = "started"
     rollout: int  # from 1, never used twice
     policy: str
+    checkpoint_stamp: str = ""  # changes with the files of a local checkpoint
 
 
 class Moved(Entry):
@@ -66,9 +70,9 @@ class Moved(Entry):
 class Measures(BaseModel):
     """One rollout as the monitor saw it. None stands for what it had no means to measure."""
 
-    time_s: float
+    time_s: float | None = None
     path_length: float | None = None  # in joint space without grippers, in the robot's units
-    retries: int | None = None  # closings of a gripper, after its first
+    retries: int | None = None  # grasps that were tried again in the same place
     limit_hits: int | None = None
     effort_spikes: int | None = None
     suspected_collisions: int | None = None
@@ -124,7 +128,7 @@ class Departed(Entry):
 
 
 class Closed(Entry):
-    """The verdict was shown. Nothing may follow."""
+    """The verdict was shown, or the run was given up. Nothing may follow."""
 
     event: Literal["closed"] = "closed"
 

@@ -7,12 +7,13 @@ from steadyhand.harness.events import Drawn, Ending, Event, Measures, Voided
 
 
 @dataclass(slots=True)
-class Rollout:
+class Trial:
+    """A rollout that was started, whatever became of it."""
+
     number: int
     pair: int
     policy: str
-    scene: str
-    conditions: dict[str, str]
+    checkpoint_stamp: str
     moved: bool = False
     ending: Ending | None = None
     measures: Measures | None = None  # None if the harness died before it could log them
@@ -27,11 +28,11 @@ class Attempt:
     """One go at a pair: a scene, and a rollout of each policy that is still in the running."""
 
     drawn: Drawn
-    rollouts: list[Rollout] = field(default_factory=list)
+    rollouts: list[Trial] = field(default_factory=list)
     void: Voided | None = None
 
     @property
-    def outcomes(self) -> dict[str, Rollout]:
+    def outcomes(self) -> dict[str, Trial]:
         """The labelled rollouts that stand, by policy."""
         return {r.policy: r for r in self.rollouts if r.success is not None and not r.void}
 
@@ -46,7 +47,8 @@ class Attempt:
 class History:
     opened: events.Opened
     attempts: list[Attempt] = field(default_factory=list)
-    rollouts: list[Rollout] = field(default_factory=list)  # all that were started, voided or not
+    rollouts: list[Trial] = field(default_factory=list)  # all that were started, voided or not
+    draws: dict[int, Drawn] = field(default_factory=dict)  # by pair; an undo cannot change a scene
     undos: list[events.Undone] = field(default_factory=list)
     notes: list[events.Noted] = field(default_factory=list)
     resumes: list[events.Resumed] = field(default_factory=list)
@@ -58,43 +60,6 @@ class History:
     def pairs(self) -> list[Attempt]:
         """The complete pairs that count, in the order in which they were run."""
         return [each for each in self.attempts if not each.void and not each.waiting]
-
-    @property
-    def voids(self) -> list[Rollout]:
-        """The rollouts on which a void was raised. Their partners have `void` set too."""
-        return [r for r in self.rollouts if r.void and r.void.rollout == r.number]
-
-    @property
-    def departures(self) -> list[str]:
-        """Every departure from the plan, as a sentence. They name policies."""
-        causes = {
-            "rig": "for a rig fault",
-            "operator": "by the operator",
-            "interrupted": "on resume",
-        }
-        lines = [
-            f"Rollout {r.number} ({r.policy}, pair {r.pair}) was voided {causes[r.void.cause]}, "
-            f"{'after' if r.moved else 'before'} motion began: {r.void.reason}"
-            for r in self.voids
-            if r.void
-        ]
-        lines += [
-            f"Rollout {r.number} ({r.policy}, pair {r.pair}) was aborted by the operator"
-            for r in self.rollouts
-            if r.ending == "abort"
-        ]
-        for undo in self.undos:
-            r = self.rollouts[undo.rollout - 1]
-            now = (
-                "void"
-                if r.void
-                else {True: "a success", False: "a failure", None: "open"}[r.success]
-            )
-            lines.append(
-                f"The {undo.what} of rollout {r.number} ({r.policy}) was undone. It is now {now}"
-            )
-        lines += [f"The run was resumed at {each.at:%Y-%m-%d %H:%M} UTC" for each in self.resumes]
-        return lines + [each.text for each in self.departed]
 
     def apply(self, event: Event) -> None:
         """Take in the next event. Raises ValueError for one that cannot follow the others."""
@@ -111,7 +76,7 @@ class History:
         elif isinstance(event, events.Closed):
             self.closed = event
         elif isinstance(event, Drawn):
-            self.attempts.append(Attempt(event))
+            self._draw(event)
         elif isinstance(event, events.Started):
             self._start(event)
         elif 0 < event.rollout == len(self.rollouts):
@@ -119,18 +84,27 @@ class History:
         else:
             raise ValueError(f"rollout {event.rollout} is not the latest")
 
+    def _draw(self, event: Drawn) -> None:
+        plan = self.opened.plan
+        if not (0 <= event.scene < len(plan.scenes) and set(event.order) <= set(plan.names)):
+            raise ValueError("its scene or policies are not in the plan")
+        if event.pair != len(self.pairs) + 1:
+            raise ValueError(f"pair {event.pair} is out of turn")
+        self.draws[event.pair] = event
+        self.attempts.append(Attempt(event))
+
     def _start(self, event: events.Started) -> None:
         due = self.attempts[-1].waiting[:1] if self.attempts else []
         if event.rollout != len(self.rollouts) + 1 or due != [event.policy]:
             raise ValueError(f"rollout {event.rollout} is out of turn")
         drawn = self.attempts[-1].drawn
-        rollout = Rollout(event.rollout, drawn.pair, event.policy, drawn.scene, drawn.conditions)
+        rollout = Trial(event.rollout, drawn.pair, event.policy, event.checkpoint_stamp)
         self.rollouts.append(rollout)
         self.attempts[-1].rollouts.append(rollout)
 
     def _amend(
         self,
-        rollout: Rollout,
+        rollout: Trial,
         event: events.Moved | events.Ended | events.Labelled | Voided | events.Undone,
     ) -> None:
         if isinstance(event, events.Moved):
@@ -142,6 +116,7 @@ class History:
             rollout.success, rollout.failed_stage = event.success, event.failed_stage
         elif isinstance(event, events.Undone):
             self.undos.append(event)
+            self._withdraw_draw()
             if event.what == "void":
                 self._void_pair(None)
             else:
@@ -152,10 +127,14 @@ class History:
             self._void_pair(event)
 
     def _void_pair(self, void: Voided | None) -> None:
-        index = max(i for i, each in enumerate(self.attempts) if each.rollouts)
-        attempt = self.attempts[index]
-        del self.attempts[index + 1 :]  # drawn since, and not begun
+        self._withdraw_draw()
+        attempt = self.attempts[-1]
         attempt.void = void
         for rollout in attempt.rollouts:
             if rollout.ending != "interrupted":
                 rollout.void = void
+
+    def _withdraw_draw(self) -> None:
+        """A pair that was drawn and not begun gives way to a change in the one before it."""
+        while not self.attempts[-1].rollouts:
+            self.attempts.pop()

@@ -1,6 +1,5 @@
 """A run's folder, and the append-only log in it.
 
-plan.yaml       the plan, as it was locked
 log.jsonl       one event a line, each on the disk before anything acts on it
 rollouts/0007/  a rollout's recording, its findings and its runner's output
 """
@@ -18,8 +17,9 @@ from pydantic import TypeAdapter, ValidationError
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.events import LOG_VERSION, Event, Opened, Resumed
 from steadyhand.harness.history import History
+from steadyhand.harness.plan import Plan
 
-LOG, PLAN, LOCK = "log.jsonl", "plan.yaml", ".lock"
+LOG, LOCK = "log.jsonl", ".lock"
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 
@@ -30,8 +30,9 @@ def rollout_folder(run: Path, number: int) -> Path:
 
 
 def read_history(run: Path) -> History:
-    """Read the log in a run's folder, finished or not."""
-    history = _replay(run / LOG) if (run / LOG).is_file() else None
+    """Read a log, finished or not, given it or its folder."""
+    path = run / LOG if run.is_dir() else run
+    history = _replay(path) if path.is_file() else None
     if history is None:
         raise SteadyhandError(f"{run} holds no evaluation: name the folder that `eval run` wrote")
     return history
@@ -49,7 +50,7 @@ class Log:
 
 
 @contextmanager
-def open_log(run: Path, plan_text: str, opened: Opened) -> Iterator[Log]:
+def open_log(run: Path, plan: Plan) -> Iterator[Log]:
     """Begin a run in a new or empty folder, or resume the one that is there with the same plan."""
     path = run / LOG
     if run.is_file() or (
@@ -63,21 +64,19 @@ def open_log(run: Path, plan_text: str, opened: Opened) -> Iterator[Log]:
         raise SteadyhandError(f"Another harness is running {run}: quit that one first") from None
     with lock, path.open("ab", buffering=0) as file:
         history = _replay(path)
-        if history and history.opened.plan_sha256 != opened.plan_sha256:
-            raise SteadyhandError(
-                f"The plan has changed since the run in {run} locked it. To resume, run "
-                f"{run / PLAN}; to start afresh, give --out a new folder"
-            )
         if history is None:
-            with (run / PLAN).open("wb") as copy:
-                copy.write(plan_text.encode())
-                copy.flush()
-                os.fsync(copy.fileno())
             file.truncate(0)  # at most a torn first line
+            opened = Opened(plan_sha256=plan.hash, plan=plan)
             _write(file, opened)
             _sync_folders(run, run.resolve().parent)
             yield Log(file, History(opened))
             return
+        if changed := [key for key, value in history.opened.plan if value != getattr(plan, key)]:
+            raise SteadyhandError(
+                f"The plan has changed under {', '.join(changed)} since {path} locked it. To "
+                "resume, put it back as that file's first line has it; to start afresh, give --out "
+                "a new folder"
+            )
         log = Log(file, history)
         if not history.closed:
             if not path.read_bytes().endswith(b"\n"):

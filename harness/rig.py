@@ -2,20 +2,38 @@
 
 from typing import Literal
 
+from pydantic import Field, JsonValue, model_validator
+
 from steadyhand.traits import Traits
+
+_NEEDS = {"command": {"command"}, "python": {"callable"}, "gym": {"callable", "env"}}
 
 
 class Runner(Traits):
-    """How one policy is started."""
+    """How one policy is started. Paths are taken from the plan's folder."""
 
     kind: Literal["command", "python", "gym", "manual"] = "manual"
-    command: str | None = None
-    callable: str | None = None  # "module:function"
+    command: str | None = None  # for the shell; {checkpoint} and {task} are filled in
+    callable: str | None = Field(None, pattern=r"^[\w.]+:[\w.]+$")  # "module:function"
     env: str | None = None  # a Gymnasium id
+    env_options: dict[str, JsonValue] = Field(default_factory=dict)  # for `gymnasium.make`
+    grace_s: float = Field(8.0, ge=0, le=120)  # how long it gets to stop by itself
+
+    @model_validator(mode="after")
+    def _agrees(self) -> "Runner":
+        given = {key for key in ("command", "callable", "env") if getattr(self, key)}
+        needed = _NEEDS.get(self.kind, set())
+        if missing := needed - given:
+            raise ValueError(f"a runner of `kind: {self.kind}` needs `{min(missing)}`")
+        if spare := given - needed:
+            kinds = " or ".join(f"`kind: {k}`" for k, keys in _NEEDS.items() if min(spare) in keys)
+            raise ValueError(f"a runner with `{min(spare)}` needs {kinds}")
+        return self
 
 
 class Monitoring(Traits):
-    """What the monitor listens to during the run."""
+    """What the monitor listens to, besides what the runners send it."""
 
     sources: tuple[str, ...] = ()
+    between: tuple[str, ...] = ()  # open only between rollouts: devices that a runner needs
     profile: str | None = None

@@ -1,0 +1,88 @@
+"""A log, as the statistics and the report see it."""
+
+from pathlib import Path
+
+from steadyhand.harness.events import Measures
+from steadyhand.harness.history import Attempt, History, Trial
+from steadyhand.harness.log import read_history
+from steadyhand.harness.outcomes import Rollout, Run, Undo, Void
+
+
+def read_run(path: Path) -> Run:
+    """Read a run, finished or not, given its folder or its log."""
+    return as_run(read_history(path))
+
+
+def as_run(history: History) -> Run:
+    """Only complete pairs are among its rollouts."""
+    plan, trials = history.opened.plan, history.rollouts
+    scenes = plan.scenes
+    return Run(
+        plan,
+        tuple(
+            _rollout(history, trial, scenes[pair.drawn.scene].condition.name)
+            for pair in history.pairs
+            for trial in pair.outcomes.values()
+        ),
+        ended=history.closed is not None,
+        voids=tuple(void for attempt in history.attempts for void in _voids(attempt)),
+        undos=tuple(
+            Undo(trials[undo.rollout - 1].pair, trials[undo.rollout - 1].policy, undo.what)
+            for undo in history.undos
+        ),
+        departures=tuple(_departures(history)),
+        blind=all(policy.runner.kind != "manual" for policy in plan.policies),
+        started=history.opened.at.isoformat(timespec="seconds"),
+    )
+
+
+def _rollout(history: History, trial: Trial, condition: str) -> Rollout:
+    stages, measures = history.opened.plan.stages, trial.measures or Measures()
+    failed_at = stages.index(trial.failed_stage) if trial.failed_stage in stages else None
+    return Rollout(
+        trial.pair,
+        trial.policy,
+        bool(trial.success),
+        condition,
+        len(stages) if trial.success else failed_at,
+        measures.time_s,
+        measures.path_length,
+        measures.retries,
+        measures.limit_hits,
+        measures.effort_spikes,
+        measures.suspected_collisions,
+        "; ".join(note.text for note in history.notes if note.rollout == trial.number),
+    )
+
+
+def _voids(attempt: Attempt) -> list[Void]:
+    voids = []
+    for trial in attempt.rollouts:
+        if (void := trial.void) and void.rollout == trial.number:
+            fallen = [] if void.cause == "interrupted" else attempt.rollouts
+            discarded = {t.policy: t.success for t in fallen if t.success is not None}
+            by_operator = void.cause == "operator"
+            voids.append(
+                Void(trial.pair, trial.policy, void.reason, trial.moved, by_operator, discarded)
+            )
+    return voids
+
+
+def _departures(history: History) -> list[str]:
+    lines = [f"The run was resumed at {each.at:%Y-%m-%d %H:%M} UTC." for each in history.resumes]
+    stamps: dict[str, str] = {}
+    for trial in history.rollouts:
+        if stamps.setdefault(trial.policy, trial.checkpoint_stamp) != trial.checkpoint_stamp:
+            stamps[trial.policy] = trial.checkpoint_stamp
+            lines.append(
+                f"The checkpoint files of {trial.policy} were changed before pair {trial.pair}."
+            )
+        if trial.ending == "abort":
+            lines.append(f"The operator aborted {trial.policy} in pair {trial.pair}.")
+    counted = [trial for pair in history.pairs for trial in pair.outcomes.values()]
+    unseen = sum(
+        not (t.cameras or (t.measures and t.measures.path_length is not None)) for t in counted
+    )
+    if unseen:
+        lines.append(f"The monitor has no data for {unseen} of {len(counted)} rollouts.")
+    return lines + [each.text for each in history.departed]
