@@ -1,10 +1,11 @@
 """Fitting a profile: the live learner, run over recorded episodes until it has settled."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from steadyhand.detectors.camera import fit_camera
+from steadyhand.detectors.camera import CameraTraits, fit_camera
 from steadyhand.detectors.joints.detector import JointDetector
 from steadyhand.detectors.timing import FrameTiming, timing_traits
 from steadyhand.profile import Profile
@@ -50,7 +51,7 @@ def fit_profile(episodes: Episodes, base: Profile | None = None) -> Profile:
 def _learn(blocks: Sequence[JointBlock], base: Profile) -> JointDetector:
     """Two passes: the first finds the ranges and the lag by which the second measures."""
     detector = JointDetector(blocks[0], base.hardware)
-    detector.settings.fitting = True
+    detector.settings.action.fitting = True
     same = [block for block in blocks if block.names == detector.names]
     for last in (False, True):
         for block in same:
@@ -62,8 +63,11 @@ def _learn(blocks: Sequence[JointBlock], base: Profile) -> JointDetector:
     return detector
 
 
-def _fit_cameras(episodes: Episodes, wanted: Sequence[str], profile: Profile):  # type: ignore[no-untyped-def]
-    samples: dict[str, list] = {stream: [] for stream in wanted}  # type: ignore[type-arg]
+def _fit_cameras(
+    episodes: Episodes, wanted: Sequence[str], profile: Profile
+) -> dict[str, CameraTraits]:
+    """Fit each wanted camera, with the joints' speeds as the engine will give them."""
+    samples: dict[str, list[Any]] = {stream: [] for stream in wanted}
     detectors: dict[tuple[str, tuple[str, ...]], JointDetector] = {}
     for episode in episodes if wanted else ():
         blocks = [each for each in episode if isinstance(each, JointBlock) and len(each.t_ns)]

@@ -1,11 +1,12 @@
 """Profiles: a robot's hardware limits, and what is usual for one rig."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Literal
 
 import yaml
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from steadyhand.detectors.camera.traits import CameraTraits
 from steadyhand.errors import SteadyhandError
@@ -21,9 +22,18 @@ class Profile(Traits):
 
     version: Literal[1] = 1
     hardware: Hardware | None = None
-    timing: dict[str, TimingTraits] = {}  # noqa: RUF012 (pydantic copies defaults)
-    joints: dict[str, StreamTraits] = {}  # noqa: RUF012
-    cameras: dict[str, CameraTraits] = {}  # noqa: RUF012
+    timing: dict[str, TimingTraits] = Field(default_factory=dict)
+    joints: dict[str, StreamTraits] = Field(default_factory=dict)
+    cameras: dict[str, CameraTraits] = Field(default_factory=dict)
+
+    def joint_stream(self, stream: str, names: Sequence[str]) -> str:
+        """The name under which a stream was fitted: its own, or that of one with its joints."""
+        if stream in self.joints:
+            return stream
+        same = (
+            key for key, each in self.joints.items() if {j.name for j in each.joints} == set(names)
+        )
+        return next(same, stream)
 
 
 def load_profile(source: str | Path) -> Profile:

@@ -1,6 +1,7 @@
-"""The one check that needs a timer: a stream that has stopped sending."""
+"""A stream that has stopped sending: seen by a timer, or by the others outlasting it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from steadyhand.findings import Alarm
 from steadyhand.records import SECOND_NS
@@ -19,7 +20,7 @@ class Watchdog:
     patient: bool = True  # nothing has come since the timer was set
     alarm: Alarm | None = None
 
-    def check(self, now_ns: int, last_t_ns: int, period_ns: float) -> list[Alarm]:
+    def check(self, now_ns: int, last_t_ns: int, rhythm: Any) -> list[Alarm]:
         """Open an alarm if the stream is overdue, or keep the open one's end up to date."""
         if self.heard_ns is None:
             return []
@@ -28,15 +29,20 @@ class Watchdog:
             end_ns = (self.alarm.start_ns or 0) + quiet_ns
             self.alarm = self.alarm._replace(end_ns=end_ns, value=quiet_ns / SECOND_NS)
             return []
+        self.compare(last_t_ns + quiet_ns, last_t_ns, rhythm)
+        return [self.alarm] if self.alarm else []
+
+    def compare(self, t_ns: int, last_t_ns: int, rhythm: Any) -> None:
+        """Open an alarm if, by `t_ns` on the stream's own clock, its last record is too old."""
+        period_ns = float(rhythm["period_ns"] or rhythm["declared_ns"])
         least_s = CAMERA_PATIENCE_S if self.is_camera else JOINT_PATIENCE_S
         if self.patient or not period_ns:
             least_s = FIRST_PATIENCE_S
-        limit_s = max(least_s, PATIENCE_PERIODS * period_ns / SECOND_NS)
-        if quiet_ns <= limit_s * SECOND_NS:
-            return []
-        kind, now = "camera_gap" if self.is_camera else "silence", last_t_ns + quiet_ns
-        self.alarm = Alarm(kind, last_t_ns, now, now, quiet_ns / SECOND_NS, limit_s, state="open")
-        return [self.alarm]
+        usual_ns = max(PATIENCE_PERIODS * period_ns, 2 * float(rhythm["longest_ns"]))
+        quiet_s, limit_s = (t_ns - last_t_ns) / SECOND_NS, max(least_s, usual_ns / SECOND_NS)
+        if quiet_s > limit_s and not self.alarm:
+            kind = "camera_gap" if self.is_camera else "silence"
+            self.alarm = Alarm(kind, last_t_ns, t_ns, t_ns, quiet_s, limit_s, state="open")
 
     def close(self, alarms: list[Alarm], lost: bool = False) -> list[Alarm]:
         """End the open alarm. It is withdrawn if `alarms` show a gap, or the monitor `lost` data."""

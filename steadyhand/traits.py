@@ -10,6 +10,11 @@ from steadyhand.records import MAX_JOINTS, Units
 ActionType = Literal["target", "velocity", "copy", "other"]
 
 
+def short(number: float) -> float:
+    """Six digits, which is all that a fit means."""
+    return float(f"{number:.6g}")
+
+
 class Traits(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

@@ -16,10 +16,11 @@ BLINDING = {"camera_freeze": "was frozen", "blocked": "was covered", "camera_gap
 class Extent(NamedTuple):
     """One joint stream's share of a take. What lies outside its motion would be trimmed."""
 
-    rows: int
-    period_ns: float
-    first_motion_ns: int
-    last_motion_ns: int
+    rows: int = 0
+    period_ns: float = 1.0
+    first_motion_ns: int = 0
+    last_motion_ns: int = 0
+    lag_s: float | None = None
 
 
 def redo_reasons(

@@ -1,5 +1,6 @@
 """Gaps, clock faults and the true rate, from time stamps alone. Joints and cameras share it."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from steadyhand.detectors.events import (
 from steadyhand.detectors.histogram import BINS, bin_of
 from steadyhand.findings import Alarm, Check
 from steadyhand.records import SECOND_NS, Times
-from steadyhand.traits import TimingTraits
+from steadyhand.traits import TimingTraits, short
 
 GAP_ON_GRID = 1.5  # periods: where stamps are computed, one missing row shows
 GAP_WITH_JITTER = 4.5  # periods: real clocks wander by up to four
@@ -188,8 +189,8 @@ def timing_traits(rhythm: NDArray[np.void]) -> TimingTraits | None:
     if not period_ns:
         return None
     return TimingTraits(
-        rate_hz=float(f"{SECOND_NS / period_ns:.6g}"),
-        longest_s=float(f"{rhythm['longest_ns'] / SECOND_NS:.6g}"),
+        rate_hz=short(SECOND_NS / period_ns),
+        longest_s=short(float(rhythm["longest_ns"]) / SECOND_NS),
     )
 
 
@@ -201,7 +202,7 @@ def timing_checks(rhythm: NDArray[np.void], stream: str, gap_kind: str) -> list[
     return [known, known._replace(kind="rate"), Check("clock", stream, "ran")]
 
 
-def _compile_stamps(stamp: int):  # type: ignore[no-untyped-def]
+def _compile_stamps(stamp: int) -> Callable[..., int]:
     @kernel
     def judge_stamps(states: NDArray[np.void], t_ns: Times, first: int, ending: bool) -> int:
         """Judge stamps from `first` on, and return where it stopped for its log to be read."""
@@ -223,7 +224,7 @@ def _compile_stamps(stamp: int):  # type: ignore[no-untyped-def]
     return judge_stamps
 
 
-_judge_stamps = _compile_stamps(source_stamp(Path(__file__).parent))  # type: ignore[no-untyped-call]
+_judge_stamps = _compile_stamps(source_stamp(Path(__file__).parent))
 _FRAME_TIMING = record(("rhythm", RHYTHM), ("clock", CLOCK), ("events", EVENTS))
 
 

@@ -41,14 +41,14 @@ def joint_checks(
 
     no_action = "" if has_command else "the stream has no action"
     unrelated = no_action
-    if has_command and (settings.action == "other" or not (settings.joints("source") >= 0).any()):
+    if has_command and (settings.action.type == "other" or not settings.action.mapped.any()):
         unrelated = "the action is neither targets nor velocities of these joints"
     no_targets = unrelated or {
         "velocity": "the action is velocities, not targets",
         "copy": "the action is a copy of the state",
-    }.get(settings.action or "", "")
-    unsure = "" if settings.action else "too little motion to tell what the action is"
-    no_lag = "" if settings.lag_s is not None else "too little motion to know the usual lag"
+    }.get(settings.action.type or "", "")
+    unsure = "" if settings.action.type else "too little motion to tell what the action is"
+    no_lag = "" if settings.action.lag_s is not None else "too little motion to know the usual lag"
     return [
         *(check(kind) for kind in _ALWAYS),
         *timing_checks(settings.state["rhythm"], stream, "gap"),

@@ -15,7 +15,7 @@ from steadyhand.detectors.timing import set_rhythm, timing_traits
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Alarm, Check
 from steadyhand.hardware import Hardware
-from steadyhand.records import MAX_JOINTS, JointBlock
+from steadyhand.records import MAX_JOINTS, SECOND_NS, Floats, JointBlock
 from steadyhand.traits import StreamTraits, TimingTraits
 from steadyhand.verdict import Extent
 
@@ -43,8 +43,7 @@ class JointDetector:
         self.motion = MotionHistory(len(self.names))
         self.has_effort = False
         self.rows = 0  # in this episode
-        self.lag_s: float | None = None  # of the last episode
-        self.extent = Extent(0, 1.0, 0, 0)  # likewise
+        self.extent = Extent()  # of the last episode
         self._command_names: Sequence[str] | None = ()
         self._command_width = 0
         self._notices: list[Alarm] = []
@@ -99,8 +98,7 @@ class JointDetector:
     def end_episode(self) -> list[Alarm]:
         """Judge the last rows, close what is open and start afresh. `motion` is left to read."""
         settings, state = self.settings, self.settings.state
-        rows, self.rows, self.lag_s = self.rows, 0, None
-        self.extent = Extent(0, 1.0, 0, 0)
+        rows, self.rows, self.extent = self.rows, 0, Extent()
         if not rows:
             return []
         motion = self.motion
@@ -110,14 +108,14 @@ class JointDetector:
         )  # fmt: skip
         alarms = read_log(self._events, self.names)
         lag_s, smooth = float(state["lag_s"]), state["smooth"]
-        self.lag_s = round(lag_s, 4) if math.isfinite(lag_s) else None
-        moved_ns = int(smooth["first_motion_ns"]), int(smooth["last_motion_ns"])
-        self.extent = Extent(rows, float(settings.rig["period_s"]) * 1e9, *moved_ns)
-        if settings.rig["learning"]:
-            settings.evidence.end_episode(state["follow"], lag_s, float(state["delay_s"]))
-        settings.start_episode()
-        if settings.rig["learning"] and not settings.fitting:
-            settings.review()
+        self.extent = Extent(
+            rows,
+            float(settings.rig["period_s"]) * SECOND_NS,
+            int(smooth["first_motion_ns"]),
+            int(smooth["last_motion_ns"]),
+            round(lag_s, 4) if math.isfinite(lag_s) else None,
+        )
+        settings.next_episode()
         return alarms + self._standing_traits()
 
     def checks(self) -> list[Check]:
@@ -134,7 +132,7 @@ class JointDetector:
         self._command_names, self._command_width = names, len(names or self.names)
         self.settings.match_commands(names or self.names)
 
-    def _adopt(self, traits: StreamTraits, position: np.ndarray) -> None:  # type: ignore[type-arg]
+    def _adopt(self, traits: StreamTraits, position: Floats) -> None:
         """Use the fitted traits, unless the first row shows that they are another stream's."""
         self._traits = None
         fitted = {joint.name: joint for joint in traits.joints}
@@ -157,8 +155,9 @@ class JointDetector:
         if settings.limits and settings.limits.mismatch:
             detail = f"Some limits are not applied to {self.stream}: {settings.limits.reason}"
             notices.append(Alarm("units", detail=detail, advice="Check the profile"))
-        if settings.lag_s and settings.lag_spread_s > max(settings.sample_s, 0.025):
-            notices.append(Alarm("lag_spread", value=settings.lag_spread_s, limit=settings.lag_s))
+        action = settings.action
+        if action.lag_s and action.lag_spread_s > max(settings.sample_s, 0.025):
+            notices.append(Alarm("lag_spread", value=action.lag_spread_s, limit=action.lag_s))
         return notices
 
     def _misshapen(self, what: str, shape: tuple[int, ...], rows: int, width: int) -> Exception:

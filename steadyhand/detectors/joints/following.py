@@ -24,7 +24,6 @@ SUMS = ("qq", "cc", "qc", "dd", "vv", "dv", "changes", "copies")
 
 FOLLOW = record(
     ("samples", "i8"),
-    ("delay", "i8"),  # samples by which `aim` trails the command
     *lanes("aim"),  # the command that the joint should be obeying now, in the command's units
     *lanes("state_trend", "aim_trend", "error", "bias", "surprise"),
     *lanes(*SUMS),
@@ -53,7 +52,7 @@ def commanded_towards(state: State, j: int, position: float, leap: float, at_onc
     With `at_once` they must have leapt too, and before the joint did.
     """
     rig, samples, orders = state.rig, state.follow.samples, state.orders.command
-    oldest = max(samples - rows_in(rig, 1.0) // rig.stride - state.follow.delay, 0)
+    oldest = max(samples - rows_in(rig, 1.0) // rig.stride - rig.delay, 0)
     lowest = np.inf
     for sample in range(oldest, samples):
         sent = (rig.gain[j] or 1.0) * orders[sample % HISTORY, j] / leap
@@ -70,7 +69,7 @@ def store_order(state: State, row: int, sample_s: float) -> None:
     """Keep this sample's command, integrated if it is a velocity, and look up the one now due."""
     rig, follow, orders = state.rig, state.follow, state.orders
     sample, slot = follow.samples, row % RING
-    now, last, due = sample % HISTORY, (sample - 1) % HISTORY, (sample - follow.delay) % HISTORY
+    now, last, due = sample % HISTORY, (sample - 1) % HISTORY, (sample - rig.delay) % HISTORY
     orders.t_ns[now] = state.intake.t_ns[slot]
     for j in groups(rig.width):
         order = state.intake.command[slot][j]
@@ -78,7 +77,7 @@ def store_order(state: State, row: int, sample_s: float) -> None:
             so_far = orders.command[last][j]
             order = where((so_far == so_far) & (sample > 0), so_far, 0) + sample_s * order
         orders.command[now][j] = order
-        follow.aim[j] = orders.command[due][j] + (0.0 if sample >= follow.delay else np.nan)
+        follow.aim[j] = orders.command[due][j] + (0.0 if sample >= rig.delay else np.nan)
     follow.samples = sample + 1
 
 
@@ -87,7 +86,7 @@ def measure_following(state: State, row: int) -> None:
     """Measure the tracking error, and add to the episode's sums."""
     rig, follow, intake, leaps = state.rig, state.follow, state.intake, state.leaps
     weight = min(rig.period_s * rig.stride / TREND_S, 1)
-    back = follow.delay + rows_in(rig, LATE_S) // rig.stride
+    back = rig.delay + rows_in(rig, LATE_S) // rig.stride
     older = state.orders.command[max(follow.samples - 1 - back, 0) % HISTORY]
     for j in groups(rig.width):
         position, aim, command = leaps.position[j], follow.aim[j], intake.command[row % RING][j]
@@ -108,7 +107,7 @@ def measure_following(state: State, row: int) -> None:
         counted = sound & (leaps.shift[j] == 0)  # after a jump, the error is the jump's
         error, step = where(counted, rig.gain[j] * aim - position, 0), where(counted, step, 0)
         midway = where(running, 0.5 * (error + follow.error[j]), error)
-        follow.error_step[j] += (midway + follow.delay * step) * step
+        follow.error_step[j] += (midway + rig.delay * step) * step
         follow.step_sum[j] += step
         follow.step_energy[j] += step * step
         follow.compared[j] += where(counted, 1, 0)

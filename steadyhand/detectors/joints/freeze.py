@@ -78,7 +78,7 @@ def _begin_hold(state: State) -> None:
             intake.position[row % RING][j] == intake.position[(row - LOOK_AHEAD - 1) % RING][j]
         )
         alone = standing & (state.stuck.suspect[j] > 0) & (state.stuck.held[j] > rows_in(rig, 0.05))
-        stale = intake.settled[j] <= (state.follow.delay + 1) * rig.stride
+        stale = intake.settled[j] <= (rig.delay + 1) * rig.stride
         freeze.anchor[j] = where(alone | stale, np.nan, state.follow.aim[j])
         freeze.excused[j] = where(alone, 1, 0)
         freeze.abrupt |= some(pace > brisk * rig.scale[j])

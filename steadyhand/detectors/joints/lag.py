@@ -217,7 +217,7 @@ def judge_lag(state: State) -> None:
     if faulty:  # another fault would pass for lag, until it has left the buffers
         if sample >= lag.sound_from:
             lag.fault_ns = state.orders.t_ns[sample % HISTORY]
-        lag.sound_from = sample + delays.early + delays.stretch + max(state.follow.delay, 2)
+        lag.sound_from = sample + delays.early + delays.stretch + max(rig.delay, 2)
     lead = delays.lead[lead_kept + lag.filled * channels :]
     follow = delays.follow[follow_kept + lag.filled * channels :]
     for k in range(channels):

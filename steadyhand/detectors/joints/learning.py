@@ -1,10 +1,6 @@
-"""From a kernel's histograms and sums to a rig's traits, and from traits to its settings.
-
-A live stream is reviewed as it goes, and `calibrate` reviews a recording: both come here.
-"""
+"""The statistics that turn a kernel's histograms and sums into a rig's traits."""
 
 import math
-from collections import deque
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import Any
@@ -14,7 +10,6 @@ from numpy.typing import NDArray
 
 from steadyhand.detectors.histogram import quantile
 from steadyhand.detectors.joints import rig as fields
-from steadyhand.detectors.joints.following import SUMS
 from steadyhand.detectors.joints.lag import BINS_PER_SAMPLE
 from steadyhand.traits import ActionType
 
@@ -60,31 +55,6 @@ def joint_habits(counts: NDArray[np.int32], samples_per_s: float) -> dict[str, V
     }
 
 
-class CommandEvidence:
-    """What the action is, judged by how the state has followed it."""
-
-    def __init__(self, joints: int) -> None:
-        self._past = np.zeros((len(SUMS), joints))
-        self.lags_s: deque[float] = deque(maxlen=200)  # of whole episodes
-        self.delays_s: deque[float] = deque(maxlen=200)
-
-    def sums(self, follow: NDArray[np.void]) -> Values:
-        """The sums of past episodes and the current one."""
-        return self._past + [follow[name][: self._past.shape[1]] for name in SUMS]
-
-    def end_episode(self, follow: NDArray[np.void], lag_s: float, delay_s: float) -> None:
-        self._past = self.sums(follow)
-        if math.isfinite(lag_s):
-            self.lags_s.append(lag_s)
-            self.delays_s.append(delay_s)
-
-    def forget(self) -> None:
-        """Start again, because the sums were taken on another reading of the command."""
-        self._past[:] = 0.0
-        self.lags_s.clear()
-        self.delays_s.clear()
-
-
 def classify_action(
     sums: Values, active: NDArray[np.bool_], arm: NDArray[np.bool_], sample_s: float
 ) -> tuple[ActionType, Values]:
@@ -114,12 +84,12 @@ def _snap(ratio: Any, within: float) -> Any:
     return np.where((1 / within < ratio) & (ratio < within), 1.0, ratio)
 
 
-def usual_delay(counts: NDArray[np.int64], early: int) -> tuple[float, float]:
-    """The median of the windows' delays and their robust spread, in samples; NaN if too few."""
+def usual_delay(counts: NDArray[np.int64], early: int) -> tuple[float, float] | None:
+    """The median of the windows' delays and their robust spread, in samples; None if too few."""
     bins = np.flatnonzero(counts)
     weights = counts[bins]
     if weights.sum() < 3:
-        return math.nan, 0.0
+        return None
     delays = bins / BINS_PER_SAMPLE - early
     middle = _weighted_median(delays, weights)
     return middle, MAD_TO_SIGMA * _weighted_median(np.abs(delays - middle), weights)

@@ -39,11 +39,12 @@ RIG = record(
     ("stride", "i8"),  # rows to a sample
     ("second", "i8"),  # rows to a second, at least 1
     ("hold_rows", "f4"),  # the longest whole-stream repeat that is usual in motion
+    ("delay", "i8"),  # samples by which the state usually follows the command
     ("moved_rows", "i8"),
     ("in_order", "?"),  # each joint's command is in the joint's own column
     ("source", "i8", (LANES,)),  # each joint's column in the command; -1 for none
     *lanes("gripper", "low", "high", "step", "noise", "leap", "stepwise", "command_leap", "gain"),
-    *lanes("velocity", "jerk", "effort", "error"),
+    *lanes("velocity", "acceleration", "jerk", "effort", "error"),
     *lanes("lowest", "highest", "margin", "fastest", "strongest"),  # hardware limits
     *lanes("scale", "per_scale", "floor", "least_leap", "plain_leap", "slack"),  # from `derive`
     *lanes("fast_limit", "jerk_limit", "effort_limit", "error_limit"),

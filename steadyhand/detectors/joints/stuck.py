@@ -270,7 +270,7 @@ def judge_stuck(state: State, row: int) -> None:
         stuck.held[j] = where(still, held + 1, 0)
         stuck.still[j] += where(still, 1, 0)
         # Across a break the command leaps, and that reaches `aim` only after the delay.
-        anchored = still & (intake.settled[j] > (state.follow.delay + 1) * rig.stride)
+        anchored = still & (intake.settled[j] > (rig.delay + 1) * rig.stride)
         anchored &= stuck.anchor[j] == stuck.anchor[j]
         stuck.anchor[j] = where(anchored, stuck.anchor[j], state.follow.aim[j])
         due = where(rig.gain[j] != 0, rig.gain[j] * (state.follow.aim[j] - stuck.anchor[j]), np.nan)
