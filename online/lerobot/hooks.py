@@ -13,6 +13,7 @@ from functools import cache, wraps
 from types import ModuleType
 from typing import Any
 
+from steadyhand.online.gate import wait_for_start
 from steadyhand.online.lerobot.environment import ADDRESS
 from steadyhand.online.lerobot.layout import Layout
 from steadyhand.online.lerobot.relay import Relay
@@ -100,8 +101,13 @@ class Hooks:
             self._classes.add(kind)
             self._wrap(kind, "get_observation", self._get_observation, outermost=True)
             self._wrap(kind, "send_action", self._send_action, outermost=True)
-            for name in ("connect", "disconnect"):
-                self._wrap(kind, name, self._tell(Tap.loop_paused), outermost=True)
+            self._wrap(kind, "connect", self._connect, outermost=True)
+            self._wrap(kind, "disconnect", self._tell(Tap.loop_paused), outermost=True)
+        yield
+
+    def _connect(self, *_: Any) -> Observer:
+        wait_for_start()  # in an evaluation only; the policy has loaded by now
+        self._post(self._tap.loop_paused)
         yield
 
     def _get_observation(self, robot: Any, *_: Any) -> Observer:
