@@ -80,7 +80,7 @@ class Discovery:
         self._intake.line.has_clock = self.clock in self.published
 
     def _policies(self, topic: str) -> set[Any]:
-        """Only a best-effort subscriber hears a best-effort publisher, but it loses large images."""
+        """A best-effort publisher needs a best-effort subscriber, which loses large images."""
         publishers = self._node.get_publishers_info_by_topic(topic)
         return {publisher.qos_profile.reliability for publisher in publishers}
 

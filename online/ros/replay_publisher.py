@@ -37,7 +37,7 @@ class RosPublisher:
 
     def __init__(self, lossless: bool = False) -> None:
         self._lossless, self._stack = lossless, ExitStack()
-        options = {"enable_rosout": False, "start_parameter_services": False}
+        options: dict[str, Any] = {"enable_rosout": False, "start_parameter_services": False}
         self._node = self._stack.enter_context(ros_node("steadyhand_replay", **options))
         from rclpy.executors import SingleThreadedExecutor
 

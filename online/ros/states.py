@@ -79,10 +79,10 @@ class States:
         before = self._unread.get(sender)
         if before == []:
             return False
-        missing = np.isnan(position).all(axis=0)
+        missing = np.flatnonzero(np.isnan(position).all(axis=0)).tolist()
         # With no reading at all, it is the driver that has failed.
-        doubtful = before or range(0 if missing.all() else len(missing))
-        self._unread[sender] = [column for column in doubtful if missing[column]]
+        doubtful = before or (missing if len(missing) < len(sender.names) else [])
+        self._unread[sender] = [column for column in doubtful if column in missing]
         return self._unread[sender] != before
 
     def _regroup(self) -> None:

@@ -1,0 +1,1 @@
+"""The Steadyhand monitor as a ROS 2 node."""
