@@ -32,11 +32,12 @@ def plan_sources(wanted: Sequence[Wanted]) -> list[Opener]:
             from steadyhand.online.lerobot.robot_config import read_settings
             from steadyhand.online.lerobot.robot_source import RobotSource
 
-            openers.append(partial(RobotSource, read_settings(each.removeprefix("lerobot:"))))
+            settings = read_settings(each.removeprefix("lerobot:"))
+            openers.append(partial(RobotSource, settings, clocks))
         elif each.startswith("lerobot-camera:"):
             from steadyhand.online.lerobot.camera_stream import CameraStream, camera_server
 
-            openers.append(partial(CameraStream, *camera_server(each)))
+            openers.append(partial(CameraStream, *camera_server(each), clocks))
         else:
             wire.endpoint(each)
             addresses.append(each)

@@ -53,7 +53,7 @@ class CameraStream:
 
     lossless, ended = False, False
 
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, host: str, port: int, clocks: Clocks) -> None:
         where = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         try:
             kind = socket_type(host, port)
@@ -68,7 +68,7 @@ class CameraStream:
             )
         self.addresses = [f"lerobot-camera://{where}"]
         self.drained = True
-        self._clocks = Clocks()
+        self._clocks, self._clock_steps = clocks, 0
         self._cameras: set[str] = set()
         self._backlog = 0  # messages read since the queue was last empty
         self._context = zmq.Context()
@@ -96,8 +96,10 @@ class CameraStream:
 
     def _doubts(self) -> list[Input]:
         """Once our queue has filled, the server drops messages, and it does not number them."""
-        full = self._backlog >= DEPTH
-        return [Loss(camera, 0, time.monotonic_ns()) for camera in self._cameras if full]
+        return self._breaks() if self._backlog >= DEPTH else []
+
+    def _breaks(self) -> list[Input]:
+        return [Loss(camera, 0, time.monotonic_ns()) for camera in self._cameras]
 
     def _frames(self, data: bytes, now_ns: int) -> list[Input]:
         try:
@@ -113,8 +115,11 @@ class CameraStream:
                 if name not in message.timestamps:
                     raise ValueError("an image has no timestamp")
                 captured_ns = round(message.timestamps[name] * SECOND_NS)
-                # The server's wall clock may be anywhere, so its frames move to ours.
-                t_ns = captured_ns + self._clocks.observe("server", captured_ns, now_ns).offset_ns
+                clock = self._clocks.observe(self, captured_ns, now_ns)
+                t_ns = captured_ns + self._clocks.shift(clock)
+                if clock.steps != self._clock_steps:  # our own correction, not the camera's
+                    self._clock_steps = clock.steps
+                    inputs += self._breaks()
                 inputs.append(_decode(stream, t_ns, text, now_ns))
                 self._cameras.add(stream)
             except (ValueError, SteadyhandError) as error:

@@ -1,4 +1,4 @@
-"""Which entries of a LeRobot vector are positions and efforts, live and in a saved dataset alike."""
+"""Which entries of a LeRobot vector are positions and efforts, both live and in a dataset."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Runs the tap on a thread of its own, so that neither its work nor its failure reaches the loop."""
+"""Runs the tap on its own thread, so that neither its work nor its failure reaches the loop."""
 
 import atexit
 import threading

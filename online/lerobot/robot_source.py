@@ -8,11 +8,12 @@ from contextlib import ExitStack
 from typing import Any
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.online.clocks import Clocks
 from steadyhand.online.lerobot.layout import Layout, Values
 from steadyhand.online.lerobot.passive import open_passively
 from steadyhand.online.lerobot.robot_config import build_robot
 from steadyhand.online.source import Input, Unusable
-from steadyhand.records import Frame, Loss
+from steadyhand.records import Frame, JointBlock, Loss
 
 MAX_WAITING = 256  # records; beyond this, a reader that has stalled loses the newest
 
@@ -22,7 +23,8 @@ class RobotSource:
 
     drained, lossless, ended = True, False, False
 
-    def __init__(self, settings: dict[str, Any]) -> None:
+    def __init__(self, settings: dict[str, Any], clocks: Clocks) -> None:
+        self._clocks = clocks
         self._waiting: deque[Input] = deque()
         self._stop = threading.Event()
         with ExitStack() as stack:
@@ -44,7 +46,15 @@ class RobotSource:
             self._opened = stack.pop_all()
 
     def read(self) -> list[Input]:
-        return [self._waiting.popleft() for _ in range(len(self._waiting))]
+        inputs = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        if inputs:
+            clock = self._clocks.observe(self, time.perf_counter_ns(), time.monotonic_ns())
+            for each in inputs:
+                if isinstance(each, JointBlock):
+                    each.t_ns += self._clocks.shift(clock, joints=True)
+                elif isinstance(each, Frame):
+                    each.t_ns += self._clocks.shift(clock)
+        return inputs
 
     def close(self) -> None:
         self._stop.set()

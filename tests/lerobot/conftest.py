@@ -42,12 +42,13 @@ def offline_lerobot(tmp_path_factory):
 class Watched:
     """`steadyhand watch` in a terminal of its own, with an operator at the keys."""
 
-    def __init__(self, out, command):
+    def __init__(self, out, command, profile):
         self.out, self.text = out, ""
         self._terminal, theirs = os.openpty()
         self._chunks = queue.SimpleQueue()
         self._seen = 0
         options = ["--out", str(out), "--state", "tcp://127.0.0.1:*"]
+        options += ["--profile", str(profile)] if profile else []
         self.process = subprocess.Popen(
             [sys.executable, "-c", LOGIN, "steadyhand", "watch", *options, "--", *command],
             stdin=theirs,
@@ -102,8 +103,8 @@ class Watched:
 def watch(tmp_path_factory):
     runs = []
 
-    def start(*command):
-        runs.append(Watched(tmp_path_factory.mktemp("watch") / "out", command))
+    def start(*command, profile=None):
+        runs.append(Watched(tmp_path_factory.mktemp("watch") / "out", command, profile))
         return runs[-1]
 
     yield start

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -181,7 +182,11 @@ def test_a_dataset_from_stock_lerobot_audits_clean(session):
 
 def test_a_resumed_dataset_counts_on_and_ctrl_c_loses_only_the_open_take(session, watch, tmp_path):
     root = shutil.copytree(session.root, tmp_path / "resumed")
-    run = watch(*record(root, ["none"], 3, "--resume=true", "--dataset.episode_time_s=2"))
+    profile = tmp_path / "rig.yaml"
+    subprocess.run(["steadyhand", "calibrate", root, "--out", profile], check=True)
+    run = watch(
+        *record(root, ["none"], 3, "--resume=true", "--dataset.episode_time_s=2"), profile=profile
+    )
     run.expect("steadyhand: Episode 4: ")
     run.press(RIGHT)
     run.expect("steadyhand: Episode 5: ")
@@ -191,6 +196,8 @@ def test_a_resumed_dataset_counts_on_and_ctrl_c_loses_only_the_open_take(session
     takes = [(take["episode"], take["discarded"]) for take in run.summary["episodes"]]
     assert takes == [(4, False), (5, True)]
     assert len(open_recording(root).episodes) == 5
+    # Four seconds are too few to learn a rig from, so the dataset's profile served.
+    assert "warming up" not in {check["status"] for check in run.summary["checks_not_run"]}
 
 
 def test_a_recording_outlives_its_monitor_and_keeps_its_exit_status(watch, tmp_path):

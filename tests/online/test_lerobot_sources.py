@@ -34,7 +34,7 @@ def serve(context, kind):
     return server, f"lerobot-camera://127.0.0.1:{server.bind_to_random_port('tcp://127.0.0.1')}"
 
 
-def test_frames_arrive_in_their_true_colours_on_our_clock_and_bad_ones_are_named(context):
+def test_frames_arrive_in_their_true_colours_and_bad_ones_are_named(context):
     server, word = serve(context, zmq.XPUB)
     messages = [
         {"timestamps": {}, "images": {}},
@@ -54,7 +54,7 @@ def test_frames_arrive_in_their_true_colours_on_our_clock_and_bad_ones_are_named
     frame = inputs[-1]
     assert (frame.stream, frame.encoding) == ("observation.images.head", "rgb")
     assert frame.image[0, 0].tolist() == pytest.approx([200, 0, 0], abs=5)
-    assert 0 <= frame.arrival_ns - frame.t_ns < 300e9
+    assert frame.t_ns == 5e9
     blamed = [each.who for each in inputs if isinstance(each, Unusable)]
     assert blamed == [word, word, "observation.images.head", "observation.images.untimed"]
 

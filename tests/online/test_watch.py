@@ -80,7 +80,7 @@ def test_the_environments_own_sitecustomize_still_runs(tmp_path):
             "    def __init__(self): pass\n"
             "    connect = disconnect = send_action = __init__\n"
             "    def get_observation(self): return 'went on'\n"
-            "robot = Robot().get_observation",
+            "robot = lambda: Robot().get_observation()",
             "the tap failed",
         ),
     ],
