@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from steadyhand.errors import SteadyhandError
-from steadyhand.harness.events import LOG_VERSION, Event, Opened, Resumed
+from steadyhand.harness.events import LOG_VERSION, Closed, Event, Opened, Resumed
 from steadyhand.harness.history import History
 from steadyhand.harness.plan import Plan
 
@@ -50,7 +50,7 @@ class Log:
 
 
 @contextmanager
-def open_log(run: Path, plan: Plan) -> Iterator[Log]:
+def open_log(run: Path, plan: Plan, resume: bool = True) -> Iterator[Log]:
     """Begin a run in a new or empty folder, or resume the one that is there with the same plan."""
     path = run / LOG
     if run.is_file() or (
@@ -64,8 +64,9 @@ def open_log(run: Path, plan: Plan) -> Iterator[Log]:
         raise SteadyhandError(f"Another harness is running {run}: quit that one first") from None
     with lock, path.open("ab", buffering=0) as file:
         history = _replay(path)
-        if history is None:
-            file.truncate(0)  # at most a torn first line
+        # Until its first rollout, a plan may still be put right, as after a failed warm-up.
+        if history is None or (not history.rollouts and history.opened.plan != plan and resume):
+            file.truncate(0)
             opened = Opened(plan_sha256=plan.hash, plan=plan)
             _write(file, opened)
             _sync_folders(run, run.resolve().parent)
@@ -81,7 +82,8 @@ def open_log(run: Path, plan: Plan) -> Iterator[Log]:
         if not history.closed:
             if not path.read_bytes().endswith(b"\n"):
                 file.write(b"\n")
-            log.append(Resumed())
+            if resume:
+                log.append(Resumed())
         yield log
 
 
@@ -103,7 +105,7 @@ def _sync_folders(*folders: Path) -> None:
 
 
 def _replay(path: Path) -> History | None:
-    """A line that is not JSON was torn by a crash, if it is the last or a resume comes next."""
+    """A line that is not JSON was torn by a crash, if it is the last or a new sitting follows."""
     history, torn = None, None
     lines = [(n, line) for n, line in enumerate(path.read_bytes().splitlines(), 1) if line.strip()]
     for number, line in lines:
@@ -116,7 +118,7 @@ def _replay(path: Path) -> History | None:
             raise SteadyhandError(f"{path} is from a later release of Steadyhand: upgrade")
         try:
             event = _EVENT.validate_python(fields)
-            if torn and not isinstance(event, Resumed):
+            if torn and not isinstance(event, Resumed | Closed):
                 raise _damaged(path, torn, "it is not JSON")
             if history is not None:
                 history.apply(event)

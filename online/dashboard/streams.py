@@ -67,7 +67,7 @@ def draw_cameras(cameras: Sequence[StreamState], width: int, height: int) -> lis
         mark = badge(camera.health)
         room = tile - mark.cell_length
         lines[0] += [mark, fit(f" {short_name(camera.name, room - 2)}", room)]
-        picture = _picture(camera.thumbnail, tile - STATS - 2, height - 1)
+        picture = draw_picture(camera.thumbnail, tile - STATS - 2, height - 1)
         sharpness = "…" if camera.sharpness is None else f"{camera.sharpness:.0%}"
         stats = [(hertz(camera.rate_hz), PLAIN), ("sharp", FAINT), (sharpness, PLAIN)]
         if camera.unchecked:
@@ -104,7 +104,7 @@ def _joint(joint: JointState, width: int, longest: int) -> Line:
     ]
 
 
-def _picture(thumbnail: Thumbnail | None, width: int, height: int) -> list[Line]:
+def draw_picture(thumbnail: Thumbnail | None, width: int, height: int) -> list[Line]:
     """Two pixels to a cell, one above the other."""
     lines: list[Line] = [[] for _ in range(height)]
     if thumbnail is None or min(width, height) < 1:

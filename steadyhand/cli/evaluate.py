@@ -2,7 +2,12 @@
 
 import click
 
+from steadyhand.cli import evaluate_run
+
 
 @click.group("eval")
 def evaluate() -> None:
     """Compare policies in as few rollouts as honesty allows."""
+
+
+evaluate.add_command(evaluate_run.run)

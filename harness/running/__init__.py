@@ -1,0 +1,1 @@
+"""Running an evaluation: the schedule, the runners, the rig and the screen."""

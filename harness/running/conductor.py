@@ -1,0 +1,224 @@
+"""Steps an operator through a run. The screen only passes on its keys and shows its `view`."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from steadyhand.harness import events
+from steadyhand.harness.history import Trial
+from steadyhand.harness.log import rollout_folder
+from steadyhand.harness.running.feed import Feed
+from steadyhand.harness.running.flight import Flight, Rollout, WarmUp
+from steadyhand.harness.running.health import Health, StreamHealth
+from steadyhand.harness.running.schedule import CHANCE
+from steadyhand.harness.running.session import Session
+from steadyhand.harness.running.take import read_start_frames
+from steadyhand.records import Pixels
+
+Phase = Literal[
+    "cold", "warming", "scene", "starting", "running", "label", "stage", "review", "closed"
+]
+
+
+class View(NamedTuple):
+    """All that the screen knows. Only for a manual runner does it depend on the policy."""
+
+    phase: Phase
+    pair: int
+    turn: int  # within the pair, from 1
+    scene: dict[str, str]
+    clock_s: float  # the rollout's time, or the wait before it
+    stopping: bool
+    streams: tuple[StreamHealth, ...]
+    start_frames: dict[str, Pixels]
+    manual: str  # the policy that the operator has to start
+    message: str
+    can_undo: bool
+    can_void: bool
+
+
+class Conductor:
+    """A key that makes no sense at the moment does nothing. Hold `lock` around every call."""
+
+    def __init__(self, session: Session, feed: Feed, health: Health) -> None:
+        self.lock = threading.Lock()
+        self.session = session
+        self.hint: Callable[[Trial], str] = lambda _: ""  # shown while a label is due
+        self._feed, self._health = feed, health
+        self._flight: Flight | None = None
+        self._asks_stage = False
+        self._message = "Resumed. Nothing moves until you press g." * bool(session.history.resumes)
+        self._start_frames: tuple[int, dict[str, Pixels]] = 0, {}  # and their rollout
+        if not session.history.attempts:
+            session.advance()
+        # A policy that the operator starts may send its streams at any time.
+        feed.learns_standing = all(p.runner.kind != "manual" for p in session.plan.policies)
+
+    @property
+    def phase(self) -> Phase:
+        session, flight, last = self.session, self._flight, self.session.last
+        if session.history.closed:
+            return "closed"
+        if isinstance(flight, WarmUp):
+            return "warming"
+        if isinstance(flight, Rollout) and flight.stopped_s is None:
+            return "running" if flight.began_s else "starting"
+        if last and not last.void and (last.success is None or self._asks_stage):
+            return "label" if last.success is None else "stage"
+        return "review" if session.due is None else "cold" if self._cold() else "scene"
+
+    def step(self) -> None:
+        """Call it about a hundred times a second."""
+        flight = self._flight
+        if flight and not flight.step():
+            self._flight = None
+            self._feed.take_back()
+
+    def go(self) -> None:
+        """The only call that lets the robot move."""
+        session, phase = self.session, self.phase
+        if self._flight or phase not in ("cold", "scene"):
+            return
+        streams = [each for each in self._health.streams if each.name in self._feed.standing]
+        if dead := [each.name for each in streams if each.is_camera and each.quiet]:
+            self._message = f"{dead[0]} sends no frames. Bring it back, then press g."
+            return
+        self._message = ""
+        if phase == "cold":
+            policy = session.policies[CHANCE.choice(self._cold())]
+            self._flight = WarmUp(session, self._feed, policy)
+        else:
+            joints = any(not each.is_camera for each in self._health.streams)
+            cameras = {each.name for each in streams if each.is_camera}
+            self._flight = Rollout(session, self._feed, cameras, joints)
+
+    def proceed(self) -> None:
+        """End a warm-up, skip the stage, or go on to the next pair or the verdict."""
+        if isinstance(self._flight, WarmUp):
+            self._flight.finish()
+        elif self.phase == "stage":
+            self._asks_stage = False
+        elif self.phase == "review" and not self._flight:
+            self._message = ""
+            self.session.advance()
+
+    def abort(self) -> None:
+        if self._flight:
+            self._flight.abort()
+
+    def label(self, success: bool, stage: int | None = None) -> None:
+        """Give the outcome, which also ends the rollout. `stage` is where it failed, from 0."""
+        phase, stages, last = self.phase, self.session.plan.stages, self.session.last
+        allowed = phase in ("running", "label") or (phase == "stage" and stage is not None)
+        if not (allowed and last) or (stage is not None and stage >= len(stages)):
+            return
+        self._end_rollout()
+        name = None if stage is None else stages[stage]
+        self.session.log(events.Labelled(rollout=last.number, success=success, failed_stage=name))
+        self._asks_stage = not success and name is None and bool(stages)
+        self._message = f"Saved: {'success' if success else 'failure'}" + f" at {name}" * bool(name)
+
+    def void(self, reason: str) -> None:
+        if self._can_void() and (last := self.session.last):
+            self._end_rollout()
+            reason = reason.strip() or "no reason was given"
+            self.session.log(events.Voided(rollout=last.number, cause="operator", reason=reason))
+            self._asks_stage, self._message = False, ""
+
+    def undo(self) -> None:
+        """Take back the last label or void. The rollout is not run again for it."""
+        if self._can_undo() and (last := self.session.last):
+            label: Literal["success", "failure"] = "success" if last.success else "failure"
+            undone = events.Undone(rollout=last.number, what="void" if last.void else label)
+            self.session.log(undone)
+            self._asks_stage, self._message = False, f"Undone: {undone.what}"
+
+    def note(self, text: str) -> None:
+        if text.strip() and self.phase != "closed":
+            number = self.session.last.number if self.session.last else None
+            self.session.log(events.Noted(rollout=number, text=text.strip()))
+            self._message = "Note saved"
+
+    def close(self) -> None:
+        """Wait until no runner is left. A rollout that was under way is repeated on resume."""
+        flight = self._flight
+        if flight and flight.process:
+            flight.process.close()
+        if isinstance(flight, Rollout) and flight.stopped_s and flight.began_s:
+            flight.take.done.wait(5.0)
+            flight.step()
+
+    def view(self) -> View:
+        session, flight, phase, last = self.session, self._flight, self.phase, self.session.last
+        clock_s = 0.0
+        if isinstance(flight, Rollout) and phase == "starting" and flight.start:
+            clock_s = max(flight.start.due_s - time.monotonic(), 0.0)
+        elif isinstance(flight, Rollout):
+            clock_s = flight.elapsed_s
+        elif phase in ("label", "stage") and last and last.measures:
+            clock_s = last.measures.time_s or 0.0
+        message = self._message or self._feed.trouble
+        if last and last.void and phase == "review":
+            message = f"Void: {last.void.reason}. The pair will be repeated."
+        elif last and phase == "label":
+            message = message or self.hint(last)
+        manual = session.due and session.policies[session.due].runner.kind == "manual"
+        attempt = session.history.attempts[-1]
+        return View(
+            phase,
+            attempt.drawn.pair,
+            len(attempt.outcomes) + (phase not in ("stage", "review")),
+            session.scene,
+            clock_s,
+            bool(flight and flight.stopped_s),
+            self._streams(phase),
+            self._first_start(),
+            session.due or "" if manual else "",
+            message,
+            self._can_undo(),
+            self._can_void(),
+        )
+
+    def _cold(self) -> list[str]:
+        warm = {each.policy for each in self.session.history.warm_ups}
+        policies = self.session.plan.policies
+        return [p.name for p in policies if p.runner.kind != "manual" and p.name not in warm]
+
+    def _end_rollout(self) -> None:
+        if isinstance(self._flight, Rollout):
+            self._flight.end("operator")
+
+    def _can_void(self) -> bool:
+        attempt = self.session.history.attempts[-1]
+        at_hand = self.phase not in ("starting", "closed")
+        return at_hand and bool(attempt.rollouts) and not attempt.rollouts[-1].void
+
+    def _can_undo(self) -> bool:
+        last = self.session.last
+        if last is None or self.phase not in ("scene", "stage", "review"):
+            return False
+        return last.void.cause == "operator" if last.void else last.success is not None
+
+    def _streams(self, phase: Phase) -> tuple[StreamHealth, ...]:
+        """A camera that only some policies use would name them, as would one that starts early."""
+        latest = {
+            t.policy: t.cameras for t in self.session.history.rollouts if t.cameras and not t.void
+        }
+        standing = self._feed.standing
+        return tuple(
+            each._replace(quiet=True, picture=None)
+            if phase in ("starting", "warming") and each.name not in standing
+            else each
+            for each in self._health.streams
+            if not each.is_camera or all(each.name in cameras for cameras in latest.values())
+        )
+
+    def _first_start(self) -> dict[str, Pixels]:
+        pair, flight = self.session.drawn.pair, self._flight
+        trials = [t for t in self.session.history.rollouts if t.pair == pair and t.cameras]
+        if not trials:
+            return dict(flight.take.start_frames) if isinstance(flight, Rollout) else {}
+        if self._start_frames[0] != (number := trials[0].number):
+            self._start_frames = number, read_start_frames(rollout_folder(self.session.out, number))
+        return self._start_frames[1]

@@ -1,0 +1,63 @@
+"""What the operator may know of the rig: its pictures, and whether its streams are alive.
+
+Rates, lag and the findings on joints and commands are left out, since they differ by policy.
+"""
+
+from typing import NamedTuple
+
+from steadyhand.findings import Finding, Verdict
+from steadyhand.online.monitor import Monitor
+from steadyhand.online.overview import QUIET_NS
+from steadyhand.online.sinks import Sink
+from steadyhand.records import SECOND_NS, Frame, JointBlock, Pixels, Record
+
+REFRESH_NS = SECOND_NS // 10
+TROUBLES = {
+    "camera_freeze": "frozen",
+    "blocked": "covered",
+    "blur": "blurred",
+    "exposure": "badly lit",
+}
+
+
+class StreamHealth(NamedTuple):
+    name: str
+    is_camera: bool
+    quiet: bool
+    trouble: str = ""
+    picture: Pixels | None = None
+
+
+class Health(Sink):
+    """Any thread may read `streams`."""
+
+    def __init__(self) -> None:
+        self.streams: tuple[StreamHealth, ...] = ()
+        self._heard_ns: dict[str, int] = {}
+        self._troubles: dict[str, tuple[str | None, str]] = {}
+        self._refreshed_ns = 0
+
+    def see(self, record: Record) -> None:
+        if isinstance(record, Frame | JointBlock):
+            self._heard_ns[record.stream] = record.arrival_ns or 0
+
+    def hear(self, update: Finding | Verdict) -> None:
+        if isinstance(update, Finding) and update.kind in TROUBLES:
+            self._troubles.pop(update.id, None)
+            if update.state == "open":
+                self._troubles[update.id] = update.stream, TROUBLES[update.kind]
+
+    def step(self, monitor: Monitor, now_ns: int) -> None:
+        if now_ns - self._refreshed_ns < REFRESH_NS:
+            return
+        self._refreshed_ns, troubles = now_ns, dict(self._troubles.values())
+        self.streams = tuple(
+            StreamHealth(
+                status.name,
+                status.is_camera,
+                now_ns - self._heard_ns.get(status.name, 0) > QUIET_NS,
+                troubles.get(status.name, ""),
+                None if status.thumbnail is None else status.thumbnail.copy(),
+            )
+            for status in sorted(monitor.engine.status(), key=lambda status: status.name)
+        )

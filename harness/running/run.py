@@ -1,0 +1,94 @@
+"""Running an evaluation from Python."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.harness import events
+from steadyhand.harness.history import Trial
+from steadyhand.harness.log import open_log, read_history, rollout_folder
+from steadyhand.harness.log_reading import as_run
+from steadyhand.harness.outcomes import Run
+from steadyhand.harness.plan import Plan
+from steadyhand.harness.running.process import OUTPUT
+from steadyhand.harness.running.session import Session
+from steadyhand.offline.progress import Progress, no_progress
+from steadyhand.online.console import warm_up_aloud
+from steadyhand.online.sources import plan_sources
+from steadyhand.profile import load_profile
+
+
+def is_simulated(plan: Plan) -> bool:
+    """Whether it needs no operator."""
+    simulated = {policy.runner.kind == "gym" for policy in plan.policies}
+    if len(simulated) > 1:
+        raise SteadyhandError("The plan mixes gym runners with others: use them for all or none")
+    return simulated.pop()
+
+
+def run_plan(plan: Plan, out: Path, home: Path = Path(), progress: Progress = no_progress) -> Run:
+    """Begin or resume a run, and return it when the verdict is in or the operator leaves.
+
+    Unless its runners are Gymnasium's, it takes over the terminal.
+
+    Args:
+        out: the run's folder.
+        home: the folder from which the plan's paths are taken, and in which runners start.
+        progress: with no operator, hears of each pair.
+    """
+    with open_session(plan, out, home) as session:
+        if session.history.closed:
+            pass
+        elif is_simulated(plan):
+            from steadyhand.harness.running.simulated import simulate
+
+            simulate(session, progress)
+        else:
+            from steadyhand.harness.running.attended import attend
+
+            with attend(session) as screen:
+                screen.run(mouse=False)
+        return as_run(session.history)
+
+
+def run_demo(out: Path) -> Run:
+    """As `run_plan`, with two scripted policies on the demo robot."""
+    from steadyhand.harness.running import demo
+    from steadyhand.harness.running.attended import attend
+
+    def story(trial: Trial) -> str:
+        lines = (rollout_folder(out, trial.number) / OUTPUT).read_text().splitlines()
+        return next((line for line in lines if line.startswith("Demo:")), "")
+
+    with open_session(Plan.model_validate(demo.PLAN), out, out) as session:
+        if not session.history.closed:
+            bench = demo.Bench(lambda: (session.scene["condition"], session.drawn.seed))
+            with attend(session, [lambda: bench]) as screen:
+                screen.conductor.hint = story
+                screen.run(mouse=False)
+        return as_run(session.history)
+
+
+def close_run(plan: Plan, out: Path) -> Run:
+    """End a run for good, before its verdict, so that its results can be seen."""
+    read_history(out)
+    with open_log(out, plan, resume=False) as log:
+        if not log.history.closed:
+            log.append(events.Closed())
+        return as_run(log.history)
+
+
+@contextmanager
+def open_session(plan: Plan, out: Path, home: Path) -> Iterator[Session]:
+    """Check all that can be checked, and only then lock the plan."""
+    is_simulated(plan)
+    plan_sources(plan.monitor.sources)
+    plan_sources(plan.monitor.between)
+    profile = None
+    if name := plan.monitor.profile:
+        profile = load_profile(home / name if (home / name).is_file() else name)
+    with open_log(out, plan) as log:
+        if not log.history.closed:
+            warm_up_aloud()
+        yield Session(log, out, home, profile)

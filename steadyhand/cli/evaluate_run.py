@@ -1,0 +1,62 @@
+"""`steadyhand eval run`."""
+
+import shlex
+import tempfile
+from contextlib import nullcontext
+from pathlib import Path
+
+import click
+
+from steadyhand.cli import options
+from steadyhand.cli.monitor import has_terminal
+from steadyhand.errors import SteadyhandError
+from steadyhand.text import printable
+
+NO_TERMINAL = "An evaluation with an operator needs a terminal. Over SSH, use `ssh -t`."
+
+
+@click.command()
+@click.argument("plan_file", type=options.PATH, required=False, metavar="PLAN")
+@click.option("--out", type=options.PATH, metavar="DIR", help="The run's folder. Default: PLAN.run")
+@click.option("--demo", is_flag=True, help="Try it with no robot, on two scripted policies.")
+@click.option("--close", is_flag=True, help="End the run for good with no verdict, and unblind it.")
+def run(plan_file: Path | None, out: Path | None, demo: bool, close: bool) -> None:
+    """Run a plan's rollouts, paired and blinded, until the answer is known.
+
+    The same command resumes a run that was left or killed. Nothing moves until you press g, and
+    the space bar aborts.
+    """
+    if demo == (plan_file is not None) or (demo and close):
+        raise click.UsageError("Give a PLAN from `steadyhand eval plan`, or --demo alone")
+    from steadyhand.cli.progress import progress_bar
+    from steadyhand.harness.plan_file import load_plan
+    from steadyhand.harness.report import conclusion, write_report
+    from steadyhand.harness.running.run import close_run, is_simulated, run_demo, run_plan
+    from steadyhand.offline.progress import no_progress
+
+    if plan_file is None:
+        if not has_terminal():
+            raise SteadyhandError(NO_TERMINAL)
+        out = out or Path(tempfile.mkdtemp(prefix="steadyhand-demo-"))
+        result = run_demo(out)
+    else:
+        plan, out = load_plan(plan_file), out or plan_file.with_suffix(".run")
+        if close:
+            result = close_run(plan, out)
+        elif is_simulated(plan) or has_terminal():
+            for warning in plan.warnings():
+                click.echo(f"Warning: {printable(warning)}", err=True)
+            with progress_bar() if is_simulated(plan) else nullcontext(no_progress) as progress:
+                result = run_plan(plan, out, plan_file.parent, progress)
+        else:
+            raise SteadyhandError(NO_TERMINAL)
+    if not result.ended:
+        again = shlex.join(
+            ["steadyhand", "eval", "run", str(plan_file or "--demo"), "--out", str(out)]
+        )
+        click.echo(f"Paused, with every outcome saved. To resume: {again}")
+        return
+    for sentence in conclusion(result):
+        click.echo(printable(sentence))
+    write_report(result, out)
+    click.echo(f"Report: {out / 'report.html'}")
