@@ -53,8 +53,11 @@ def test_a_simulator_at_rest_repeats_exactly_and_is_not_frozen(mount):
 def test_a_robot_that_stops_dead_with_its_picture_is_not_a_frozen_camera():
     path = circling(4)
     path = np.r_[path[:60], [path[59]] * 30, path[60:]]
+    t_ns, measures = measure(film(path, noise=0))
+    with_other_arm = np.c_[joint_speed(path), joint_speed(circling(5))]
 
-    assert alarms_of(*measure(film(path, noise=0)), joint_speed(path)) == []
+    assert alarms_of(t_ns, measures, joint_speed(path)) == []
+    assert spans(alarms_of(t_ns, measures, with_other_arm)) == []
 
 
 @pytest.mark.parametrize("noise", [0, 1.5])

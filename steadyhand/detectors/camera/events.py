@@ -13,7 +13,7 @@ States: TypeAlias = Any  # an array of another record
 NONE, BLUR, EXPOSURE, BLOCKED, FREEZE, LAG, REPEATS, BARS, RESIZED = range(9)
 
 OPEN, CLOSED, WITHDRAWN = range(3)
-MOST_PER_FRAME = 8
+MOST_PER_FRAME = 16  # a bound on one frame's reports, as compiled code checks no index
 
 EVENT = record(
     ("kind", np.int64),

@@ -40,7 +40,10 @@ def learn_joints(joints: States, speeds: Speeds, change: float, dt_s: float) -> 
 def joint_speeds(
     joints: States, speeds: Speeds, change: float, ever_changed: bool, dt_s: float
 ) -> tuple[float, float]:
-    """The fastest joint's speed (-1 if unknown), and the speed that the picture should show."""
+    """The fastest joint's speed, and the speed that the picture should show.
+
+    The first is -1 if it is unknown, and the second if what drove the picture has halted.
+    """
     fastest, due, drive, kept = -1.0, 0.0, 0.0, 0.0
     fading = np.exp(-dt_s / DRIVE_S)
     for j in range(len(joints)):
@@ -55,7 +58,7 @@ def joint_speeds(
             due, drive, kept = max(due, speed), drive + joint.drive, kept + min(speed, joint.drive)
     if not ever_changed:  # then nothing is known about which joints it follows
         return fastest, max(fastest, 0.0)
-    return fastest, due if kept >= MOST * drive else 0.0
+    return fastest, due if kept >= MOST * drive else -1.0
 
 
 @part

@@ -32,6 +32,7 @@ HOLD = record(
     ("after", np.float64),  # the largest change since
     ("waited", np.int64),  # frames since
     ("watched_s", np.float64),  # for how long the joints' speeds were known
+    ("halted_s", np.float64),  # and those that drove the picture had halted
     ("travel", np.float64),  # of the fastest joint
     ("due", np.float64),  # of the fastest that the picture follows
     ("slowing", np.bool_),  # the scene was coming to rest
@@ -57,12 +58,12 @@ def start(hold: State, t_ns: int, changes: NDArray[np.float64], joints_moved: bo
     hold.driven = joints_moved or hold.entry < CODING_NOISE
     hold.frames = hold.identical = hold.in_a_row = hold.waited = 0
     hold.noise = hold.leap = hold.after = 0.0
-    hold.watched_s = hold.travel = hold.due = 0.0
+    hold.watched_s = hold.halted_s = hold.travel = hold.due = 0.0
 
 
 @part
 def extend(hold: State, change: float, fastest: float, followed: float, dt_s: float) -> None:
-    """Add a repeat, and the speeds of the fastest joint and fastest followed one (-1: unknown)."""
+    """Add a repeat, with the two speeds from `joint_speeds`."""
     hold.frames += 1
     hold.identical += change < 2.0 * IDENTICAL
     hold.in_a_row = hold.in_a_row + 1 if change < IDENTICAL else 0
@@ -70,7 +71,8 @@ def extend(hold: State, change: float, fastest: float, followed: float, dt_s: fl
     if fastest >= 0.0:
         hold.watched_s += dt_s
         hold.travel += fastest * dt_s
-        hold.due += followed * dt_s
+        hold.due += max(followed, 0.0) * dt_s
+        hold.halted_s += dt_s * (followed < 0.0)
 
 
 @part
@@ -108,6 +110,8 @@ def was_frozen(hold: State, exact: bool, stutters: bool) -> bool:
     brief = hold.end_ns - hold.start_ns < 800_000_000
     if _is_resting(hold):  # only something else in the scene can have moved
         return bool(exact and caught_up and leap > MOTION and (brief or entry > MOTION))
+    if hold.halted_s > 0.9 * hold.watched_s and leap < 1.1 * after:  # this arm paused
+        return False
     if exact:
         if leap < max(CODING_NOISE, 0.6 * after):  # the scene is still, or only now sets off
             return False
@@ -120,7 +124,7 @@ def was_frozen(hold: State, exact: bool, stutters: bool) -> bool:
         return False
     stopped = entry > max(1.5 * CODING_NOISE, 2.5 * noise)
     # In fast motion, or over few frames, a leap is hardly larger than the next step.
-    saturated = hold.frames <= 3 or leap > 6.0 * MOTION
+    saturated = hold.frames <= 3 or (leap > 6.0 * MOTION and (brief or due))
     leapt = caught_up or (saturated and not hold.slowing and leap > 0.75 * after)
     if due:
         return bool((stopped and leapt) or (brief and caught_up))

@@ -9,7 +9,7 @@ THUMB_WIDTH, THUMB_HEIGHT = 64, 48
 VIEW_WIDTH, VIEW_HEIGHT = 32, 24
 
 # Raise this whenever a measure changes, so that cached measures are taken again.
-MEASURES_VERSION = 4
+MEASURES_VERSION = 5
 
 MEASURES = np.dtype(
     [
@@ -28,7 +28,6 @@ MEASURES = np.dtype(
         ("width", np.uint16),
         ("height", np.uint16),
         ("shadows", np.uint8),  # the 5th percentile of the grey levels
-        ("midtones", np.uint8),  # the median
         ("highlights", np.uint8),  # the 95th percentile
         ("view_row", np.uint8),  # which row of a VIEW_WIDTH by VIEW_HEIGHT picture `view` is
         ("view", np.uint8, (VIEW_WIDTH,)),

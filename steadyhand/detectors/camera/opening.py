@@ -53,9 +53,9 @@ def _is_recovery(usual: State, look: State, before: State) -> bool:
 @part
 def opening_fault(state: State, usual: State, leeway: float) -> int:
     """A fault that stood from the episode's first frame, and shows only now that it ends."""
+    look, last, first = recent(state, 0), recent(state, 1), state.first[0]
     if state.touched or state.steady < 2:
         return NONE
-    look, last, first = recent(state, 0), recent(state, 1), state.first[0]
     light = exposure_step(last, look)
     if abs(light) > leeway * (EXPOSURE_STEP + 1.5 * state.light_unrest):
         stood = abs(first.brightness - last.brightness) < 0.5 * abs(light)

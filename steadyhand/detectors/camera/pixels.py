@@ -10,7 +10,7 @@ from steadyhand.detectors.camera.measures import (
     VIEW_WIDTH,
     Measures,
 )
-from steadyhand.detectors.compiled import kernel
+from steadyhand.detectors.compiled import kernel, part
 from steadyhand.records import Pixels
 
 DARK_LEVEL = 16
@@ -19,7 +19,7 @@ BLANK_RANGE = 12
 TILE = 4  # thumbnail pixels: small, so that a distant gripper's motion is not averaged away
 
 
-@kernel
+@part
 def laplacian_variance(image: Pixels) -> float:
     """Of the four-neighbour Laplacian, over the interior."""
     height, width = image.shape
@@ -39,12 +39,13 @@ def laplacian_variance(image: Pixels) -> float:
     return float(squares / count - (total / count) ** 2)
 
 
-@kernel
+@part
 def difference(thumb: Pixels, earlier: Pixels, columns: NDArray[np.int32]) -> float:
     """The RMS difference of two thumbnails in the busiest tile."""
     busiest = 0
     for top in range(0, THUMB_HEIGHT, TILE):
-        columns[:THUMB_WIDTH] = 0
+        for x in range(THUMB_WIDTH):
+            columns[x] = 0
         for y in range(top, top + TILE):
             now, before = thumb[y], earlier[y]
             for x in range(len(now)):
@@ -58,13 +59,14 @@ def difference(thumb: Pixels, earlier: Pixels, columns: NDArray[np.int32]) -> fl
     return float(np.sqrt(busiest) / TILE)
 
 
-@kernel
+@part
 def blank_share(thumb: Pixels, span: float, scratch: NDArray[np.int32]) -> float:
     """The share of large tiles whose grey levels all lie within `span`."""
     side, blank = 2 * TILE, 0
     lowest, highest = scratch[:THUMB_WIDTH], scratch[THUMB_WIDTH : 2 * THUMB_WIDTH]
     for top in range(0, THUMB_HEIGHT, side):
-        lowest[:], highest[:] = 255, 0
+        for x in range(THUMB_WIDTH):
+            lowest[x], highest[x] = 255, 0
         for y in range(top, top + side):
             row = thumb[y]
             for x in range(len(row)):
@@ -97,8 +99,6 @@ def _describe_levels(
         bright += count * (level >= BRIGHT_LEVEL)
         if below < 0.05 * thumb.size:
             row["shadows"] = int(level + 0.5)
-        if below < 0.5 * thumb.size:
-            row["midtones"] = int(level + 0.5)
         if below < 0.95 * thumb.size:
             row["highlights"] = int(level + 0.5)
         below += count

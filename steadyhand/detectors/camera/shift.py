@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyhand.detectors.camera.measures import VIEW_HEIGHT, VIEW_WIDTH
-from steadyhand.detectors.compiled import kernel
+from steadyhand.detectors.compiled import kernel, part
 
 Plane = NDArray[np.float32]
 
@@ -59,7 +59,7 @@ def _whiten(spectrum: Plane, last: Plane) -> float:
     return float(perfect) / 1024.0
 
 
-@kernel
+@part
 def _between(before: float, peak: float, after: float) -> float:
     """Where a sinc peaks between samples (Foroosh et al. 2002), made blind to symmetric blur."""
     lean = after - before

@@ -48,7 +48,8 @@ def _halve_colour(image: Pixels, red_first: bool) -> Pixels:
     height, width = image.shape[0] // 2, image.shape[1] // 2
     # BT.601 in 64ths, so that the sum of four pixels fits 16 bits.
     weights = np.empty(6 * width, np.uint16)
-    weights[0::3], weights[1::3], weights[2::3] = (19, 38, 7) if red_first else (7, 38, 19)
+    for x in range(0, 6 * width, 3):
+        weights[x], weights[x + 1], weights[x + 2] = (19, 38, 7) if red_first else (7, 38, 19)
     out, weighed = np.empty((height, width), np.uint8), np.empty(6 * width, np.uint16)
     pairs = weighed.view(np.uint32)  # adding these adds two samples at a time
     for y in range(height):

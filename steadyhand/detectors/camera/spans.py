@@ -25,7 +25,7 @@ FAINT_BLUR_STEP, BLUR_STEP = np.log(1.55), np.log(3.0)
 EXPOSURE_STEP = np.log(1.35)
 RAMP_NS = 350_000_000  # a fault may take this long to set in
 HISTORY = 64  # frames
-SHORTEST_NS = 250_000_000
+SHORTEST_NS, SHORTEST_FAINT_NS = 250_000_000, 580_000_000
 RECOVERY_NS = SECOND_NS  # for a hand to leave the view, and auto-exposure to follow
 DOUBT_NS = 3 * SECOND_NS  # a faint step must be undone by then
 
@@ -68,7 +68,8 @@ def end_span(state: State, end_ns: int, confirmed: bool, events: Events) -> None
     span = state.span
     if not state.opened:
         span.raised_ns = recent(state, 0).t_ns
-    if state.opened or (confirmed and end_ns - span.start_ns >= 1.9 * SHORTEST_NS):
+    shortest_ns = SHORTEST_FAINT_NS if state.faint else SHORTEST_NS
+    if state.opened or (confirmed and end_ns - span.start_ns >= shortest_ns):
         emit(events, span, CLOSED, end_ns)
         state.calm_ns = end_ns + (RECOVERY_NS if span.kind == BLOCKED else RAMP_NS)
         state.steady, state.touched = 1, True
