@@ -5,38 +5,45 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from itertools import combinations
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import ConfigDict, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
+from steadyhand.errors import SteadyhandError
 from steadyhand.harness.rig import Monitoring, Runner
-from steadyhand.harness.statistics.rule import MAX_PAIRS, Design, Question
+from steadyhand.harness.statistics.rule import MAX_PAIRS, Design, Question, Rule
 from steadyhand.traits import Traits
 
 STAGES = ("reach", "grasp", "lift", "transport", "place")
 ENOUGH_SEEDS = 3
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
+# YAML reads `name: 2` as a number. 1.10 would lose its zero, so it has to be quoted.
+_Typed = BeforeValidator(lambda value: str(value) if type(value) is int else value)
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), _Typed
+]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000), _Typed]
+Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
 
-class _Part(Traits):
-    model_config = ConfigDict(coerce_numbers_to_str=True)  # YAML reads `name: 2` as a number
-
-
-class Policy(_Part):
+class Policy(Traits):
     name: Name
     checkpoint: Text = ""
     seeds: tuple[int, ...] = Field((), max_length=100)  # of the training runs behind it
     runner: Runner = Runner()
 
 
-class Condition(_Part):
+class Condition(Traits):
     name: Name
     object: Text = ""
     pose: Text = ""
     lighting: Text = ""
     scenes: tuple[Text, ...] = Field((), max_length=MAX_PAIRS)  # arrangements for the operator
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
 
 
 class Scene(NamedTuple):
@@ -44,31 +51,35 @@ class Scene(NamedTuple):
     setup: str  # empty where the condition lists no scenes
 
 
-class Test(_Part):
+class Test(Traits):
     """The statistical test. `alpha` is the chance of any false winner, over all comparisons."""
 
     __test__ = False  # keeps pytest from collecting it
 
     design: Design = "drift-safe"
     question: Question = "better"
-    alpha: float = Field(0.05, ge=0.001, le=0.25)
-    max_pairs: int = Field(100, ge=1, le=MAX_PAIRS)
-    min_gain: float = Field(0.15, ge=0.01, le=0.9)
+    alpha: float = 0.05
+    max_pairs: int = 100
+    min_gain: float = 0.15
     compare: Literal["baseline", "all"] = "baseline"
-    fixed_rate: float | None = Field(None, gt=0, lt=1)  # what a single policy has to beat
+    fixed_rate: float | None = None  # what a single policy has to beat
 
     @model_validator(mode="after")
     def _agrees(self) -> "Test":
         if self.compare == "all" and self.question != "different":
             raise ValueError("`compare: all` has no baseline, so it needs `question: different`")
-        if self.fixed_rate is not None:
-            if self.design != "sprt":
-                raise ValueError("a `fixed_rate` is tested by `design: sprt`")
-            if self.fixed_rate + self.min_gain >= 1:
-                raise ValueError("`fixed_rate` plus `min_gain` must stay below 1")
-            if self.question == "different" and self.fixed_rate <= self.min_gain:
-                raise ValueError("`fixed_rate` must exceed `min_gain` to test for `different`")
+        try:
+            self.rule(1).check()
+        except SteadyhandError as error:
+            raise ValueError(error) from error
         return self
+
+    def rule(self, comparisons: int) -> Rule:
+        """Each comparison gets an equal share of alpha, which holds the family-wise error."""
+        alpha = self.alpha / comparisons
+        return Rule(
+            self.design, self.question, alpha, self.max_pairs, self.min_gain, self.fixed_rate
+        )
 
     def comparisons(self, policies: Iterable[str]) -> list[tuple[str | None, str]]:
         """Each (baseline, candidate). The baseline is None where it is the fixed rate."""
@@ -80,12 +91,12 @@ class Test(_Part):
         return [(names[0], name) for name in names[1:]]
 
 
-class Plan(_Part):
+class Plan(Traits):
     """The first policy is the baseline."""
 
     version: Literal[1] = 1
-    task: Annotated[Text, Field(min_length=1)]
-    success: Annotated[Text, Field(min_length=1)]  # the criterion, as the operator is to apply it
+    task: Sentence
+    success: Sentence  # the criterion, as the operator is to apply it
     time_limit_s: float = Field(60, gt=0)
     stages: tuple[Name, ...] = Field(STAGES, max_length=9)  # one digit key each
     policies: tuple[Policy, ...] = Field(min_length=1, max_length=10)
@@ -111,6 +122,11 @@ class Plan(_Part):
     @property
     def names(self) -> list[str]:
         return [policy.name for policy in self.policies]
+
+    @property
+    def rule(self) -> Rule:
+        """The test of each comparison."""
+        return self.test.rule(len(self.test.comparisons(self.names)))
 
     @property
     def scenes(self) -> list[Scene]:

@@ -1,17 +1,99 @@
-"""Reading plans."""
+"""Reading plans as people type them."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.plan import Plan
+from steadyhand.text import printable
+
+MAX_PLAN_BYTES = 256 << 10
+MAX_DEPTH = 20
+_TAG = "tag:yaml.org,2002:"
+_PLAIN_VALUES = {
+    "null": r"~|null|",
+    "bool": r"[Tt]rue|TRUE|[Ff]alse|FALSE",
+    "int": r"-?(0|[1-9][0-9]{0,30})",
+    "float": r"-?[0-9]*\.[0-9]+([eE][-+]?[0-9]+)?|-?[0-9]+[eE]-[0-9]+",
+    "merge": r"<<",
+}
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves `off`, `005000`, `1:30` and dates as text, and drops keys with no value."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012 (PyYAML's own attribute)
+        None: [(_TAG + tag, re.compile(f"({form})$")) for tag, form in _PLAIN_VALUES.items()]
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        return {key: value for key, value in mapping.items() if value is not None}
 
 
 def load_plan(path: Path) -> Plan:
     """Read a plan, or raise an error that names the key at fault."""
+    if not path.is_file():
+        raise SteadyhandError(
+            f"{path} is not a file: write a plan with `steadyhand eval plan {path}`"
+        )
+    with path.open("rb") as file:
+        return parse_plan(file.read(MAX_PLAN_BYTES + 1), path)
+
+
+def parse_plan(content: bytes | str, name: object) -> Plan:
+    """As `load_plan`, from the file's content. A key with no value takes its default."""
+    if len(content) > MAX_PLAN_BYTES:
+        raise SteadyhandError(f"{name} is over {MAX_PLAN_BYTES >> 10} kB: not a plan")
     try:
-        return Plan.model_validate(yaml.safe_load(path.read_bytes()))
-    except (yaml.YAMLError, ValidationError) as error:
-        raise SteadyhandError(f"{path}: {error}") from error
+        _check_shape(yaml.compose(content, _Loader), name, iter(range(MAX_PLAN_BYTES)))
+        return checked_plan(yaml.load(content, _Loader), name)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        cause = printable(" ".join(str(error).split()))
+        raise SteadyhandError(f"{name} is not valid YAML in UTF-8: {cause}") from error
+
+
+def checked_plan(content: object, name: object) -> Plan:
+    """Validate a plan's keys and values. `name` says in an error where they came from."""
+    try:
+        return Plan.model_validate(content)
+    except ValidationError as error:
+        # A list is also called too short when its items are at fault.
+        problems = [p for p in error.errors() if p["type"] != "too_short" or not p["input"]]
+        lines = "".join(f"\n  {printable(_explain(problem))}" for problem in problems[:5])
+        raise SteadyhandError(f"{name} is not a valid plan. Correct this:{lines}") from error
+
+
+def _explain(problem: Any) -> str:
+    where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+    message = {
+        "extra_forbidden": "no such key here: check its spelling and its indentation",
+        "model_type": "should hold `key: value` lines",
+        "tuple_type": "should be a list, such as [a, b]",
+        "string_type": "should be text: put it in quotes",
+        "missing": "is missing",
+    }.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    return f"{where or 'the plan'}: {message}"
+
+
+def _check_shape(node: Any, name: object, allowance: Iterator[int], depth: int = 0) -> None:
+    """Refuse a key given twice, and aliases that unfold a small file without end."""
+    if depth > MAX_DEPTH or next(allowance, None) is None:
+        raise SteadyhandError(f"{name} is nested or repeated too much to be a plan")
+    children = node.value if isinstance(node, yaml.SequenceNode) else []
+    if isinstance(node, yaml.MappingNode):
+        children, seen = [part for entry in node.value for part in entry], set()
+        for key in children[::2]:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                line = key.start_mark.line + 1
+                raise SteadyhandError(
+                    f"{name}, line {line}: {key.value!r} is given twice: keep one"
+                )
+            seen.add(key.value if isinstance(key, yaml.ScalarNode) else None)
+    for child in children:
+        _check_shape(child, name, allowance, depth + 1)

@@ -1,8 +1,12 @@
 """The choices that fix a statistical test, and what a test answers."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-MAX_PAIRS = 500  # solving a design takes time and memory as the cube of its budget
+from steadyhand.errors import SteadyhandError
+
+# Solving a design takes time as the cube of its budget, and the random-scene design memory too.
+MAX_PAIRS = 1000
+MAX_RANDOM_SCENE_PAIRS = 500
 
 Design = Literal["drift-safe", "random-scene", "sprt", "mcnemar"]
 Question = Literal["better", "different"]
@@ -14,3 +18,45 @@ class Decision(NamedTuple):
 
     verdict: Verdict
     pairs: int  # how many were used: those after the stop play no part
+
+
+class Rule(NamedTuple):
+    """One comparison's test. With a `fixed_rate`, a "pair" is a single rollout."""
+
+    design: Design = "drift-safe"
+    question: Question = "better"
+    alpha: float = 0.05
+    max_pairs: int = 100
+    min_gain: float = 0.15
+    fixed_rate: float | None = None
+
+    @property
+    def sides(self) -> int:
+        return 2 if self.question == "different" else 1
+
+    def check(self) -> None:
+        """Raise an error that names the first choice at fault."""
+        for name, choices in (("design", get_args(Design)), ("question", get_args(Question))):
+            if (choice := getattr(self, name)) not in choices:
+                raise SteadyhandError(f"{name} is {choice!r}: give one of {', '.join(choices)}")
+        limit = MAX_RANDOM_SCENE_PAIRS if self.design == "random-scene" else MAX_PAIRS
+        if self.max_pairs not in range(1, limit + 1):
+            raise SteadyhandError(
+                f"max_pairs is {self.max_pairs!r}: the {self.design} design takes a whole "
+                f"number from 1 to {limit}"
+            )
+        for name, top in (("alpha", 0.5), ("min_gain", 1)):
+            if not 0 < (share := getattr(self, name)) < top:
+                raise SteadyhandError(
+                    f"{name} is {share}: give a share between 0 and {top}, such as "
+                    f"{self._field_defaults[name]}"
+                )
+        if self.fixed_rate is not None:
+            if self.design != "sprt":
+                raise SteadyhandError("a fixed_rate is tested by the design sprt: choose that")
+            low = self.min_gain if self.sides == 2 else 0
+            if not low < self.fixed_rate < 1 - self.min_gain:
+                raise SteadyhandError(
+                    f"fixed_rate is {self.fixed_rate}: with a min_gain of {self.min_gain} it "
+                    f"must lie between {low} and {1 - self.min_gain:g}"
+                )

@@ -1,0 +1,43 @@
+"""Whether an evaluation has to go on."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from steadyhand.harness.outcomes import Rollout
+from steadyhand.harness.plan import Plan
+from steadyhand.harness.statistics.decide import apply
+from steadyhand.harness.statistics.rule import Decision
+
+
+class Comparison(NamedTuple):
+    baseline: str | None  # None: the test's fixed rate
+    candidate: str
+    decision: Decision
+    # Every (baseline, candidate) outcome by its pair's number, in order, and beyond the stop too.
+    # A fixed rate stands in as a baseline that does the opposite.
+    pairs: dict[int, tuple[bool, bool]]
+
+
+class Progress(NamedTuple):
+    comparisons: list[Comparison]
+    needed: list[str]  # the policies that the next pair must run
+
+    @property
+    def done(self) -> bool:
+        return not self.needed
+
+
+def progress(plan: Plan, rollouts: Iterable[Rollout]) -> Progress:
+    """Apply the plan's test. A pair counts for two policies once both have an outcome in it."""
+    outcomes: dict[str, dict[int, bool]] = {name: {} for name in plan.names}
+    for rollout in rollouts:
+        outcomes[rollout.policy][rollout.pair] = rollout.success
+    comparisons, rule = [], plan.rule
+    for baseline, candidate in plan.test.comparisons(plan.names):
+        ours = outcomes[candidate]
+        theirs = {n: not ours[n] for n in ours} if baseline is None else outcomes[baseline]
+        pairs = {n: (theirs[n], ours[n]) for n in sorted(ours.keys() & theirs.keys())}
+        comparisons.append(Comparison(baseline, candidate, apply(rule, pairs.values()), pairs))
+    undecided = [c for c in comparisons if c.decision.verdict == "continue"]
+    needed = [n for n in plan.names if any(n in (c.baseline, c.candidate) for c in undecided)]
+    return Progress(comparisons, needed)
