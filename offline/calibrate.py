@@ -1,10 +1,14 @@
 """Fits a profile to a recording: what is usual for its joints, its timing and its cameras."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from steadyhand.detectors.camera.reference import spread, start_view
+from steadyhand.detectors.camera.traits import CameraTraits
 from steadyhand.errors import SteadyhandError
 from steadyhand.fitting import fit_profile
 from steadyhand.offline.measure import measure_recording
@@ -24,7 +28,7 @@ def calibrate(
     video: bool = True,
     progress: Progress = no_progress,
 ) -> Profile:
-    """The profile that `audit` would fit to this recording.
+    """The profile that `audit` would fit to this recording, and the start views for `preflight`.
 
     Whatever `profile` already holds, such as hardware limits, is kept. With `video` off, cameras
     are left to be learnt when they are first seen.
@@ -37,7 +41,25 @@ def calibrate(
     if not any(joints.values()) and not any(measured.values()):
         cause = f" {recording.damage[0].message}" if recording.damage else ""
         raise SteadyhandError(f"{recording.path} has no joints or frames to calibrate on.{cause}")
-    return fit_sample(joints, measured, base)
+    fitted = fit_sample(joints, measured, base)
+    new = [name for name in fitted.cameras if not base or name not in base.cameras]
+    cameras = {n: _with_starts(fitted.cameras[n], n, recording, episodes, joints) for n in new}
+    return fitted.model_copy(update={"cameras": fitted.cameras | cameras})
+
+
+def _with_starts(
+    traits: CameraTraits,
+    camera: str,
+    recording: Recording,
+    episodes: Sequence[Episode],
+    joints: Mapping[int, Sequence[JointBlock]],
+) -> CameraTraits:
+    views = traits.views
+    for index in spread(len(episodes)):
+        for frame in islice(recording.frames(episodes[index], camera), 1):
+            with suppress(SteadyhandError):  # an unusable frame is `audit`'s to report
+                views += start_view(index, frame, joints[episodes[index].number])
+    return traits.model_copy(update={"views": views})
 
 
 def as_profile(profile: str | Path | Profile | None) -> Profile | None:

@@ -56,7 +56,7 @@ class Metrics(Sink):
                 "free port, such as 9587, or 0.0.0.0:9587 to let other computers scrape it"
             ) from error
         self._server.RequestHandlerClass = _Handler
-        self._server.handle_error = lambda *_: None  # type: ignore[method-assign, assignment]
+        self._server.handle_error = lambda *_: None  # type: ignore[method-assign]
         host = f"[{host}]" if ":" in host else host
         self.url = f"http://{host}:{self._server.server_port}/metrics"
 

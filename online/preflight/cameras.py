@@ -1,29 +1,58 @@
-"""Whether each camera shows the profile's view, from the same place and in the same light."""
+"""Whether each camera shows the profile's view, from the same place and in the same light.
+
+Each training episode is first judged against the others in the same way. A difference that they
+show among themselves, such as a new table in every episode, is never held against the live rig.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from steadyhand.detectors.camera.reference import GLANCE_FRAMES, pose_during, view_in
-from steadyhand.detectors.camera.traits import CameraTraits
+from steadyhand.detectors.camera.reference import poses_at, view_in
+from steadyhand.detectors.camera.traits import CameraTraits, Reference
 from steadyhand.detectors.camera.view import View, compare, outline, view_of
 from steadyhand.online.preflight.listener import Heard
 from steadyhand.online.preflight.report import Item
-from steadyhand.records import JointBlock
+from steadyhand.records import SECOND_NS, Floats, JointBlock
 
-SAME_POSE = 0.03  # of a joint's range
-CARRIED_SHIFT = 0.08  # of the width: what so small a difference of pose can do to a wrist's view
+SAME_POSE = 0.05  # of a joint's range
+CAMERA_LAG_NS = SECOND_NS // 5  # a pose must have been held this long to be the one in the picture
+CARRIED_SHIFT = 0.06  # of the width: what a small difference of pose does to a wrist's view
+UNLIKE = 0.35  # likeness; moving the objects in a scene leaves more than this
 SWAP_MATCH, SWAP_MARGIN = 0.6, 0.25  # likeness to another camera's view, and above that to its own
 LIGHT = float(np.log(1.25))
-MOST_GLANCES = 16
+HEADROOM = 1.5  # over what the training episodes show among themselves
 
-Pose = Mapping[str, tuple[float, float]]
+
+class Difference(NamedTuple):
+    """From the nearest of some references."""
+
+    shift: float  # in picture widths: 0 if one is the same, and infinite if none is recognised
+    likeness: float
+    gain: float  # the log of the ratio of brightness, at the median pixel
+
+
+def difference(pairs: Sequence[tuple[View, View]]) -> Difference:
+    outlines = [(outline(then), outline(now)) for then, now in pairs]
+    likenesses = [float(np.vdot(*pair)) for pair in outlines]
+    shift = np.inf
+    for index in np.argsort(likenesses)[::-1][:4]:
+        change, size = compare(*outlines[index])
+        shift = shift if change == "different" else min(shift, size)
+    return Difference(shift, max(likenesses), min((_gain(*pair) for pair in pairs), key=abs))
+
+
+def _gain(then: View, now: View) -> float:
+    """Black and blown-out pixels do not follow the light."""
+    telling = (then.picture > 20) & (then.picture < 235)
+    ratios = (now.picture + 4.0) / (then.picture + 4.0)
+    return float(np.log(np.median(ratios[telling] if telling.any() else ratios)))
 
 
 class Camera:
-    """One live camera beside its traits. A carried one is compared only at the same pose."""
+    """One live camera beside its traits. A carried one is compared only at a start pose."""
 
     def __init__(
         self,
@@ -33,93 +62,96 @@ class Camera:
         joints: Sequence[JointBlock],
         spans: Mapping[str, float],
     ) -> None:
-        self.name, self._traits = name, traits
-        self._measures = measures = np.concatenate(heard.rows)
-        self._references = [view_in(reference) for reference in traits.views]
-        whole = view_of(measures)
-        self._views = [whole] if whole and whole.steady else []
+        self.name, self._traits, self._spans = name, traits, spans
+        self._measures = np.concatenate(heard.rows)
+        self._carried = all(each.pose is not None for each in traits.views)
+        self._references = [view_in(each) for each in traits.views]
+        self._whole = view_of(self._measures)
         self._pairs: list[tuple[View, View]] = []  # a reference, and a live view that should match
-        self._rivals: list[tuple[View, View]] = []  # two references that should match
-        stride = max(GLANCE_FRAMES // 2, len(measures) // MOST_GLANCES)
-        posed = list(zip(self._references, (each.pose for each in traits.views), strict=True))
-        if not traits.moves:
-            self._pairs = [(reference, whole) for reference in self._references if whole]
-            self._rivals = list(combinations(self._references, 2))
-            return
-        self._rivals = [(a, b) for (a, p), (b, q) in combinations(posed, 2) if _near(p, q, spans)]
-        for start in range(0, len(measures) - GLANCE_FRAMES + 1, stride):
-            part = slice(start, start + GLANCE_FRAMES)
-            if view := view_of(measures[part]):
-                now = pose_during(np.array(heard.frame_ns[part]), joints)
-                self._pairs += [(then, view) for then, pose in posed if _near(pose, now, spans)]
+        t_ns = np.array(heard.frame_ns)
+        poses = poses_at(t_ns, joints), poses_at(t_ns - CAMERA_LAG_NS, joints)
+        for reference, then in zip(traits.views, self._references, strict=True):
+            if not self._carried:
+                self._pairs += [(then, self._whole or heard.glances[-1])]
+                continue
+            distances = np.maximum(*(self._distance(reference, pose) for pose in poses))
+            if distances.min() <= SAME_POSE:
+                self._pairs.append((then, heard.glances[distances.argmin()]))
 
     def check(self, others: Collection["Camera"]) -> Iterator[Item]:
-        yield (view := self._check_view(others))
-        if view.check != "camera_swap":
-            yield self._check_light()
-
-    def _check_view(self, others: Collection["Camera"]) -> Item:
-        name, item = self.name, partial(Item, "view", self.name)
-        changes = [compare(outline(then), outline(now)) for then, now in self._pairs]
-        shifts = [shift for change, shift in changes if change == "shifted"]
-        leeway = CARRIED_SHIFT if self._traits.moves else 0.0
-        views = self._views + [now for _, now in self._pairs]
-        for other in others:
-            likeness = _likeness(views, other._references)
-            if likeness >= max(SWAP_MATCH, _likeness(views, self._references) + SWAP_MARGIN):
+        views = [now for _, now in self._pairs]
+        views += [self._whole] if self._whole and self._whole.steady else []
+        enough = max(SWAP_MATCH, _likeness(views, self._references) + SWAP_MARGIN)
+        for other in others if self._references else ():
+            if _likeness(views, other._references) >= enough:
                 reason = f"{self.name} shows the view of {other.name}"
                 advice = "Device numbers changed: open cameras by serial number or by port"
-                return Item("camera_swap", self.name, "no-go", f"{reason}. {advice}.")
-        if any(change == "same" for change, _ in changes) or min(shifts, default=1) < leeway:
-            return item("go", "view")
-        if not changes:
-            return item("not checked", f"The view of {name}: {self._why_not()}.")
-        if shifts:
-            what = f"{name} has moved by {min(shifts):.0%} of its width"
-            return item("no-go", f"{what}. Put it back, and tighten its mount.")
-        agreed = [compare(outline(a), outline(b))[0] != "different" for a, b in self._rivals]
-        if len(agreed) >= 1 + 2 * self._traits.moves and np.mean(agreed) > 0.75:
-            return item(
-                "no-go", f"{name} shows another view. Check where it points, and its device."
-            )
-        return item("not checked", f"The view of {name}: it is new, as it was in most episodes.")
-
-    def _why_not(self) -> str:
-        if not self._references:
-            return "the profile holds no steady one. Run `calibrate` on episodes that start at rest"
-        if len(self._measures) < GLANCE_FRAMES:
-            return f"it needs {GLANCE_FRAMES} frames. Give more --seconds"
-        if view_of(self._measures) is None:
-            return "it shows nothing"
-        return "it is carried, and the robot was not at a pose where an episode started"
-
-    def _check_light(self) -> Item:
-        """Pixel by pixel where a reference applies, so that a large new object changes little."""
-        traits = self._traits
+                yield Item("camera_swap", self.name, "no-go", f"{reason}. {advice}.")
+                return
         if self._pairs:
-            limit = LIGHT * (1 + traits.moves)
-            gains = [
-                float(np.median(np.log((now.picture + 4.0) / (then.picture + 4.0))))
-                for then, now in self._pairs
-            ]
-        elif traits.sharpness is not None:
-            limit = max(LIGHT * (1 + 2 * traits.moves), 3 * traits.brightness_spread)
-            levels = np.percentile(self._measures["brightness"], [10, 50, 90])
-            gains = np.log((levels + 4) / (traits.brightness + 4)).tolist()
+            now, usual = difference(self._pairs), self._among_references()
+            yield self._check_view(now, usual)
+            if now.shift < np.inf:  # it is the same scene, so its pixels can be compared
+                limit = _beyond([abs(each.gain) for each in usual])
+                yield self._check_light(now.gain, max(limit, LIGHT * (1.5 if self._carried else 1)))
+                return
         else:
+            why = "the robot was not at a pose where an episode started"
+            why = why if self._references else "the profile holds none. Run `calibrate` again"
+            yield Item("view", self.name, "not checked", f"The view of {self.name}: {why}.")
+        levels = np.percentile(self._measures["brightness"], [10, 50, 90]) + 4
+        gain = min(np.log(levels / (self._traits.brightness + 4)), key=abs)
+        yield self._check_light(gain, max(2 * LIGHT, 3 * self._traits.brightness_spread))
+
+    def _distance(self, reference: Reference, pose: Mapping[str, Floats | float]) -> Floats:
+        """Of the joint that is furthest from the reference's pose, in ranges."""
+        distances = [
+            np.abs(pose.get(name, np.inf) - x) / self._spans.get(name, 1.0)
+            for name, x in (reference.pose or {}).items()
+        ]
+        furthest = np.max(np.broadcast_arrays(*distances or [np.array(np.inf)]), axis=0)
+        return np.asarray(np.nan_to_num(furthest, nan=np.inf))
+
+    def _among_references(self) -> list[Difference]:
+        """How each episode differs from the others that it can be compared with."""
+        known = list(zip(self._traits.views, self._references, strict=True))
+        differences = []
+        for own, now in {each.sample: (each, view) for each, view in known}.values():
+            pairs = [
+                (then, now)
+                for other, then in known
+                if other.sample != own.sample
+                and (not self._carried or self._distance(other, own.pose or {}) <= SAME_POSE)
+            ]
+            differences += [difference(pairs)] if pairs else []
+        return differences
+
+    def _check_view(self, now: Difference, usual: Sequence[Difference]) -> Item:
+        name, item = self.name, partial(Item, "view", self.name)
+        leeway = max(CARRIED_SHIFT * self._carried, _beyond([each.shift for each in usual]))
+        if now.shift <= leeway and now.shift < np.inf:
+            return item("go", "view")
+        if leeway == np.inf or (self._carried and len(usual) < 3):
+            return item("not checked", f"The view of {name} is new, but episodes differ too.")
+        if now.shift < np.inf:
+            what = f"{name} has moved by {now.shift:.0%} of its width"
+            return item("no-go", f"{what}. Put it back, and tighten its mount.")
+        if now.likeness < UNLIKE and _beyond([1 - each.likeness for each in usual]) < 1 - UNLIKE:
+            return item("no-go", f"{name} shows another view. Check its aim, and its device.")
+        return item("not checked", f"The scene in {name} has changed too much to tell if it moved.")
+
+    def _check_light(self, gain: float, limit: float) -> Item:
+        if self._traits.sharpness is None and not self._pairs:
             return Item("light", self.name, "not checked", f"{self.name} has no usual brightness.")
-        if abs(gain := min(gains, key=abs)) <= limit:
+        if abs(gain) <= limit:
             return Item("light", self.name, "go", "light")
         what = f"{self.name} has {np.exp(gain):.0%} of its brightness in the profile"
         return Item("light", self.name, "no-go", f"{what}. Check the lights, and its exposure.")
 
 
-def _near(pose: Pose, other: Pose, spans: Mapping[str, float]) -> bool:
-    return bool(pose) and all(
-        name in other and np.abs(np.subtract(ends, other[name])).max() <= SAME_POSE * spans[name]
-        for name, ends in pose.items()
-        if name in spans
-    )
+def _beyond(values: Sequence[float]) -> float:
+    """A limit that the training episodes keep to, bar one bad one in eight."""
+    return HEADROOM * sorted(values)[-1 - len(values) // 8] if values else 0.0
 
 
 def _likeness(views: Sequence[View], references: Sequence[View]) -> float:

@@ -9,6 +9,8 @@ import numpy as np
 
 from steadyhand.detectors.camera import FrameMeter
 from steadyhand.detectors.camera.measures import Measures
+from steadyhand.detectors.camera.reference import glance
+from steadyhand.detectors.camera.view import View
 from steadyhand.errors import SteadyhandError
 from steadyhand.online.monitor import Monitor
 from steadyhand.online.sinks import Sink
@@ -23,6 +25,7 @@ class Heard:
 
     blocks: list[JointBlock] = field(default_factory=list)
     rows: list[Measures] = field(default_factory=list)  # a camera's, one for each frame
+    glances: list[View] = field(default_factory=list)
     frame_ns: list[int] = field(default_factory=list)
     meter: FrameMeter | None = None
     last: tuple[int, int] | None = None  # the latest stamp and arrival of an unbroken run
@@ -87,6 +90,7 @@ class Listener(Sink):
         heard.meter = heard.meter or FrameMeter()
         with suppress(SteadyhandError):  # the monitor reports it as a bad message
             heard.rows.append(heard.meter.measure(record))
+            heard.glances.append(glance(heard.meter, record))
             heard.frame_ns.append(self._latest_ns)
 
     def joints(self) -> dict[str, JointBlock]:

@@ -16,6 +16,13 @@ if TYPE_CHECKING:
 
 LASTING_S = 1.0  # a camera's fault that is shorter in all, as from a passing hand, is a note
 WORTH_A_NOTE = ("units", "offset", "bad_message", "overload", "stream_change")
+EFFECTS = {  # one fault gives one reason
+    "blocked": ("light", "view", "exposure", "blur"),
+    "exposure": ("light",),
+    "camera_swap": ("exposure", "blur"),
+    "rate": ("gap", "camera_gap"),
+    "units": ("position_limit", "velocity_limit"),
+}
 
 
 def preflight(
@@ -45,15 +52,14 @@ def preflight(
     if not listener.streams:
         reason = "Nothing arrived. Start the robot, and check that it sends to this SOURCE."
         return Report((Item("present", None, "no-go", reason), *faults))
-    # A covered lens also changes the light and the view, and a stall the rate.
-    causes = {item.stream: item.check for item in faults if item.status == "no-go"}
-    effects = {"blocked": ("light", "view"), "exposure": ("light",), "camera_freeze": ("view",)}
-    items = [
-        item
-        for item in _compare(listener, profile)
-        if item.check not in effects.get(causes.get(item.stream, ""), ())
-    ]
-    return Report((*items, *faults))
+    items = [*_compare(listener, profile), *faults]
+    explained = {
+        (effect, item.stream)
+        for item in items
+        if item.status == "no-go"
+        for effect in EFFECTS.get(item.check, ())
+    }
+    return Report(tuple(item for item in items if (item.check, item.stream) not in explained))
 
 
 def check_request(sources: Sequence[Wanted], profile: Profile) -> None:
@@ -68,13 +74,13 @@ def check_request(sources: Sequence[Wanted], profile: Profile) -> None:
 
 def _compare(listener: "Listener", profile: Profile) -> Iterator[Item]:
     from steadyhand.online.preflight.cameras import Camera
-    from steadyhand.online.preflight.joints import check_joints
+    from steadyhand.online.preflight.joints import check_joints, joint_spans
     from steadyhand.online.preflight.streams import check_presence, check_rate, pair_streams
 
     heard, blocks = listener.streams, listener.joints()
     pairs = pair_streams(profile, heard)
     yield from check_presence(profile, heard, pairs)
-    spans = {j.name: j.high - j.low for each in profile.joints.values() for j in each.joints}
+    spans = {name: x for each in profile.joints.values() for name, x in joint_spans(each).items()}
     cameras = []
     for name, live in pairs.items():
         yield check_rate(name, heard[live], profile.timing.get(name))

@@ -4,14 +4,16 @@ import os
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import cv2
 from mcap.writer import Writer
 from rosbags.typesys import Stores, get_typestore
 
 from steadyhand.findings import Finding, Verdict
+from steadyhand.luma import full_range
 from steadyhand.online.recorder.shelf import LIBRARY, Shelf, remove_if_empty
-from steadyhand.online.ros.encode import Cdr, Encoder, Message, full_range
+from steadyhand.online.ros.encode import Cdr, Encoder, Message
 from steadyhand.online.ros.topics import ROLE_KEY, STREAM_KEY
 from steadyhand.online.wording import describe_finding, describe_verdict
 from steadyhand.records import SECOND_NS, EpisodeMark, Frame, JointBlock
@@ -57,7 +59,7 @@ class Bag:
 
     def flush(self) -> None:
         """Put all that was written beyond the reach of a kill or a power cut."""
-        self._writer.flush()
+        self._writer.flush()  # type: ignore[no-untyped-call]
         os.fsync(self._file.fileno())
         self._shelf.check_space()
 
@@ -67,9 +69,17 @@ class Bag:
             with self._file:
                 self._writer.finish()  # type: ignore[no-untyped-call]
 
+    def delete(self) -> None:
+        for part in range(self._parts):
+            self._part_path(part).unlink(missing_ok=True)
+        remove_if_empty(self.path)
+
+    def _part_path(self, part: int) -> Path:
+        return self.path / f"{self.path.name}_{part}.mcap"
+
     def _open_part(self) -> None:
         self._shelf.make_room(self.path)
-        path = self.path / f"{self.path.name}_{self._parts}.mcap"
+        path = self._part_path(self._parts)
         self._parts += 1
         self._schemas: dict[str, int] = {}
         self._channels: dict[tuple[str, str], int] = {}
@@ -103,7 +113,7 @@ def _schema(name: str) -> bytes:
 def _packed(frame: Frame) -> Frame:
     if frame.encoding in ("jpeg", "png"):
         return frame
-    pixels = full_range(frame)
+    pixels = full_range(frame.image, frame.encoding)
     bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if frame.encoding == "rgb" else pixels
     _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
     return replace(frame, image=jpeg, encoding="jpeg")

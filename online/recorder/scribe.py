@@ -29,6 +29,7 @@ class Recording:
         self.label, self.take = label, take
         self.path: Path | None = None  # its folder, once that exists
         self.failure: str | None = None  # why it is incomplete
+        self.unfounded = False  # every fault in it was withdrawn
 
 
 class Scribe:
@@ -102,3 +103,5 @@ class Scribe:
         was, self._open, self._unflushed_s = self._open, None, None
         if was:
             was[1].close()
+            if was[0].unfounded:
+                was[1].delete()

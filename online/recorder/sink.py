@@ -56,6 +56,7 @@ class Recorder(Sink):
         self._past_bytes = 0
         self._faults: dict[str, tuple[str, int]] = {}  # by id: the kind, and until when to record
         self._current: Recording | None = None
+        self._confirmed = False  # whether one of its faults has closed, rather than been withdrawn
         self._start: Entry | None = None  # of the open take
         self._mark: EpisodeMark | None = None
         self._takes = self._now_ns = self._retry_ns = 0
@@ -84,7 +85,8 @@ class Recorder(Sink):
             elif self._mode == "defects":
                 wait_ns = self._around_ns + LONGEST_FAULT_NS * (update.state == "open")
                 self._faults[update.id] = update.kind, self._now_ns + wait_ns
-        if self._timeline.latest_ns and (self._past or self._current):
+            self._confirmed |= update.state == "closed"
+        if self._past or self._current:
             self._keep(Entry(update, self._timeline.latest_ns, OVERHEAD_BYTES, self._now_ns))
 
     def step(self, monitor: Monitor, now_ns: int) -> None:
@@ -172,8 +174,10 @@ class Recorder(Sink):
 
     def _end(self) -> None:
         if self._current:
+            if self._mode == "defects" and not (self._confirmed or self._faults):
+                self.recordings.pop().unfounded = True
             self._scribe.put(self._current, None)
-        self._current = None
+        self._current, self._confirmed = None, False
 
     def _tell(self, monitor: Monitor) -> None:
         """The engine passes each notice on only once."""

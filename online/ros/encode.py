@@ -2,11 +2,11 @@
 
 import re
 import struct
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
+from steadyhand.luma import full_range
 from steadyhand.online.ros.marks import MARK_TOPIC
 from steadyhand.online.ros.topics import COMPRESSED_IMAGE, IMAGE, JOINT_STATE, STRING
 from steadyhand.records import (
@@ -15,13 +15,11 @@ from steadyhand.records import (
     Floats,
     Frame,
     JointBlock,
-    Pixels,
     Record,
     Times,
 )
 
 _RAW = {"gray": "mono8", "luma": "mono8", "rgb": "rgb8", "bgr": "bgr8"}
-_FULL_RANGE = np.clip(np.rint((np.arange(256) - 16) * 255 / 219), 0, 255).astype(np.uint8)
 
 
 class Message(NamedTuple):
@@ -131,17 +129,11 @@ def joint_states(
 
 def image(frame: Frame, t_ns: int) -> bytes:
     """sensor_msgs/Image."""
-    pixels = full_range(frame)
+    pixels = full_range(frame.image, frame.encoding)
     start = Cdr().header(t_ns, frame.stream).integers(*pixels.shape[:2]).text(_RAW[frame.encoding])
     start.append(0)  # is_bigendian
     start.integers(pixels[0].size, pixels.size)
     return b"".join((start, np.ascontiguousarray(pixels).data))
-
-
-def full_range(frame: Frame) -> Pixels:
-    """ROS has no encoding for a video's Y plane, so that is stretched to grey."""
-    is_luma = frame.encoding == "luma"
-    return cast(Pixels, cv2.LUT(frame.image, _FULL_RANGE)) if is_luma else frame.image
 
 
 def compressed_image(frame: Frame, t_ns: int) -> bytes:

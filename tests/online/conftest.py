@@ -1,3 +1,4 @@
+import itertools
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -99,3 +100,26 @@ def read(source, until):
         return got
 
     return read
+
+
+class Script:
+    """A source that gives a few of its inputs at each read, however long the monitor takes."""
+
+    addresses, drained, lossless = ("script",), True, True
+
+    def __init__(self, inputs):
+        self._inputs, self.ended = iter(inputs), False
+
+    def read(self):
+        inputs = list(itertools.islice(self._inputs, 8))
+        self.ended = not inputs
+        return inputs
+
+    def close(self):
+        pass
+
+
+@pytest.fixture(scope="session")
+def script():
+    """Turns records into a SOURCE."""
+    return lambda inputs: lambda: Script(inputs)

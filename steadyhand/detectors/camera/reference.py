@@ -52,7 +52,7 @@ def glance(meter: FrameMeter, frame: Frame) -> View:
 
 def poses_at(t_ns: Times, blocks: Sequence[JointBlock]) -> dict[str, Floats]:
     """Each joint's readings at these times."""
-    poses = {}
+    poses: dict[str, Floats] = {}
     for block in (each for each in blocks if len(each.t_ns)):
         rows = np.searchsorted(np.maximum.accumulate(block.t_ns), t_ns).clip(
             max=len(block.t_ns) - 1
