@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from steadyhand.errors import SteadyhandError
-from steadyhand.offline.cache import cache_folder, footage_key, store
+from steadyhand.offline.cache import cache_entry, store
 from steadyhand.offline.recording import Episode, Recording
 from steadyhand.records import Frame
 
@@ -17,10 +17,9 @@ JPEG_QUALITY = 75
 
 def picture(recording: Recording, episode: Episode, camera: str, t_ns: int) -> str | None:
     """The frame at a time, as a base64 JPEG. None where it cannot be read."""
-    footage, entry = recording.footage(episode, camera), None
-    with suppress(OSError):
-        if footage:
-            entry = cache_folder() / f"pictures-{VERSION}" / f"{footage_key(footage)}_{t_ns}.jpg"
+    entry = cache_entry(recording, episode, camera, f"pictures-{VERSION}", f"_{t_ns}.jpg")
+    if entry:
+        with suppress(OSError):
             return base64.b64encode(entry.read_bytes()).decode()
     try:
         jpeg = _shrink(recording.pictures(episode, camera, [t_ns])[0])

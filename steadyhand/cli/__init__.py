@@ -1,5 +1,7 @@
 """The command line. Each command imports its work only when it runs, so `--help` is instant."""
 
+import atexit
+import gc
 import traceback
 from typing import Any
 
@@ -38,6 +40,9 @@ class Commands(click.Group):
 @click.version_option(package_name="steadyhand")
 def main() -> None:
     """Flag freezes, lag, limits and blur in robot data, live or recorded."""
+    # Numba makes a great many lasting objects, and sweeping them is a fifth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 main.add_command(replay.replay)
