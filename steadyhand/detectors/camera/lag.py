@@ -8,15 +8,17 @@ from steadyhand.detectors.compiled import State, part, record
 from steadyhand.detectors.delay import best_delay, correlate, likeness
 from steadyhand.detectors.motion import MOVING
 
-LAGS = 64  # frames
-CHUNK = 16  # frames correlated at a time
-LIKELY_S, LONGEST_S = 0.65, 1.5
+GRID_S = 0.04  # both signals are resampled to this, as frames may come unevenly
+LAGS = 39  # steps of the grid: 1.5 s
+CHUNK = 12  # steps correlated at a time
+LIKELY_S = 0.7
 SMOOTHING_S, TREND_S = 0.06, 0.3  # the band in which starts and stops are compared
 MEMORY_S = 60.0
 ENOUGH_S, ENOUGH_TO_OPEN_S = 3.0, 8.0  # of motion
 SLOW_JOINTS, SLIGHT_CHANGE = 0.1, 5.0  # below these, differences are noise
-AGREEMENT = 0.4  # the least correlation that says that the camera sees the joints
-CHANCE = 1.75  # unrelated motions stay below this correlation, over the root of the seconds watched
+SWING = 0.2  # signals are clipped here, so that no single start or stop decides
+AGREEMENT = 0.35  # the least correlation that says that the camera sees the joints
+CHANCE = 1.6  # unrelated motions stay below this correlation, over the root of the seconds watched
 MARGIN = 0.15  # by which the best delay must beat the usual one
 EXTRA_S = 0.08  # beyond the usual lag
 TOLERABLE_S = 0.25  # a standing lag; capture, transport and decoding take less
@@ -27,6 +29,8 @@ LAG_STATE = record(
     ("usual_s", np.float64),  # NaN if unknown
     ("lag_s", np.float64),  # as measured so far; likewise
     ("frames", np.int64),
+    ("steps", np.int64),
+    ("owed_s", np.float64),  # not yet sampled
     ("period_s", np.float64),
     ("moving_s", np.float64),
     ("filters", np.float64, (2, 2)),  # (joints, picture) by (smoothed, trend)
@@ -43,42 +47,41 @@ def _band_pass(levels: NDArray[np.float64], value: float, dt_s: float, first: bo
     if not np.isnan(value):
         levels[0] += (value - levels[0]) * dt_s / (dt_s + SMOOTHING_S)
     levels[1] += (levels[0] - levels[1]) * dt_s / (dt_s + TREND_S)
-    return float(levels[0] - levels[1])
+    return float(min(max(levels[0] - levels[1], -SWING), SWING))
 
 
 @part
 def _peak(state: State) -> tuple[float, float]:
-    """The best delay in frames, and by how many times its correlation beats chance."""
+    """The best delay in steps, and by how many times its correlation beats chance."""
     if state.moving_s < ENOUGH_S:
         return 0.0, 0.0
-    lags = min(LAGS, int(LONGEST_S / state.period_s) + 2)
-    frames, agreement = best_delay(state.sums[:, :lags])
-    if frames >= lags - 1:  # the peak is not in sight
+    steps, agreement = best_delay(state.sums)
+    if steps >= LAGS - 1:  # the peak is not in sight
         return 0.0, 0.0
-    return frames, agreement / max(AGREEMENT, min(CHANCE / np.sqrt(state.moving_s), 0.7))
+    return steps, agreement / max(AGREEMENT, min(CHANCE / np.sqrt(state.moving_s), 0.7))
 
 
 @part
 def measured_lag(state: State) -> float:
     """In seconds; NaN until the picture has been seen to follow the joints."""
-    frames, strength = _peak(state)
-    return float(frames * state.period_s) if strength >= 1.0 else np.nan
+    steps, strength = _peak(state)
+    return float(steps * GRID_S) if strength >= 1.0 else np.nan
 
 
 @part
 def _is_late(state: State) -> bool:
-    frames, strength = _peak(state)
-    lag_s, limit = frames * state.period_s, TOLERABLE_S + state.period_s
+    steps, strength = _peak(state)
+    lag_s, limit = steps * GRID_S, TOLERABLE_S + 0.6 * state.period_s
     fair_s = state.usual_s if state.usual_s < limit else 0.0
     if state.usual_s >= 0.0:
         limit = min(state.usual_s + max(EXTRA_S, 1.5 * state.period_s), limit)
     # A long delay is the bolder claim: a reach that comes into view late looks just like one.
-    if lag_s <= limit or strength < min(max(1.0, lag_s / LIKELY_S), 1.35):
+    if lag_s <= limit or strength < min(max(1.0, (lag_s / LIKELY_S) ** 2), 1.55):
         return False
     state.span.value, state.span.limit = lag_s, limit
-    fair = likeness(state.sums, min(int(fair_s / state.period_s + 0.5), LAGS - 1))
+    fair = likeness(state.sums, min(int(fair_s / GRID_S + 0.5), LAGS - 1))
     margin = MARGIN * min((lag_s - fair_s) / TOLERABLE_S, 1.0)
-    return likeness(state.sums, int(frames + 0.5)) > fair + margin
+    return likeness(state.sums, int(steps + 0.5)) > fair + margin
 
 
 @part
@@ -91,20 +94,27 @@ def judge_lag(
         if not (change >= 0.0 and joint_speed >= 0.0):
             return
         state.span.kind, state.span.start_ns = LAG, t_ns
-    slot = state.frames % CHUNK
     state.frames += 1
     state.period_s += (dt_s - state.period_s) / min(state.frames, 256)
     state.moving_s = min(state.moving_s + dt_s * (joint_speed > MOVING), MEMORY_S)
     # Logs, so that one fast reach does not outweigh every start and stop.
-    lead, follow, filters = state.lead, state.follow, state.filters
-    lead[LAGS - 1 + slot] = _band_pass(filters[0], np.log(joint_speed + SLOW_JOINTS), dt_s, first)
-    follow[slot] = _band_pass(filters[1], np.log(change + SLIGHT_CHANGE), dt_s, first) * (
-        change >= 0.0
-    )
-    if slot < CHUNK - 1:
-        return
+    joints = _band_pass(state.filters[0], np.log(joint_speed + SLOW_JOINTS), dt_s, first)
+    picture = _band_pass(state.filters[1], np.log(change + SLIGHT_CHANGE), dt_s, first)
+    state.owed_s += dt_s
+    while state.owed_s >= 0.5 * GRID_S:
+        slot = state.steps % CHUNK
+        state.lead[LAGS - 1 + slot], state.follow[slot] = joints, picture * (change >= 0.0)
+        state.steps += 1
+        state.owed_s -= GRID_S
+        if slot == CHUNK - 1:
+            _review(state, t_ns, events)
 
-    sums, kept = state.sums, np.exp(-CHUNK * state.period_s / MEMORY_S)
+
+@part
+def _review(state: State, t_ns: int, events: Events) -> None:
+    """Take in a full chunk, and open the alarm if the evidence is enough."""
+    lead, follow, sums = state.lead, state.follow, state.sums
+    kept = np.exp(-CHUNK * GRID_S / MEMORY_S)
     for lag in range(LAGS):
         for moment in range(3):
             sums[moment, lag] *= kept
