@@ -25,9 +25,9 @@ VOICES = ("spd-say", "say")  # those that LeRobot speaks with on Linux and macOS
 class Announcer(Lines):
     """Writes to standard error, so that the command's own output stays as it was."""
 
-    def __init__(self, hint: str, sound: bool = True) -> None:
+    def __init__(self, hints: list[str], sound: bool = True) -> None:
         super().__init__(sys.stderr)
-        self.hint = hint
+        self._hints = hints
         self._sound = sound and sys.stderr.isatty()
         self._voice = next(filter(None, map(shutil.which, VOICES)), None)
         self._bells = self._rung_ns = 0
@@ -38,7 +38,8 @@ class Announcer(Lines):
         self._kinds = Counter[str]()
 
     def start(self, monitor: Monitor) -> None:
-        self.say(self.hint)
+        for hint in self._hints:
+            self.say(hint)
 
     def see(self, record: Record) -> None:
         if isinstance(record, Frame):

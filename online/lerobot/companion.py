@@ -42,13 +42,13 @@ def accompany(
             where = "" if broadcast.address == STATE_ADDRESS else f" {broadcast.address}"
             hint = f"For the dashboard, in another terminal: steadyhand dashboard{where}"
             sinks = outputs.sinks()
-            hint = ". ".join(filter(None, [*(sink.describe() for sink in sinks), hint]))
+            hints = [*filter(None, (sink.whereabouts() for sink in sinks)), hint]
             monitor(
                 [address],
                 None if profile is None else load_profile(profile),
                 out=out,
                 overwrite=overwrite,
-                sinks=[*sinks, broadcast, Announcer(hint, sound), starter],
+                sinks=[*sinks, broadcast, Announcer(hints, sound), starter],
                 stop=stop,
             )
     except (SteadyhandError, OSError) as error:

@@ -7,7 +7,7 @@ from steadyhand.offline.readers import open_recording
 
 def test_teleoperation_is_checked_without_episodes(watch):
     run = watch(
-        "lerobot-teleoperate",
+        *("python", "-m", "lerobot.scripts.lerobot_teleoperate"),
         "--robot.type=bench",
         "--robot.troubles=[freeze]",
         "--teleop.type=bench_leader",
@@ -77,6 +77,33 @@ def test_an_episodic_rollout_gets_its_verdict_during_the_reset(watch, policy, tm
     rows = [(episode.number, len(saved.joints(episode)[0].t_ns)) for episode in saved.episodes]
     assert [(take["episode"], take["rows"]) for take in run.summary["episodes"]] == rows
     assert not any(take["discarded"] for take in run.summary["episodes"])
+
+
+def test_a_highlight_from_the_ring_buffer_is_judged_whole(watch, policy, tmp_path):
+    root = tmp_path / "rollout"
+    run = watch(
+        "lerobot-rollout",
+        "--strategy.type=highlight",
+        "--strategy.ring_buffer_seconds=1",
+        f"--policy.path={policy}",
+        "--robot.type=bench",
+        "--status_interval_s=2",
+        "--dataset.repo_id=tests/rollout_bench",
+        f"--dataset.root={root}",
+        "--dataset.single_task=Move each block",
+        "--dataset.push_to_hub=false",
+        "--play_sounds=false",
+    )
+    run.expect("/30 Hz")
+    run.press("s")
+    run.expect("/30 Hz")
+    run.press("\x03")
+    assert run.wait() == 0
+    saved = open_recording(root)
+    [take] = run.summary["episodes"]
+    assert (take["episode"], take["discarded"]) == (0, False)
+    assert take["rows"] == len(saved.joints(saved.episodes[0])[0].t_ns)
+    assert "clock" not in {finding["kind"] for finding in run.findings}
 
 
 def test_a_rollout_with_no_dataset_is_checked_only_while_its_loop_runs(watch, policy):

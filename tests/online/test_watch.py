@@ -36,6 +36,13 @@ def test_the_monitor_ends_when_a_signal_kills_the_command(tmp_path):
     assert json.loads((tmp_path / "out" / "summary.json").read_text())["complete"]
 
 
+def test_the_flight_recorder_and_metrics_can_come_along(tmp_path):
+    done = watched("pass", "--record", tmp_path / "flights", "--metrics", "0")
+    assert done.returncode == 0
+    assert "flights" in done.stderr
+    assert "/metrics" in done.stderr
+
+
 def test_a_bad_request_is_refused_before_the_command_starts():
     done = watched("print('ran')", "--profile", "so102")
     assert (done.returncode, done.stdout) == (2, "")
