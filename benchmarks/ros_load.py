@@ -10,12 +10,15 @@ all reliable. Targets: nothing lost, and at most half the CPU of the default sub
 import contextlib
 import io
 import multiprocessing
+import os
 import sys
 import time
 
 import rclpy
 from sensor_msgs.msg import CompressedImage, Image, JointState
 from std_msgs.msg import String
+
+from steadyhand.online.ros.node import ros_node
 
 TAKE_S, RATE_HZ, COMMAND_HZ, FPS = 10, 1000, 50, 30
 STATE, COMMAND, RAW, JPEG = "/joint_states", "/joint_commands", "/top/image", "/wrist/compressed"
@@ -150,6 +153,8 @@ def measure(receiver, how, publishers, messages, takes):
     feed(publishers, messages, takes)
     time.sleep(0.3)
     after = ask()
+    time.sleep(3.5)  # for a reliable publisher to send its last messages again
+    after["received"] = ask()["received"]
     process.kill()
     process.join()
     return after | {"share": (after["cpu_s"] - before["cpu_s"]) / (takes * TAKE_S)}
@@ -158,8 +163,6 @@ def measure(receiver, how, publishers, messages, takes):
 def main():
     takes = max(round(float(sys.argv[1]) / TAKE_S), 1) if sys.argv[1:] else 2
     messages = record_take()
-    rclpy.init()
-    node = rclpy.create_node("robot")
     receivers = {
         "default subscriber": (empty_subscriber, "default"),
         "raw, EventsExecutor": (empty_subscriber, "events"),
@@ -167,12 +170,17 @@ def main():
         "monitor": (headless_monitor, None),
     }
     reports = {}
-    for name, (receiver, how) in receivers.items():
-        types = TYPES | {MARKS: String}
-        publishers = {t: node.create_publisher(type, t, depth(type)) for t, type in types.items()}
-        reports[name] = report = measure(receiver, how, publishers, messages, takes)
-        for publisher in publishers.values():
-            node.destroy_publisher(publisher)
+    for domain, (name, (receiver, how)) in enumerate(receivers.items(), 1):
+        os.environ["ROS_DOMAIN_ID"] = str(domain)  # away from the last receiver's remains
+        # As on a real rig, the cameras' drivers share no transport buffers with the arm's.
+        with ros_node("arm") as arm, ros_node("cameras") as cameras:
+            publishers = {
+                topic: (cameras if topic in (RAW, JPEG) else arm).create_publisher(
+                    type, topic, depth(type)
+                )
+                for topic, type in (TYPES | {MARKS: String}).items()
+            }
+            reports[name] = report = measure(receiver, how, publishers, messages, takes)
         sent = takes * sum(how is not None or topic != COMMAND for _, topic, _ in messages)
         print(f"{name:<20} {report['share']:6.1%} of a core, lost {sent - report['received']}")
 

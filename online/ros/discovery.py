@@ -33,6 +33,8 @@ class Discovery:
         self._within = node.get_namespace().rstrip("/") + "/"
         self._types: dict[str, str] = {}  # of every topic met
         self._unread: dict[str, str] = {}
+        self._counts: dict[str, int] = {}  # of publishers
+        self._updates = 0
         self._named = {
             self._resolve(topic): (role, joints) for topic, role, joints in named_topics(request)
         }
@@ -67,11 +69,14 @@ class Discovery:
         for topic in self._intake.declined.keys() & self.subscriptions.keys():
             self.subscriptions.pop(topic).close()
             self.sensors.discard(topic)
-        self.published = set()
+        self.published, self._updates = set(), self._updates + 1
         for topic, subscription in self.subscriptions.items():
-            if not (policies := self._policies(topic)):
+            if count := self._node.count_publishers(topic):
+                self.published.add(topic)
+            # Asking for QoS is dear, but one publisher may have taken another's place.
+            changed, self._counts[topic] = count != self._counts.get(topic), count
+            if not (changed or self._updates % 5 == 0) or not (policies := self._policies(topic)):
                 continue
-            self.published.add(topic)
             reliable = policies == {ReliabilityPolicy.RELIABLE} and topic != self.clock
             if reliable != subscription.reliable:
                 subscription.close()

@@ -13,6 +13,7 @@ from steadyhand.online.ros.targets import by_name
 from steadyhand.records import SECOND_NS, Floats, JointBlock
 
 KEPT_NS = SECOND_NS  # of past commands, for rows that are still on their way
+OVERDUE_PERIODS, SHORTEST_LIFE_NS = 4, SECOND_NS // 20
 SAMPLE_NS, FEWEST_SAMPLES, MOST_SAMPLES = SECOND_NS // 10, 10, 128
 FOLLOWS = 0.2  # a joint that follows a command is, on average, within this share of its travel
 CLEARLY = 3.0  # and every other joint is this many times further from it
@@ -25,6 +26,7 @@ class Drive:
         self.topic, self.sender, self.nameless = topic, sender, nameless
         self.t_ns = np.empty(0, np.int64)
         self.values: Floats = np.empty((0, len(sender.names)), np.float32)
+        self.life_ns = COMMAND_LIFE_NS
         self.busy = 0.0  # recent rows
         self.joints: dict[int, str] = {}  # what each column is for
         self.columns: list[int] = []  # those that no busier topic overrides
@@ -41,6 +43,13 @@ class Drive:
         if (self.t_ns[1:] < self.t_ns[:-1]).any():  # a new trajectory cancels what is not yet due
             stands = self.t_ns <= np.minimum.accumulate(self.t_ns[::-1])[::-1]
             self.t_ns, self.values = self.t_ns[stands], self.values[stands]
+
+    def time_life(self) -> None:
+        """When a steady stream of commands stops, the rest may only be held up in transport."""
+        self.life_ns = COMMAND_LIFE_NS
+        if (intervals := len(self.t_ns) - 1) >= OVERDUE_PERIODS:
+            overdue_ns = OVERDUE_PERIODS * int(self.t_ns[-1] - self.t_ns[0]) // intervals
+            self.life_ns = min(max(overdue_ns, SHORTEST_LIFE_NS), COMMAND_LIFE_NS)
 
     def match(self, streams: Sequence[Stream]) -> None:
         self._samples.clear()
@@ -121,6 +130,7 @@ class Drives:
         # The topic in charge counts double, so that two equals do not take turns.
         for drive in sorted(self._drives.values(), key=lambda d: -d.busy * (1 + bool(d.columns))):
             drive.busy *= 0.9
+            drive.time_life()
             if drive.nameless and len(drive.joints) < len(drive.sender.names):
                 drive.watch(self._streams, now_ns)
             drive.columns = [
@@ -135,7 +145,7 @@ class Drives:
         first_ns = block.t_ns[0]
         in_force = []
         for drive in self._drives.values():
-            if drive.columns and drive.t_ns[0] <= first_ns < drive.t_ns[-1] + COMMAND_LIFE_NS:
+            if drive.columns and drive.t_ns[0] <= first_ns < drive.t_ns[-1] + drive.life_ns:
                 start = max(int(drive.t_ns.searchsorted(block.t_ns.min())) - 1, 0)
                 values = drive.values[start:].take(drive.columns, axis=1)
                 in_force.append(Commands(drive.names, drive.t_ns[start:], values))

@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 
 NODE_NAME = "steadyhand"
 GRAPH_NS = 200 * MS
-SERVICES_NS = 50 * MS
+SERVICES_NS = 250 * MS  # the parameters' own
+READ_NS = 25 * MS  # messages gather this long: each visit costs more than the rows that it finds
 NAMED_TOPIC_NS = 5 * SECOND_NS  # how long a topic that the user named may take to appear
 ROBOT_NS = 2 * SECOND_NS  # a robot heard this lately is still there
 QUIET_NS, SIMULATED_QUIET_NS = 300 * MS, 450 * MS  # both short of any watchdog's patience
@@ -61,7 +62,8 @@ class RosSource(Sink):
         self._episode: int | None = None
         self._later: list[Taken] = []
         self._heard: dict[str, tuple[int, int]] = {}  # by live stream: on our clock, and the line
-        self._graph_ns = self._served_ns = 0
+        self._graph_ns = self._served_ns = self._read_ns = 0
+        self._full = False
         self._named_ns: int | None = time.monotonic_ns() + NAMED_TOPIC_NS
 
     @property
@@ -79,6 +81,10 @@ class RosSource(Sink):
     def read(self) -> list[Input]:
         now_ns, wall_ns = time.monotonic_ns(), time.time_ns()
         out: list[Input] = []
+        hurried = self._full or self._receipts is not None
+        if now_ns - self._read_ns < READ_NS and not hurried:
+            return out
+        self._read_ns = now_ns
         self._services.answer(self._episode)
         for received_ns, sent_ns, lost, data, subscription in self._take(now_ns, wall_ns):
             try:
@@ -96,16 +102,16 @@ class RosSource(Sink):
         for each in out:
             if isinstance(each, JointBlock | Frame | EpisodeMark | Loss) and each.arrival_ns:
                 each.arrival_ns = now_ns - min(max(wall_ns - each.arrival_ns, 0), 60 * SECOND_NS)
-        self.drained &= not self._waits_for_simulator(now_ns, wall_ns)
+        self.drained = not (self._full or self._waits_for_simulator(now_ns, wall_ns))
         return out
 
     def _take(self, now_ns: int, wall_ns: int) -> list[Taken]:
         """All topics' messages up to `wall_ns`, in order. A mark could still precede later ones."""
         subscriptions = self._discovery.subscriptions.values()
         batches = [(each, taken) for each in subscriptions if (taken := each.take(wall_ns))]
-        self.drained = not any(each.full for each, _ in batches)
+        self._full = any(each.full for each, _ in batches)
         unnumbered = [(each, taken) for each, taken in batches if not each.numbered]
-        if unnumbered or self._services.busy or now_ns - self._served_ns > SERVICES_NS:
+        if unnumbered or now_ns - self._served_ns > SERVICES_NS:
             self._served_ns = now_ns
             self._serve()
         for each, taken in unnumbered:
@@ -117,7 +123,7 @@ class RosSource(Sink):
         return ready
 
     def _serve(self) -> None:
-        """Run the services, and hear of lost messages."""
+        """Run the parameter services, and hear of lost messages."""
         with suppress(TimeoutException):
             for _ in range(32):
                 task, *_rest = self._executor.wait_for_ready_callbacks(timeout_sec=0.0)

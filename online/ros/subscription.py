@@ -8,9 +8,10 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
 
 from steadyhand.online.ros.intake import Reader
+from steadyhand.online.ros.messages import STAMP_END, header_stamp
 from steadyhand.online.ros.node import message_class
-from steadyhand.online.ros.sequence import Sequences
-from steadyhand.online.ros.topics import TYPES
+from steadyhand.online.ros.sequence import Holes, Sequences
+from steadyhand.online.ros.topics import JOINT_STATE, TYPES
 
 DEPTH, IMAGE_DEPTH = 2048, 32  # a second or two, at the usual rates
 _NO_EXECUTOR = SimpleNamespace(can_execute=lambda _: False)
@@ -20,8 +21,8 @@ _NO_EXECUTOR = SimpleNamespace(can_execute=lambda _: False)
 Taken = tuple[int, int, int, bytes, "Subscription"]
 
 
-def keep_from_executor(subscription: Any) -> None:
-    subscription.callback_group = _NO_EXECUTOR
+def keep_from_executor(entity: Any) -> None:
+    entity.callback_group = _NO_EXECUTOR
 
 
 class Subscription:
@@ -34,7 +35,8 @@ class Subscription:
         self._node, self._class = node, message_class(type)
         self._depth = IMAGE_DEPTH if type in TYPES["camera"] else DEPTH
         self._sequences = Sequences(lambda: node.count_publishers(topic))
-        self._received_ns = self._sent_ns = self._reported_lost = 0
+        self._holes, self._hearing = Holes(), False
+        self._received_ns = 0
         try:
             self._subscription = self._subscribe(message_lost=self._hear_of_loss)
         except rclpy_implementation.UnsupportedEventTypeError:
@@ -51,11 +53,12 @@ class Subscription:
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False, **events),
             raw=True,
         )
-        keep_from_executor(subscription)
+        for entity in (subscription, *subscription.event_handlers):  # until losses need hearing of
+            keep_from_executor(entity)
         return subscription
 
     def _hear_of_loss(self, event: Any) -> None:
-        self._reported_lost += event.total_count_change
+        self._holes.reported += event.total_count_change
 
     def take(self, now_ns: int) -> list[Taken]:
         """What is queued, in order. `now_ns` stands in where the middleware times nothing."""
@@ -77,13 +80,19 @@ class Subscription:
         return taken
 
     def place_losses(self, taken: list[Taken]) -> None:
-        """Without sequence numbers, what the middleware reports lost goes in the widest hole."""
-        lost, self._reported_lost = self._reported_lost, 0
-        sent_ns = [self._sent_ns or taken[0][1], *(each[1] for each in taken)]
-        self._sent_ns = sent_ns[-1]
-        if lost or self.full:  # a queue that overflows is reported by nobody
-            at = max(range(len(taken)), key=lambda i: sent_ns[i + 1] - sent_ns[i])
-            taken[at] = taken[at][0], taken[at][1], max(lost, 1), taken[at][3], self
+        """Without sequence numbers, what the middleware reports lost is put where the holes are."""
+        if not self._hearing:
+            self._hearing = True
+            for handler in self._subscription.event_handlers:
+                handler.callback_group = self._node.default_callback_group
+        stamped = self.type in (JOINT_STATE, *TYPES["camera"])
+        times_ns = [
+            (header_stamp(data, False) if stamped and len(data) >= STAMP_END else 0) or sent_ns
+            for _, sent_ns, _, data, _ in taken
+        ]
+        # A queue that overflows is reported by nobody.
+        for at, lost in self._holes.share(times_ns, self.full).items():
+            taken[at] = taken[at][0], taken[at][1], lost, taken[at][3], self
 
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)
