@@ -66,7 +66,7 @@ class History:
         if self.closed or isinstance(event, events.Opened):
             raise ValueError("it lies outside the run")
         if isinstance(event, events.Resumed):
-            self.resumes.append(event)
+            self.resumes += [event] if self.rollouts else []
         elif isinstance(event, events.WarmedUp):
             self.warm_ups.append(event)
         elif isinstance(event, events.Noted):

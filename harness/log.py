@@ -43,10 +43,20 @@ class Log:
 
     def __init__(self, file: BinaryIO, history: History) -> None:
         self._file, self.history = file, history
+        self._failure: SteadyhandError | None = None
 
     def append(self, event: Event) -> None:
+        """After a write that failed, nothing more is written: only a resume may follow a tear."""
+        if self._failure:
+            raise self._failure
         self.history.apply(event)
-        _write(self._file, event)
+        try:
+            _write(self._file, event)
+        except OSError as error:
+            self._failure = SteadyhandError(
+                f"Cannot write to {self._file.name}: {error.strerror}. Put that right, and resume"
+            )
+            raise self._failure from error
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A run with an operator: the monitor, the conductor and the screen, each on its own thread."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -47,9 +48,11 @@ def attend(session: Session, between: Sequence[Wanted] = ()) -> Iterator[Evaluat
             lambda: conclusion(as_run(session.history)),
             lambda: any(thread.done() for thread in threads),
         )
+        gc.freeze()  # a full collection over all that is loaded would hold up a key
         try:
             yield screen
         finally:
+            gc.unfreeze()
             try:
                 stop_conductor.set()
                 with conductor.lock:

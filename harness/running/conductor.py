@@ -47,7 +47,7 @@ class Conductor:
         self.hint: Callable[[Trial], str] = lambda _: ""  # shown while a label is due
         self._feed, self._health = feed, health
         self._flight: Flight | None = None
-        self._asks_stage = False
+        self._asks_stage = self._warms_all = False
         self._message = "Resumed. Nothing moves until you press g." * bool(session.history.resumes)
         self._start_frames: tuple[int, dict[str, Pixels]] = 0, {}  # and their rollout
         if not session.history.attempts:
@@ -71,8 +71,12 @@ class Conductor:
     def step(self) -> None:
         """Call it about a hundred times a second."""
         flight = self._flight
-        if flight and not flight.step():
-            self._flight = None
+        if flight is None or flight.step():
+            return
+        self._flight = None
+        if isinstance(flight, WarmUp) and self._warms_all and self._cold():
+            self._warm_up()
+        else:
             self._feed.take_back()
 
     def go(self) -> None:
@@ -86,8 +90,8 @@ class Conductor:
             return
         self._message = ""
         if phase == "cold":
-            policy = session.policies[CHANCE.choice(self._cold())]
-            self._flight = WarmUp(session, self._feed, policy)
+            self._warms_all = True
+            self._warm_up()
         else:
             joints = any(not each.is_camera for each in self._health.streams)
             cameras = {each.name for each in streams if each.is_camera}
@@ -104,6 +108,7 @@ class Conductor:
             self.session.advance()
 
     def abort(self) -> None:
+        self._warms_all = False
         if self._flight:
             self._flight.abort()
 
@@ -184,6 +189,10 @@ class Conductor:
         warm = {each.policy for each in self.session.history.warm_ups}
         policies = self.session.plan.policies
         return [p.name for p in policies if p.runner.kind != "manual" and p.name not in warm]
+
+    def _warm_up(self) -> None:
+        policy = self.session.policies[CHANCE.choice(self._cold())]
+        self._flight = WarmUp(self.session, self._feed, policy)
 
     def _end_rollout(self) -> None:
         if isinstance(self._flight, Rollout):

@@ -86,6 +86,7 @@ def _wrapped(title: str, text: str, width: int, most: int, style: Style) -> list
 
 def _pictures(view: View, camera: int, width: int, height: int) -> list[Line]:
     cameras = [stream for stream in view.streams if stream.is_camera]
+    cameras.sort(key=lambda each: "wrist" in each.name)  # a fixed camera shows the scene best
     if not cameras or height < 3:
         return ([[], [fit(" No camera is being received.", width, FAINT)]] + [[]] * height)[:height]
     shown, half = cameras[camera % len(cameras)], width // 2

@@ -40,11 +40,12 @@ class FaultRule:
         self._cameras = {name: _Camera() for name in expected}
         self._frozen: dict[str, tuple[str, int]] = {}  # by finding: the camera, and since when
         self._obscured: dict[str, Finding] = {}
-        self._now_ns = 0
+        self._now_ns, self._has_joints = 0, False
 
     def see(self, record: Frame | JointBlock | Loss) -> None:
         """Take a record as it arrives, before the monitor may shed it."""
         now_ns = self._now_ns = record.arrival_ns or self._now_ns
+        self._has_joints |= isinstance(record, JointBlock)
         if isinstance(record, Frame):
             camera = self._cameras.setdefault(record.stream, _Camera())
             if camera.heard_ns is not None:
@@ -56,14 +57,16 @@ class FaultRule:
             if name == record.stream:
                 camera.missed_s, camera.witnessed_ns = 0.0, now_ns
             elif name in self._standing or record.stream not in self._standing:
-                step_s = (now_ns - (camera.witnessed_ns or now_ns)) / SECOND_NS
-                camera.missed_s += min(step_s, LONGEST_STEP_S)
-                camera.witnessed_ns = now_ns
-                if camera.missed_s > camera.patience_s:
-                    self.fault = self.fault or f"{name} sent no frames while the rig ran on"
+                self._witness(name, now_ns)
         for name, since_ns in self._frozen.values():
             if now_ns - since_ns > DEAD_S * SECOND_NS:
                 self._froze(name)
+
+    def tick(self, now_ns: int) -> None:
+        """On a rig that sends no joints, the clock is the witness of its standing cameras."""
+        for name in self._cameras:
+            if name in self._standing and not self._has_joints:
+                self._witness(name, now_ns)
 
     def hear(self, finding: Finding) -> None:
         if finding.kind in OBSCURED:
@@ -76,6 +79,14 @@ class FaultRule:
             start_s = finding.start_s or 0.0
             if finding.state == "closed" and (finding.end_s or 0.0) - start_s > DEAD_S:
                 self._froze(finding.stream, start_s)
+
+    def _witness(self, name: str, now_ns: int) -> None:
+        camera = self._cameras[name]
+        step_s = (now_ns - (camera.witnessed_ns or now_ns)) / SECOND_NS
+        camera.missed_s += min(step_s, LONGEST_STEP_S)
+        camera.witnessed_ns = now_ns
+        if camera.missed_s > camera.patience_s:
+            self.fault = self.fault or f"{name} sent no frames while the rig ran on"
 
     def _froze(self, camera: str, since_s: float = float("inf")) -> None:
         """A covered view may repeat itself exactly, too."""

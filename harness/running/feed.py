@@ -96,6 +96,8 @@ class Feed(Sink):
     def step(self, monitor: Monitor, now_ns: int) -> None:
         if self._take:
             self._take.step(monitor, now_ns)
+            if self.drained and not self.lossless:
+                self._take.rule.tick(time.monotonic_ns())
         if self._closing:
             self.finish(monitor)
 

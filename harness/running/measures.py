@@ -33,8 +33,7 @@ class Track:
                 self._slots[block.stream] = slot
                 row = block.position[index].astype(np.float64)
                 rows.append(np.where(np.isfinite(row), row, rows[-1] if rows else np.nan))
-                scale = np.fmax.reduce(np.abs(rows[0]), initial=LEAST_SCALE)
-                self.moved |= bool((np.abs(rows[-1] - rows[0]) > MOVED * scale).any())
+                self.moved |= bool((np.abs(rows[-1] - rows[0]) > _slack(rows[0])).any())
 
     def path_and_retries(self) -> tuple[float | None, int | None]:
         lengths, retries = [], []
@@ -43,7 +42,7 @@ class Track:
                 continue
             track, hand = np.array(rows), np.array([is_gripper(name) for name in names])
             arm = track[:, ~hand]
-            lengths.append(np.linalg.norm(np.nan_to_num(np.diff(arm, axis=0)), axis=1).sum())
+            lengths.append(_length(arm))
             retries += [_retries(grip, np.nan_to_num(arm)) for grip in track[:, hand].T]
         return round(float(sum(lengths)), 4) if lengths else None, max(retries, default=None)
 
@@ -79,6 +78,21 @@ def measure(
     )
 
 
+def _slack(row: Floats) -> float:
+    """A change that is too small to count as motion."""
+    return MOVED * float(np.fmax.reduce(np.abs(row), initial=LEAST_SCALE))
+
+
+def _length(arm: Floats) -> float:
+    """Small steps count only once they add up, so an arm at rest travels nowhere."""
+    length, anchor, slack = 0.0, arm[0], _slack(arm[0])
+    for row in arm:
+        anchor = np.where(np.isnan(anchor), row, anchor)
+        if (step := float(np.linalg.norm(np.nan_to_num(row - anchor)))) > slack:
+            length, anchor = length + step, row
+    return length
+
+
 def _incidents(findings: Sequence[Finding]) -> int:
     """Findings that overlap, as on several joints at once, are one incident."""
     count, until_s = 0, -np.inf
@@ -93,7 +107,7 @@ def _retries(grip: Floats, arm: Floats) -> int:
 
     Which way is closing differs between robots, so both ways are counted and the larger is taken.
     """
-    travel = np.fmax.reduce(grip) - np.fmin.reduce(grip)
+    travel = float(np.fmax.reduce(grip) - np.fmin.reduce(grip))
     reach = np.linalg.norm(np.ptp(arm, axis=0))
     if not travel > max(0.05 * np.fmax.reduce(np.abs(grip)), 0.005 * float(reach), 1e-3):
         return 0

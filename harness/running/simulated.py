@@ -144,10 +144,10 @@ def _play(
         if terminated or truncated:
             ending = "finished" if terminated else "time_limit"
             break
-    if not judged and ending == "finished":
+    if not (judged or any(trial.success for trial in session.history.rollouts)):
         raise SteadyhandError(
-            "The environment ended with neither `is_success` nor `success` in its info. "
-            "Register it with a wrapper that adds one"
+            "The environment's info held neither `is_success` nor `success`, so no rollout could "
+            "succeed. Register it with a wrapper that adds one to every step"
         )
     return False, ending, steps * step_s
 

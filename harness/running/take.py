@@ -57,6 +57,8 @@ class Take(Sink):
             self.cameras.add(record.stream)
 
     def hear(self, update: Finding | Verdict) -> None:
+        if isinstance(update, Finding) and update.take is None and update.severity != "notice":
+            return  # the start mark has closed it, but it is of the time before
         self._recorder.hear(update)
         self._results.add(update)
         if isinstance(update, Finding):

@@ -1,0 +1,174 @@
+"""The steps of a run, with real runners and a real monitor."""
+
+import socket
+import threading
+from contextlib import contextmanager
+
+import pytest
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.harness.log import read_history, rollout_folder
+from steadyhand.harness.log_reading import read_run
+from steadyhand.harness.running.attended import attend
+from steadyhand.harness.running.drawing import draw
+from steadyhand.harness.running.run import open_session
+from steadyhand.offline.readers import open_recording
+from steadyhand.online import Publisher
+from steadyhand.online.demo.robot import SimulatedRobot
+from tests.harness.running.plans import GATE, NAMES, command, plan_of
+from tests.harness.running.terminal import until
+
+
+class Operator:
+    def __init__(self, conductor):
+        self.conductor, self.history = conductor, conductor.session.history
+
+    def do(self, action, *arguments):
+        with self.conductor.lock:
+            return getattr(self.conductor, action)(*arguments)
+
+    def wait(self, phase):
+        return until(lambda: (v := self.do("view")).phase == phase and not v.stopping and v)
+
+    def start(self):
+        if self.do("view").phase == "cold":
+            self.do("go")
+        self.wait("scene")
+        self.do("go")
+        until(lambda: self.do("view").phase != "starting")
+
+    def screen(self, width=80, height=24):
+        lines = draw(self.do("view"), self.conductor.session.plan, 0, width, height)
+        return ["".join(segment.text for segment in line) for line in lines]
+
+
+@contextmanager
+def sitting(plan, folder):
+    with open_session(plan, folder / "run", folder) as session, attend(session) as screen:
+        yield Operator(screen.conductor)
+
+
+def test_a_time_out_and_a_crash_are_labelled_and_never_void(tmp_path):
+    plan = plan_of(command(f"{GATE}; exec sleep 600"), command(f"{GATE}; exit 9"), time_limit_s=0.5)
+    with sitting(plan, tmp_path) as operator:
+        for _ in NAMES:
+            operator.start()
+            operator.wait("label")
+            operator.do("label", False, 0)
+    history = read_history(tmp_path / "run")
+    endings = {trial.policy: trial.ending for trial in history.pairs[0].rollouts}
+    assert endings == {"walrus": "time_limit", "zebra": "crash"}
+
+
+def test_a_broken_runner_is_found_in_the_warm_up(tmp_path):
+    def sit():
+        with sitting(plan_of(command("echo no such checkpoint; exit 4")), tmp_path) as operator:
+            operator.do("go")
+            until(lambda: operator.do("view").stopping)
+
+    with pytest.raises(SteadyhandError, match=r"(?s)status 4.*no such checkpoint"):
+        sit()
+    assert not read_history(tmp_path / "run").rollouts
+
+
+def test_a_start_that_is_called_off_moves_nothing_and_repeats_that_rollout(tmp_path):
+    with sitting(plan_of(command(f"{GATE}; touch moved")), tmp_path) as operator:
+        operator.do("go")
+        operator.wait("scene")
+        with operator.conductor.lock:
+            operator.conductor.go()
+            operator.conductor.step()
+            operator.conductor.abort()
+        assert operator.wait("scene").turn == 1
+    assert not (tmp_path / "moved").exists()
+    assert [void.after_motion for void in read_run(tmp_path / "run").voids] == [False]
+
+
+def test_a_label_that_was_due_at_a_quit_is_asked_for_on_resume(tmp_path):
+    with sitting(plan_of(), tmp_path) as operator:
+        assert any(name in operator.screen()[1] for name in NAMES)  # manual: the operator must know
+        operator.start()
+        operator.do("abort")
+    with sitting(plan_of(), tmp_path) as operator:
+        operator.wait("label")
+        assert not operator.history.rollouts[0].void
+    assert not read_run(tmp_path / "run").blind
+
+
+def test_undo_neither_reruns_a_rollout_nor_redraws_a_scene(tmp_path):
+    with sitting(plan_of(conditions=[{"name": n} for n in range(50)]), tmp_path) as operator:
+        for _ in NAMES:
+            operator.start()
+            operator.do("label", True)
+        operator.wait("review")
+        operator.do("void", "the cat")
+        assert not operator.history.pairs
+        operator.do("undo")
+        operator.do("proceed")
+        scene = operator.wait("scene").scene
+        operator.do("undo")
+        operator.do("go")
+        operator.wait("label")
+        operator.do("label", False, 2)
+        operator.do("proceed")
+        assert operator.wait("scene").scene == scene
+    run = read_run(tmp_path / "run")
+    assert [rollout.success for rollout in run.rollouts] == [True, False]
+    assert [undo.withdrawn for undo in run.undos] == ["void", "success"]
+    assert not run.voids
+
+
+def test_a_camera_that_dies_voids_the_pair_and_holds_up_its_repeat(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    take = SimulatedRobot(size=(96, 128)).take()
+    frames, plugged, stop = take.frames("overhead"), threading.Event(), threading.Event()
+    images = [next(frames).image for _ in range(5)]
+    plugged.set()
+
+    def rig():
+        with Publisher(address, "arm", rate_hz=20) as publisher:
+            row = 0
+            while not stop.wait(0.05):
+                row += 1
+                publisher.joints(take.joints.position[0])
+                if plugged.is_set():
+                    publisher.frame("overhead", images[row % 5], rate_hz=20)
+
+    plan = plan_of(command(f"{GATE}; exec sleep 600"), monitor={"sources": [address]})
+    thread = threading.Thread(target=rig)
+    with sitting(plan, tmp_path) as operator:
+        thread.start()
+        try:
+            until(lambda: len(operator.do("view").streams) == 2)
+            operator.start()
+            until(lambda: operator.do("view").clock_s > 0.5)
+            operator.do("label", True)
+            operator.wait("scene")
+            screen = operator.screen()
+            assert len(screen) == 24
+            assert max(map(len, screen)) <= 80
+            assert "red differs" in screen[4]
+            assert "joints ok  overhead ok" in screen[-4]
+            assert operator.screen(20, 5)
+            operator.start()
+            plugged.clear()
+            assert "overhead sent no frames" in operator.wait("review").message
+            operator.do("undo")  # only an operator's own void can be taken back
+            operator.do("proceed")
+            until(lambda: "overhead quiet" in operator.screen()[-4])
+            operator.do("go")
+            assert "sends no frames" in operator.wait("scene").message
+        finally:
+            stop.set()
+            thread.join()
+    history, run = read_history(tmp_path / "run"), read_run(tmp_path / "run")
+    first, repeat = (attempt.drawn for attempt in history.attempts)
+    assert (repeat.pair, repeat.scene, repeat.seed) == (first.pair, first.scene, first.seed)
+    (void,) = run.voids
+    assert (void.policy, void.discarded) == (first.order[1], {first.order[0]: True})
+    assert not any([void.after_motion, void.by_operator, run.rollouts, run.undos])
+    (bag,) = rollout_folder(tmp_path / "run", 1).rglob("*.mcap")
+    recording = open_recording(bag)
+    assert len(recording.joints(recording.episodes[0])[0].t_ns) >= 5

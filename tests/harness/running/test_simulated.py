@@ -1,0 +1,90 @@
+"""Runs in a Gymnasium environment."""
+
+import sys
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from steadyhand.cli import main
+from steadyhand.errors import SteadyhandError
+from steadyhand.harness.log import read_history, rollout_folder
+from steadyhand.harness.log_reading import read_run
+from steadyhand.harness.running.run import run_plan
+from tests.harness.running.plans import plan_of
+
+WORLD = """
+import gymnasium, numpy as np
+
+class Reach(gymnasium.Env):
+    dt = 0.1
+    action_space = observation_space = gymnasium.spaces.Box(-9, 9, (1,), np.float64)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x = self.np_random.uniform(1, 2, 1)
+        print("from", self.x, options["condition"])
+        return self.x.copy(), {}
+
+    def step(self, action):
+        self.x += action
+        return self.x.copy(), 0.0, False, False, {"is_success": self.x[0] < 0}
+
+gymnasium.register("Reach-v0", Reach)
+steps = 0
+
+def load(checkpoint):
+    def act(x):
+        global steps
+        if (steps := steps + 1) == 50:
+            raise KeyboardInterrupt
+        if checkpoint == "walrus-weights" and x[0] > 1.5:
+            raise RuntimeError("out of memory")
+        return np.array([-0.2 if checkpoint == "zebra-weights" else 0.0])
+    return act
+"""
+GYM = {"kind": "gym", "env": "Reach-v0", "callable": "reach_world:load"}
+
+
+def test_a_simulated_run_pairs_its_seeds_and_resumes_to_a_verdict(tmp_path):
+    (tmp_path / "reach_world.py").write_text(WORLD)
+    plan = plan_of(GYM, time_limit_s=2, test={"max_pairs": 20, "min_gain": 0.4})
+    path, out = tmp_path / "plan.yaml", tmp_path / "plan.run"
+    path.write_text(yaml.safe_dump(plan.model_dump(mode="json")))
+    assert CliRunner().invoke(main, ["eval", "run", str(path)]).exit_code == 2
+    result = CliRunner().invoke(main, ["eval", "run", str(path)])
+    assert result.exit_code == 0, result.output
+    assert "from [" not in result.output
+
+    run = read_run(out)
+    assert run.ended
+    assert len(run.voids) == 1
+    assert all(rollout.success == (rollout.policy == "zebra") for rollout in run.rollouts)
+    for pair in read_history(out).pairs:
+        walrus, zebra = (pair.outcomes[name] for name in plan.names)
+        logs = [(rollout_folder(out, t.number) / "runner.log").read_text() for t in (walrus, zebra)]
+        assert logs[0].splitlines()[0] == logs[1].splitlines()[0]
+        start = float(logs[0].split("[")[1].split("]")[0])
+        assert walrus.ending == ("crash" if start > 1.5 else "time_limit")
+        assert zebra.measures.time_s == pytest.approx((start // 0.2 + 1) / 10)
+        assert zebra.measures.path_length == pytest.approx(start, abs=0.21)
+
+
+def test_gym_runners_cannot_be_mixed_with_others(tmp_path):
+    with pytest.raises(SteadyhandError, match="mixes"):
+        run_plan(plan_of(GYM, {"kind": "manual"}), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_missing_gymnasium_names_its_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gymnasium", None)
+    with pytest.raises(SteadyhandError, match=r"\[gym\]"):
+        run_plan(plan_of(GYM), tmp_path / "run")
+
+
+def test_an_environment_that_never_tells_success_is_refused(tmp_path):
+    (tmp_path / "lefty.py").write_text("def load(checkpoint): return lambda observation: 0")
+    plan = plan_of({"kind": "gym", "env": "CartPole-v1", "callable": "lefty:load"})
+    with pytest.raises(SteadyhandError, match="is_success"):
+        run_plan(plan, tmp_path / "run", tmp_path)
+    assert not read_run(tmp_path / "run").rollouts
