@@ -56,3 +56,5 @@ class Run:
     departures: tuple[str, ...] = ()  # sentences; the report adds voids, undos and an early end
     blind: bool = True
     started: str = ""  # ISO 8601
+    imported: bool = False  # collected elsewhere, so that nothing is known of voids or blinding
+    testable: bool = True  # False where the order of the rollouts rules out a verdict

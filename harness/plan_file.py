@@ -1,16 +1,21 @@
-"""Reading plans as people type them."""
+"""Reading plans as people type them, and drafting one to fill in."""
 
+import json
 import re
 from collections.abc import Iterator
+from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import jinja2
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.plan import Plan
 from steadyhand.text import printable
+
+Model = TypeVar("Model", bound=BaseModel)
 
 MAX_PLAN_BYTES = 256 << 10
 MAX_DEPTH = 20
@@ -52,21 +57,29 @@ def parse_plan(content: bytes | str, name: object) -> Plan:
         raise SteadyhandError(f"{name} is over {MAX_PLAN_BYTES >> 10} kB: not a plan")
     try:
         _check_shape(yaml.compose(content, _Loader), name, iter(range(MAX_PLAN_BYTES)))
-        return checked_plan(yaml.load(content, _Loader), name)
+        return checked(Plan, yaml.load(content, _Loader), name)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         cause = printable(" ".join(str(error).split()))
         raise SteadyhandError(f"{name} is not valid YAML in UTF-8: {cause}") from error
 
 
-def checked_plan(content: object, name: object) -> Plan:
-    """Validate a plan's keys and values. `name` says in an error where they came from."""
+def draft(plan: Plan) -> str:
+    """A commented file with the plan's task, names, checkpoints and test. The rest is blank."""
+    environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
+    environment.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=False)
+    template = files(__package__).joinpath("plan_template.yaml.j2").read_text(encoding="utf-8")
+    return environment.from_string(template).render(plan=plan, test=plan.test)
+
+
+def checked(model: type[Model], content: object, name: object) -> Model:
+    """Validate a plan or a part of one. `name` says in an error where they came from."""
     try:
-        return Plan.model_validate(content)
+        return model.model_validate(content)
     except ValidationError as error:
         # A list is also called too short when its items are at fault.
         problems = [p for p in error.errors() if p["type"] != "too_short" or not p["input"]]
         lines = "".join(f"\n  {printable(_explain(problem))}" for problem in problems[:5])
-        raise SteadyhandError(f"{name} is not a valid plan. Correct this:{lines}") from error
+        raise SteadyhandError(f"correct this in {name}:{lines}") from error
 
 
 def _explain(problem: Any) -> str:
@@ -78,7 +91,7 @@ def _explain(problem: Any) -> str:
         "string_type": "should be text: put it in quotes",
         "missing": "is missing",
     }.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-    return f"{where or 'the plan'}: {message}"
+    return f"{where}: {message}" if where else str(message)
 
 
 def _check_shape(node: Any, name: object, allowance: Iterator[int], depth: int = 0) -> None:

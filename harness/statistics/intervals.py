@@ -1,8 +1,9 @@
 """Intervals for a success rate and for a gain, at a fixed size or after any stopping rule."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from math import log, sqrt
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -11,10 +12,14 @@ from scipy.special import ndtri
 _STAKES = (np.arange(100) + 0.5) / 100  # shares of its capital that each bettor risks
 
 
-class Estimate(NamedTuple):
+@dataclass(frozen=True)
+class Estimate:
     value: float
     low: float
     high: float
+
+    def __iter__(self) -> Iterator[float]:
+        return iter((self.value, self.low, self.high))
 
 
 def rate_interval(successes: int, rollouts: int, alpha: float, fixed_size: bool) -> Estimate:

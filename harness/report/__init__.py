@@ -1,0 +1,91 @@
+"""An evaluation's result: a conclusion in plain words, and a report in HTML, Markdown and JSON."""
+
+import base64
+import re
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+from pydantic_core import to_json
+
+from steadyhand.harness.outcomes import Run
+from steadyhand.harness.report import sections, wording
+from steadyhand.harness.summary import Summary, summarise
+from steadyhand.output import SUMMARY, staged_folder, write_text
+from steadyhand.text import printable
+
+FORMAT_VERSION = 1  # of the JSON
+
+
+def conclusion(run: Run) -> list[str]:
+    """The verdicts, how far they go, and the caveats. Refused until the run has ended."""
+    summary = summarise(run)
+    lines = []
+    for result in summary.comparisons:
+        lines += [f"{wording.headline(run.plan, result)}.", *wording.explanation(run, result)]
+    return [printable(line) for line in lines + wording.caveats(run, summary)]
+
+
+def write_report(run: Run, folder: Path, json_name: str = "report.json") -> None:
+    """Write report.html, report.md with its plots, and the figures, beside what `folder` holds."""
+    summary = summarise(run)
+    from steadyhand.harness.report.plots import draw  # Matplotlib is slow to import
+
+    plots = {f"report-{n}.svg": plot for n, plot in enumerate(draw(run, summary), 1)}
+    content = {
+        "run": run,
+        "verdicts": [
+            (c.verdict, wording.headline(run.plan, c), wording.explanation(run, c))
+            for c in summary.comparisons
+        ],
+        "caveats": wording.caveats(run, summary),
+        "sections": sections.results(run, summary) + sections.conduct(run, summary),
+        "plots": plots,
+    }
+    html = _template("report.html", autoescape=True).render(
+        content,
+        style=files("steadyhand.offline").joinpath("report/report.css").read_text(encoding="utf-8"),
+        embed=lambda svg: base64.b64encode(svg.encode()).decode(),
+    )
+    for name, plot in plots.items():
+        write_text(folder / name, plot.svg)
+    write_text(folder / "report.md", _template("report.md", autoescape=False).render(content))
+    write_text(folder / "report.html", html)
+    write_text(folder / json_name, _json(run, summary))
+
+
+def export_report(run: Run, out: Path, overwrite: bool = False, *inputs: Path) -> None:
+    """As `write_report`, as a folder of its own that appears whole or not at all."""
+    with staged_folder(out, overwrite, inputs) as stage:
+        write_report(run, stage, SUMMARY)
+
+
+def _template(name: str, autoescape: bool) -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=autoescape,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters.update(printable=printable, md=_markdown_text)
+    return environment.from_string(files(__name__).joinpath(f"{name}.j2").read_text("utf-8"))
+
+
+def _markdown_text(text: str) -> str:
+    """Escape what would be markup anywhere in a line, and what would be at its start."""
+    text = re.sub(r"[\\`*_\[\]<>|~&$#]", r"\\\g<0>", printable(text))
+    return re.sub(r"^(\d*)([-+.)=](?= |$)|-(?=-))", r"\1\\\2", text)
+
+
+def _json(run: Run, summary: Summary) -> str:
+    content = {
+        "version": FORMAT_VERSION,
+        "plan_sha256": None if run.imported else run.plan.hash,
+        "test": run.plan.test,
+        "blind": None if run.imported else run.blind,
+        **vars(summary),
+        "voids": run.voids,
+        "departures": wording.departures(run, summary),
+        "rollouts": run.rollouts,
+    }
+    return to_json(content, indent=1).decode() + "\n"

@@ -1,0 +1,172 @@
+"""What a report says, in a form that HTML, Markdown and the terminal all show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from steadyhand.harness.outcomes import Run
+from steadyhand.harness.report import wording
+from steadyhand.harness.summary import EVENTS, MEASURES, PolicyResult, Summary
+
+LABELS = {
+    "seconds": "Time to success, s",
+    "path_length": "Path length",
+    "retries": "Retries",
+    "limit_hits": "Limit hits",
+    "effort_spikes": "Effort spikes",
+    "collisions": "Suspected collisions",
+}
+NOT_MEASURED = "not measured"
+
+
+@dataclass(frozen=True)
+class Section:
+    """Every string in it is plain text. `name` also names its plots."""
+
+    name: str
+    title: str
+    text: Sequence[str] = ()
+    table: Sequence[Sequence[str]] = ()  # the first row is the header
+    items: Sequence[str] = ()
+
+
+def results(run: Run, summary: Summary) -> list[Section]:
+    """The hypothesis and the figures."""
+    return [
+        _test(run, summary),
+        _rates(run, summary),
+        _stages(run, summary),
+        _measures(summary),
+    ]
+
+
+def conduct(run: Run, summary: Summary) -> list[Section]:
+    """How the figures were come by."""
+    departures = wording.departures(run, summary)
+    if run.imported:
+        unknown = "The rollouts were collected elsewhere: nothing is known of blinding or voids."
+        return [Section("departures", "The data", [unknown], items=departures)]
+    notes = [f"Pair {r.pair}, {r.policy}: {r.note}" for r in run.rollouts if r.note]
+    return [
+        _voids(run, summary),
+        Section(
+            "departures",
+            "Departures from the plan",
+            [] if departures else ["None."],
+            items=departures,
+        ),
+        *([Section("notes", "The operator's notes", items=notes)] if notes else []),
+        *_plan(run),
+    ]
+
+
+def _test(run: Run, summary: Summary) -> Section:
+    plan, paired = run.plan, run.plan.test.fixed_rate is None
+    counts = ["Pairs", "Wins", "Losses"] if paired else ["Rollouts", "Successes", "Failures"]
+    rows = [
+        [
+            f"{c.candidate} against {wording.rival(plan, c.baseline)}",
+            wording.VERDICTS[c.verdict],
+            *map(str, (c.pairs, c.wins, c.losses)),
+            wording.gain(c.gain),
+        ]
+        for c in summary.comparisons
+    ]
+    text = wording.hypothesis(plan)
+    if paired:
+        text.append("A win is a pair that only the first policy passed, and a loss the reverse.")
+    return Section("test", "The test", text, [["Comparison", "Verdict", *counts, "Gain"], *rows])
+
+
+def _rates(run: Run, summary: Summary) -> Section:
+    plan, policies = run.plan, summary.policies
+    kind = "Wilson intervals" if summary.fixed_size else "intervals that hold after stopping early"
+    text = [f"Brackets give {wording.percent(1 - plan.test.alpha)} {kind}."]
+    rows = [["", *plan.names], ["Overall", *(wording.rate(p.success) for p in policies)]]
+    if len(plan.conditions) > 1:
+        text.append("Conditions describe the result. Only the overall figure was tested.")
+        rows += [
+            [c.name, *(wording.rate(p.conditions.get(c.name)) for p in policies)]
+            for c in plan.conditions
+        ]
+        if len(policies) == 2 and plan.test.fixed_rate is None:
+            [only] = summary.comparisons
+            gains = [only.gain, *(only.conditions.get(c.name) for c in plan.conditions)]
+            for row, cell in zip(rows, ["Gain", *map(wording.gain, gains)], strict=True):
+                row.append(cell)
+    return Section("rates", "Success", text, rows)
+
+
+def has_stages(run: Run) -> bool:
+    return bool(run.plan.stages) and any(
+        r.stage is not None and not r.success for r in run.rollouts
+    )
+
+
+def _stages(run: Run, summary: Summary) -> Section:
+    if not has_stages(run):
+        return Section("stages", "Stages", ["No failure has a stage recorded."])
+    text = ["The rollouts that completed each stage."]
+    text += [
+        f"{p.name} has {wording.counted(p.unstaged, 'failure')} with no stage, "
+        "counted as completing none."
+        for p in summary.policies
+        if p.unstaged
+    ]
+    rows = [
+        [stage, *(wording.rate(p.stages.get(stage)) for p in summary.policies)]
+        for stage in run.plan.stages
+    ]
+    return Section("stages", "Stages", text, [["", *run.plan.names], *rows])
+
+
+def _measures(summary: Summary) -> Section:
+    policies, title = summary.policies, "Time, motion and safety"
+    if not any(policy.measures for policy in policies):
+        return Section("measures", title, ["None of these was measured."])
+    text = (
+        "Time, path length and retries give the median, the quartiles and the rollouts measured. "
+        "The monitor's events give their total, then the rollouts with at least one."
+    )
+    rows = [[LABELS[key], *(_measure(p, key) for p in policies)] for key in (*MEASURES, *EVENTS)]
+    return Section("measures", title, [text], [["", *(p.name for p in policies)], *rows])
+
+
+def _measure(policy: PolicyResult, key: str) -> str:
+    if (spread := policy.measures.get(key)) is None:
+        no_success = key == "seconds" and policy.success and not policy.success.count
+        return "no success" if no_success else NOT_MEASURED
+    if key in EVENTS:
+        return f"{spread.total:g} in {wording.rate(policy.events[key])}"
+    median, low, high = (f"{float(f'{x:.3g}'):g}" for x in (spread.median, *spread.quartiles))
+    return f"{median} ({low} to {high}), n = {spread.rollouts}"
+
+
+def _voids(run: Run, summary: Summary) -> Section:
+    if not run.voids:
+        return Section("voids", "Voids", ["No rollout was voided."])
+    rows = [["", "Voids", "After motion began", "By the operator"]]
+    for name in run.plan.names:
+        own = [void for void in run.voids if void.policy == name]
+        counts = len(own), sum(v.after_motion for v in own), sum(v.by_operator for v in own)
+        rows.append([name, *map(str, counts)])
+    return Section("voids", "Voids", [wording.void_check(run, summary)], rows)
+
+
+def _plan(run: Run) -> list[Section]:
+    plan = run.plan
+    text = [
+        f"Success, within {plan.time_limit_s:g} s: {plan.success}",
+        f"Locked at {run.started or 'the start'} with SHA-256 {plan.hash}.",
+    ]
+    policies = [
+        [p.name, p.checkpoint, ", ".join(map(str, p.seeds)), p.runner.kind] for p in plan.policies
+    ]
+    header = ["Policy", "Checkpoint", "Training seeds", "Runner"]
+    sections = [Section("plan", "The plan", text, [header, *policies], plan.warnings())]
+    if any(c.object or c.pose or c.lighting or c.scenes for c in plan.conditions):
+        rows = [
+            [c.name, c.object, c.pose, c.lighting, str(len(c.scenes) or 1)] for c in plan.conditions
+        ]
+        header = ["Condition", "Object", "Pose", "Lighting", "Scenes"]
+        sections.append(Section("conditions", "Conditions", table=[header, *rows]))
+    return sections

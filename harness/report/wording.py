@@ -1,0 +1,161 @@
+"""The hypothesis and the conclusion in plain words."""
+
+from steadyhand.harness.outcomes import Run
+from steadyhand.harness.plan import Plan
+from steadyhand.harness.statistics.intervals import Estimate
+from steadyhand.harness.summary import ComparisonResult, Rate, Summary
+from steadyhand.offline.damage import name_some
+
+DESIGNS = {
+    "drift-safe": "the drift-safe sequential design",
+    "random-scene": "the random-scene sequential design",
+    "sprt": "Wald's sequential probability ratio test",
+    "mcnemar": "the exact McNemar test, at a fixed size",
+}
+VERDICTS = {"better": "better", "worse": "worse", "no_gain": "none found", "continue": "undecided"}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def unit(plan: Plan) -> str:
+    """What the budget counts."""
+    return "pair" if plan.test.fixed_rate is None else "rollout"
+
+
+def percent(share: float) -> str:
+    """For the figures of a plan, which must not be rounded."""
+    return f"{share * 100:.4g}%"
+
+
+def points(share: float) -> str:
+    return f"{share * 100:.3g} points"
+
+
+def rate(value: Rate | None) -> str:
+    if value is None:
+        return "not run"
+    share = value.count / value.of
+    return f"{value.count}/{value.of}, {share:.0%} ({value.low:.0%} to {value.high:.0%})"
+
+
+def gain(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "not run"
+    value, low, high = (round(100 * share) for share in estimate)
+    return f"{value:+} points ({low:+} to {high:+})"
+
+
+def rival(plan: Plan, baseline: str | None) -> str:
+    return baseline or f"a success rate of {percent(plan.test.fixed_rate or 0)}"
+
+
+def hypothesis(plan: Plan) -> list[str]:
+    test, matches = plan.test, plan.test.comparisons(plan.names)
+    relation = "do better than" if test.question == "better" else "differ from"
+    if test.compare == "all" and test.fixed_rate is None:
+        question = f"Do any two of {', '.join(plan.names)} differ in success rate"
+    else:
+        candidates = " or ".join(candidate for _, candidate in matches)
+        question = f"Does {candidates} {relation} {rival(plan, matches[0][0])}"
+    conditions = len(plan.conditions)
+    scope = f", on average over the {conditions} conditions" if conditions > 1 else ""
+    shared = f", shared equally among {len(matches)} comparisons" if len(matches) > 1 else ""
+    return [
+        f"{question}{scope}?",
+        f"The test is {DESIGNS[test.design]}, "
+        f"with a budget of {counted(test.max_pairs, unit(plan))}. "
+        f"The chance of a false winner is at most {percent(test.alpha)}{shared}. "
+        f"The smallest gain worth finding is {points(test.min_gain)}.",
+    ]
+
+
+def headline(plan: Plan, result: ComparisonResult) -> str:
+    ours, theirs, test = result.candidate, rival(plan, result.baseline), plan.test
+    if result.verdict in ("better", "worse"):
+        return f"{ours} is {result.verdict} than {theirs}"
+    one_sided = test.question == "better"
+    claim = f"{ours} {'is better than' if one_sided else 'differs from'} {theirs}"
+    if result.verdict == "continue" or result.gain is None:
+        return f"No verdict: cannot tell yet whether {claim}"
+    if result.gain.high < test.min_gain and (one_sided or result.gain.low > -test.min_gain):
+        verb = "beat" if one_sided else "differ from"
+        return f"{ours} does not {verb} {theirs} by {points(test.min_gain)} or more"
+    return f"No {'gain' if one_sided else 'difference'} found: cannot tell whether {claim}"
+
+
+def explanation(run: Run, result: ComparisonResult) -> list[str]:
+    """How one verdict came about, and how far it goes."""
+    plan, test = run.plan, run.plan.test
+    if result.gain is None:
+        return [f"No {unit(plan)} was completed."]
+    spent = f"{counted(result.pairs_used, unit(plan))} of a budget of {test.max_pairs}"
+    if not run.testable:
+        lines = ["The order of the rows rules out a test."]
+    elif result.verdict == "continue":
+        lines = [f"After {spent}, the test has not decided."]
+    elif result.verdict == "no_gain":
+        why = ", as going on was unlikely to show one" if result.pairs_used < test.max_pairs else ""
+        lines = [
+            f"The test ended after {spent} with no winner{why}. "
+            "That does not show that the rates are equal."
+        ]
+    else:
+        lines = [f"The test decided after {spent}."]
+    interval = f"with its {percent(1 - test.alpha)} interval"
+    lines.append(
+        f"Over {counted(result.pairs, unit(plan))}, the gain of {result.candidate}, {interval}, "
+        f"is {gain(result.gain)}."
+    )
+    if result.verdict in ("better", "worse") and result.gain.low <= 0 <= result.gain.high:
+        lines.append("The interval asks more than the test does, so it can take in zero.")
+    direction = -1 if result.verdict == "worse" else 1
+    behind = [name for name, g in result.conditions.items() if max(direction * x for x in g) < 0]
+    if behind and len(result.conditions) > 1:
+        side = "behind" if direction > 0 else "ahead"
+        lines.append(f"{result.candidate} is clearly {side} under {name_some(behind)}.")
+    return lines
+
+
+def caveats(run: Run, summary: Summary) -> list[str]:
+    """What a reader must know before believing the verdict."""
+    lines = []
+    if not run.blind:
+        lines.append("Not blind: the operator knew which policy was running.")
+    if summary.not_reached:
+        lines.append(
+            f"The result says nothing of conditions not reached: {name_some(summary.not_reached)}."
+        )
+    if any(c.verdict_if_voids_failed != c.verdict for c in summary.comparisons):
+        lines.append(void_check(run, summary))
+    return lines
+
+
+def void_check(run: Run, summary: Summary) -> str:
+    if not (moved := sum(void.after_motion for void in run.voids)):
+        return "No void came after motion began, so none could have hidden a failure."
+    changed = [
+        f"{c.candidate} against {rival(run.plan, c.baseline)} becomes "
+        f"“{VERDICTS[c.verdict_if_voids_failed]}”"
+        for c in summary.comparisons
+        if c.verdict_if_voids_failed != c.verdict
+    ]
+    counting = f"counting as failures the {counted(moved, 'void')} made after motion began"
+    if changed:
+        return f"The verdict does not survive {counting}: {'; '.join(changed)}."
+    return f"The verdict survives {counting}."
+
+
+def departures(run: Run, summary: Summary) -> list[str]:
+    lines = list(run.departures)
+    if not run.imported and any(c.verdict == "continue" for c in summary.comparisons):
+        lines.append("The run was closed before the test had decided.")
+    lines += [f"The condition {name} was not reached." for name in summary.not_reached]
+    for void in run.voids:
+        who = " by the operator" if void.by_operator else ""
+        when = "after" if void.after_motion else "before"
+        lines.append(
+            f"Pair {void.pair}: {void.policy} was voided{who} {when} motion began ({void.reason})."
+        )
+    return lines + [f"Pair {u.pair}: “{u.withdrawn}” for {u.policy} was undone." for u in run.undos]

@@ -1,0 +1,186 @@
+"""The figures of a finished evaluation."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.harness.outcomes import Rollout, Run
+from steadyhand.harness.plan import Plan
+from steadyhand.harness.progress import Comparison, progress
+from steadyhand.harness.statistics.intervals import Estimate, gain_interval, rate_interval
+from steadyhand.harness.statistics.rule import Decision, Verdict
+
+MEASURES = ("seconds", "path_length", "retries")
+EVENTS = ("limit_hits", "effort_spikes", "collisions")
+
+
+@dataclass(frozen=True)
+class Rate:
+    count: int
+    of: int
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Spread:
+    rollouts: int
+    median: float
+    quartiles: tuple[float, float]
+    total: float
+
+
+@dataclass(frozen=True)
+class PolicyResult:
+    """Whatever was not measured or not reached is left out of the dicts."""
+
+    name: str
+    success: Rate | None
+    conditions: dict[str, Rate]
+    stages: dict[str, Rate]  # a failure with no stage recorded completed none
+    unstaged: int  # such failures
+    measures: dict[str, Spread]  # `seconds` is over the successes alone
+    events: dict[str, Rate]  # rollouts with at least one
+
+
+@dataclass(frozen=True)
+class ComparisonResult:
+    baseline: str | None  # None: the fixed rate
+    candidate: str
+    verdict: Verdict
+    pairs_used: int  # by the test; the other figures cover all `pairs`
+    pairs: int
+    wins: int
+    losses: int
+    gain: Estimate | None
+    conditions: dict[str, Estimate]
+    verdict_if_voids_failed: Verdict
+
+
+@dataclass(frozen=True)
+class Summary:
+    fixed_size: bool  # so the intervals need not allow for stopping early
+    comparisons: list[ComparisonResult]
+    policies: list[PolicyResult]
+    not_reached: list[str]  # conditions
+
+
+def summarise(run: Run) -> Summary:
+    """Work out every figure. A run that may still go on is refused, to keep it blind."""
+    if not run.ended:
+        raise SteadyhandError(
+            "this run has not ended, and its results would unblind it: resume it with "
+            "`steadyhand eval run PLAN`, or end it for good by adding --close"
+        )
+    plan, test = run.plan, run.plan.test
+    comparisons = tested(run)
+    fixed_size = test.design == "mcnemar" and all(
+        c.decision.verdict != "continue" and len(c.pairs) == test.max_pairs for c in comparisons
+    )
+    tally = _Tally(plan, fixed_size)
+    rollouts = counted_rollouts(run, comparisons)
+    condition_of = {rollout.pair: rollout.condition for rollout in rollouts}
+    strict = progress(plan, _voids_as_failures(run)).comparisons if run.voids else comparisons
+    reached = set(condition_of.values())
+    return Summary(
+        fixed_size,
+        [
+            tally.comparison(comparison, condition_of, other.decision.verdict)
+            for comparison, other in zip(comparisons, strict, strict=True)
+        ],
+        [tally.policy(name, [r for r in rollouts if r.policy == name]) for name in plan.names],
+        [condition.name for condition in plan.conditions if condition.name not in reached],
+    )
+
+
+def tested(run: Run) -> list[Comparison]:
+    """The plan's comparisons, with no verdict where the order of the rollouts rules one out."""
+    comparisons = progress(run.plan, run.rollouts).comparisons
+    if run.testable:
+        return comparisons
+    return [c._replace(decision=Decision("continue", len(c.pairs))) for c in comparisons]
+
+
+def counted_rollouts(run: Run, comparisons: Iterable[Comparison]) -> list[Rollout]:
+    """Those that belong to a complete pair."""
+    paired = {(n, name) for c in comparisons for n in c.pairs for name in (c.baseline, c.candidate)}
+    return [rollout for rollout in run.rollouts if (rollout.pair, rollout.policy) in paired]
+
+
+def _voids_as_failures(run: Run) -> list[Rollout]:
+    """As if no pair had been repeated once the robot had moved."""
+    outcomes: dict[tuple[int, str], bool] = {}
+    moved = [void for void in run.voids if void.after_motion]
+    for void in reversed(moved):  # so that the first attempt stands
+        outcomes.update({(void.pair, name): passed for name, passed in void.discarded.items()})
+    outcomes.update({(void.pair, void.policy): False for void in moved})
+    return [replace(r, success=outcomes.get((r.pair, r.policy), r.success)) for r in run.rollouts]
+
+
+@dataclass(frozen=True)
+class _Tally:
+    plan: Plan
+    fixed_size: bool
+
+    def rate(self, outcomes: Sequence[bool]) -> Rate:
+        count, of = sum(outcomes), len(outcomes)
+        _, low, high = rate_interval(count, of, self.plan.test.alpha, self.fixed_size)
+        return Rate(count, of, low, high)
+
+    def gain(self, pairs: Sequence[tuple[bool, bool]]) -> Estimate:
+        wins, losses, test = pairs.count((False, True)), pairs.count((True, False)), self.plan.test
+        if test.fixed_rate is None:
+            return gain_interval(wins, losses, len(pairs), test.alpha, self.fixed_size)
+        rate = rate_interval(wins, len(pairs), test.alpha, self.fixed_size)
+        return Estimate(*(share - test.fixed_rate for share in rate))
+
+    def comparison(
+        self, comparison: Comparison, condition_of: dict[int, str], strict: Verdict
+    ) -> ComparisonResult:
+        pairs, by_condition = list(comparison.pairs.values()), defaultdict(list)
+        for number, pair in comparison.pairs.items():
+            by_condition[condition_of[number]].append(pair)
+        return ComparisonResult(
+            comparison.baseline,
+            comparison.candidate,
+            *comparison.decision,
+            len(pairs),
+            pairs.count((False, True)),
+            pairs.count((True, False)),
+            self.gain(pairs) if pairs else None,
+            {condition: self.gain(group) for condition, group in by_condition.items()},
+            strict,
+        )
+
+    def policy(self, name: str, rollouts: list[Rollout]) -> PolicyResult:
+        by_condition = defaultdict(list)
+        for rollout in rollouts:
+            by_condition[rollout.condition].append(rollout.success)
+        stages = {
+            stage: self.rate([r.success or (r.stage or 0) > earlier for r in rollouts])
+            for earlier, stage in enumerate(self.plan.stages if rollouts else ())
+        }
+        values = {key: measured(rollouts, key) for key in (*MEASURES, *EVENTS)}
+        return PolicyResult(
+            name,
+            self.rate([rollout.success for rollout in rollouts]) if rollouts else None,
+            {condition: self.rate(outcomes) for condition, outcomes in by_condition.items()},
+            stages,
+            sum(not r.success and r.stage is None for r in rollouts),
+            {key: _spread(values[key]) for key in values if values[key]},
+            {key: self.rate([count > 0 for count in values[key]]) for key in EVENTS if values[key]},
+        )
+
+
+def measured(rollouts: Iterable[Rollout], key: str) -> list[float]:
+    """One measure, wherever it was taken. Time counts only where it led to success."""
+    values = (getattr(r, key) for r in rollouts if r.success or key != "seconds")
+    return [value for value in values if value is not None]
+
+
+def _spread(values: list[float]) -> Spread:
+    low, median, high = np.percentile(values, [25, 50, 75]).tolist()
+    return Spread(len(values), median, (low, high), sum(values))

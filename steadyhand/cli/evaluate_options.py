@@ -1,0 +1,43 @@
+"""The options that choose a test, which `eval plan` and `eval analyze` share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_OPTIONS = (
+    click.option("--max-pairs", "--budget", type=int, metavar="N", help="The budget, in pairs."),
+    click.option("--alpha", type=float, help="The chance of a false winner. Default: 0.05."),
+    click.option("--min-gain", type=float, help="The smallest gain worth finding. Default: 0.15."),
+    click.option("--question", type=click.Choice(["better", "different"]), help="Default: better."),
+    click.option(
+        "--design",
+        type=click.Choice(["drift-safe", "random-scene", "sprt", "mcnemar"]),
+        help="Default: drift-safe.",
+    ),
+    click.option(
+        "--compare",
+        type=click.Choice(["baseline", "all"]),
+        help="Each policy with the baseline (the default), or all with each other.",
+    ),
+    click.option("--fixed-rate", type=float, help="Test against this success rate, not a policy."),
+)
+
+
+def test_options(command: Command) -> Command:
+    """Each reaches the command under its key in a plan, as None if it was not given."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def chosen(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that were given, with those that they imply."""
+    given = {key: value for key, value in options.items() if value is not None}
+    if "fixed_rate" in given:
+        given.setdefault("design", "sprt")
+    if given.get("compare") == "all":
+        given.setdefault("question", "different")
+    return given

@@ -1,0 +1,74 @@
+"""steadyhand eval plan"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from steadyhand.cli import evaluate_options, options
+from steadyhand.cli.monitor import has_terminal
+
+
+@click.command()
+@click.argument("file", type=options.PATH, required=False)
+@click.option("--task", help="What the robot is to do.")
+@click.option("--success", help="What counts as success.")
+@click.option("--time-limit", type=float, metavar="SECONDS", help="For a rollout. Default: 60.")
+@click.option("--policy", multiple=True, metavar="NAME[=CHECKPOINT]", help="The baseline first.")
+@click.option("--condition", multiple=True, metavar="NAME", help="May be repeated.")
+@evaluate_options.test_options
+@click.option(
+    "--baseline-rate",
+    type=click.FloatRange(0, 1, max_open=True),
+    default=0.5,
+    help="A guess at the baseline's success rate, for the forecast alone. Default: 0.5.",
+)
+def plan(
+    file: Path | None,
+    task: str | None,
+    success: str | None,
+    time_limit: float | None,
+    policy: tuple[str, ...],
+    condition: tuple[str, ...],
+    baseline_rate: float,
+    **test: Any,
+) -> None:
+    """Write or check a plan, and show its power and expected rollouts.
+
+    A new FILE is written from the options. An existing one is checked and never changed: options
+    for the test then show what would happen with them. With no FILE, only the forecast is shown.
+    """
+    from steadyhand.cli.evaluate_text import say, show_forecast
+    from steadyhand.harness.plan import Plan
+    from steadyhand.harness.plan_file import checked, draft, load_plan
+    from steadyhand.output import write_text
+
+    test = evaluate_options.chosen(test)
+    if file and file.exists():
+        if task or success or time_limit or policy or condition:
+            raise click.UsageError(f"{file} exists: edit it, or name a new file")
+        content = load_plan(file).model_dump()
+        result = checked(Plan, content | {"test": content["test"] | test}, "the options")
+        say(
+            f"{file} is a valid plan." + (" The options below are not saved in it." if test else "")
+        )
+    else:
+        if file and has_terminal():
+            task = task or click.prompt("What is the robot to do")
+            success = success or click.prompt("What counts as success")
+        names = policy or (["policy"] if "fixed_rate" in test else ["baseline", "candidate"])
+        content = {
+            "task": task or "Describe the task",
+            "success": success or "Describe what counts as success",
+            "time_limit_s": 60 if time_limit is None else time_limit,
+            "policies": [
+                dict(zip(("name", "checkpoint"), p.split("=", 1), strict=False)) for p in names
+            ],
+            "conditions": condition or ["default"],
+            "test": test,
+        }
+        result = checked(Plan, content, "the options")
+        if file:
+            write_text(file, draft(result))
+            say(f"Wrote {file}. Fill in the rest, then run this again to check it.")
+    show_forecast(result, baseline_rate, warn=file is not None)
