@@ -16,6 +16,7 @@ from steadyhand.joint_names import parse_name
 from steadyhand.traits import ActionType, StreamTraits
 
 ASSUMED_DELAY_S = 0.1
+PATIENCE_S = 0.5
 LEAST_CHANGE_S, LEAST_CHANGE_SAMPLES = 0.04, 1.8  # of the delay, to count as `lag`
 SEARCH_S = 0.7  # beyond a fitted delay
 EPISODES_KEPT = 200
@@ -38,6 +39,7 @@ class Action:
         self._episodes: deque[tuple[float, float]] = deque(maxlen=EPISODES_KEPT)  # lag, delay
         self._sample_s = 1.0
         self._rig["source"] = -1
+        self._rig["command_low"], self._rig["command_high"] = np.inf, -np.inf
 
     @property
     def mapped(self) -> NDArray[np.bool_]:
@@ -100,8 +102,9 @@ class Action:
         self.delay_margin_s = 1.3 * usual[1] * self._sample_s
         if self._episodes:
             lags_s, delays_s = zip(*self._episodes, strict=True)
-            self.lag_s, self.lag_spread_s = centre_and_spread(lags_s)
+            self.lag_s, spread_s = centre_and_spread(lags_s)
             if len(delays_s) >= 4:
+                self.lag_spread_s = spread_s
                 self.delay_margin_s = max(self.delay_margin_s, 3.5 * centre_and_spread(delays_s)[1])
 
     def apply(self, arm: NDArray[np.bool_]) -> None:
@@ -122,6 +125,9 @@ class Action:
 
         delay_s = ASSUMED_DELAY_S if self.delay_s is None else self.delay_s
         rig["delay"] = min(max(round(delay_s / sample_s), 0), int(delays["lags"]))
+        rig["aligned"] = self.delay_s is not None
+        patience_s = lag.LONGEST_S if self.delay_s is None else PATIENCE_S
+        rig["patience"] = max(round(patience_s * int(rig["second"])), 2)
         delays["usual"] = math.nan if self.fitting or self.delay_s is None else delay_s / sample_s
         delays["trail"] = 0.0 if self.lag_s is None else (self.lag_s - delay_s) / sample_s
         margin = max(LEAST_CHANGE_SAMPLES, max(LEAST_CHANGE_S, self.delay_margin_s) / sample_s)
@@ -143,8 +149,13 @@ class Action:
         )
         near = np.median(np.abs(command - position)) <= 0.3 * np.median(np.abs(position)) + 0.02
         if active.any() and moved_s >= 1.0:
-            action, gain = classify_action(sums, active, arm, self._sample_s)
-            if action != "velocity" or not (near and self.type == "target"):
+            low, high, least, most = (
+                self._rig[name][:width] for name in ("low", "high", "command_low", "command_high")
+            )
+            apart = (np.abs(least - low) + np.abs(most - high)) / scale
+            same_range = bool(np.median(apart[active]) < 0.5)
+            action, gain = classify_action(sums, active, arm, self._sample_s, same_range)
+            if action in ("target", "copy") or moved_s > 3 * lag.LONGEST_S:
                 self.type, self._gain[:] = action, gain * mapped
         elif self.type is None and near and rows:
             self._gain[:] = mapped  # until there is motion to judge by, it is taken for a target

@@ -59,6 +59,6 @@ def joint_checks(
         check("effort", "" if has_effort else "the stream has no effort", unless_seen("effort")),
         check("lag", unrelated, no_lag),
         check("action_copy", no_action, "" if unrelated else unsure),
-        *(check(k, no_targets, unsure) for k in ("tracking", "command_jump", "offset", "units")),
-        check("scale", no_targets, unsure),
+        check("tracking", no_targets, no_lag),
+        *(check(k, no_targets, unsure) for k in ("command_jump", "offset", "units", "scale")),
     ]

@@ -175,7 +175,7 @@ def judge_traits(state: State, at_end: bool) -> None:
         return
     # Grippers wait for the end of a take, so that one notice can name them all.
     grippers = not events.told[Code.SCALE.value, ALL] and (at_end or events.row > 60 * rig.second)
-    for j in range(rig.width if active else 0):
+    for j in range(rig.width if active and (rig.aligned or at_end) else 0):
         compared = follow.compared[j]
         if compared < enough or not rig.gain[j] or state.stuck.overdue[j] or not follow.qq[j]:
             continue

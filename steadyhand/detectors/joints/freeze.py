@@ -34,6 +34,7 @@ FREEZE = record(
     ("open", "?"),
     ("abrupt", "?"),  # some joint was moving going in
     ("explained", "?"),  # the last hold was a freeze, so no joint is to blame for it
+    ("due_rows", "i8"),
     ("due_joints", "i8"),  # the most whose commands were away at once
     ("changes", "i8"),  # in motion, this episode
     ("change_rows", "i8"),
@@ -54,10 +55,11 @@ def _begin_hold(state: State) -> None:
     rig, freeze, intake = state.rig, state.freeze, state.intake
     row = state.events.row
     freeze.start_ns = intake.t_ns[row % RING]
-    freeze.due_joints, freeze.explained = 0, False
+    freeze.due_joints, freeze.due_rows, freeze.explained = 0, 0, False
     freeze.restless = 50 * freeze.rested < row + 100 and row > 20
     # A sensor slower than the loop repeats every reading: only a longer hold means anything.
-    cadence = min(freeze.spans[0], freeze.spans[1], freeze.spans[2])
+    spans = freeze.spans
+    cadence = min(spans[0], spans[1] or spans[0], spans[2] or spans[0])
     freeze.needed = max(3 if rig.second <= 40 else 4, 2 * cadence + 1, int(rig.hold_rows) + 1)
     brisk, kept = _brisk(state) * rig.period_s, 1 - rig.period_s / SPEED_MEMORY_S
     freeze.abrupt, crowd = False, 0.0
@@ -108,6 +110,9 @@ def _watch_hold(state: State) -> None:
     for k in range(rig.width if pulled else 0):
         away = rig.gain[k] * (follow.aim[k] - freeze.anchor[k])
         due += abs(away) > rig.slack[k] and not rig.gripper[k] and not at_edge(state, k, away)
+    freeze.due_rows += due > 0
+    if freeze.due_rows < rig.patience:
+        due = min(due, 1)  # the follower may only be late
     freeze.due_joints = max(freeze.due_joints, due)
     if freeze.open:
         return

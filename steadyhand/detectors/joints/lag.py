@@ -97,12 +97,19 @@ def _report(state: State, phase: int, end_ns: int) -> None:
 
 
 @part
+def _usual_misfit(delays: State, sums: State) -> float:
+    below = min(max(int(delays.usual + delays.early), 0), delays.lags - 2)
+    return min(_misfit(sums, below), _misfit(sums, below + 1))
+
+
+@part
 def _departs(delays: State, sums: State) -> bool:
     """Whether these sums clearly show another delay than the usual."""
     delay, likeness = best_delay(sums[:, : delays.lags])
     departure = delay - delays.early - delays.usual
+    far = (abs(departure) if delays.both_ways else departure) > delays.margin
     return bool(
-        likeness > LIKE and (abs(departure) if delays.both_ways else departure) > delays.margin
+        far and likeness > LIKE and _usual_misfit(delays, sums) > 1.15 * _misfit(sums, round(delay))
     )
 
 
@@ -111,8 +118,7 @@ def _weigh(state: State, t_ns: int, faint: float) -> None:
     """Score one stretch of motion."""
     delays, lag = state.delays, state.lag
     sums, usual = lag.stretch_sums, delays.usual + delays.early
-    below = min(max(int(usual), 0), delays.lags - 2)
-    expected = min(_misfit(sums, below), _misfit(sums, below + 1))
+    expected = _usual_misfit(delays, sums)
     noise = faint + 0.002 * sums[2, 0]
     # If the lag changed since the last stretch, it was at the stall between them, or about midway.
     change_ns = (lag.weighed_ns + t_ns) // 2 if lag.weighed_ns else t_ns
@@ -206,8 +212,13 @@ def judge_lag(state: State) -> None:
     weight = 1 / (1 + SMOOTHING_S / (rig.period_s * rig.stride))
     faulty = state.freeze.open
     for j in groups(rig.width):
+        settled = state.intake.settled[j]
+        sound = (settled < 0) | (settled >= rig.stride)  # across a break the command leaps too
         order = (now[j] - last[j]) * rig.gain[j] * rig.per_scale[j]
-        order, step = where(abs(order) < 0.5, order, 0), state.smooth.step[j] * rig.per_scale[j]
+        order, step = (
+            where(sound & (abs(order) < 0.5), order, 0),
+            state.smooth.step[j] * rig.per_scale[j],
+        )
         lag.order[j] = flushed(lag.order[j] + weight * (order - lag.order[j]))
         lag.step[j] = flushed(lag.step[j] + weight * (step - lag.step[j]))
         faulty |= some(

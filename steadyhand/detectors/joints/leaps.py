@@ -123,7 +123,7 @@ def _excused(state: State, row: int, j: int, size: float) -> bool:
     rig, ring = state.rig, state.intake.position
     before, after = ring[(row - 1) % RING, j], ring[row % RING, j]
     if before == round(before) and after == round(after) and abs(size) in (1.0, 2.0, 100.0):
-        return bool(rig.step[j] == 0)  # a switch, seen for the first time
+        return bool(rig.step[j] == 0 or rig.step[j] == abs(size))  # a switch
     smooth = glides(rig, j)
     if rig.gripper[j] and smooth and not _is_stepwise(ring, row, j):
         return False
@@ -165,7 +165,6 @@ def _judge_joint(state: State, row: int, j: int) -> None:
     t_ns = intake.t_ns[row % RING]
     linger = rows_in(rig, BURST_S)
     turn = _turn(ring[(row - 1) % RING, j], ring[row % RING, j], pace)
-    late = (t_ns - intake.t_ns[(row - 1) % RING]) / (1e9 * rig.period_s)
     if turn:
         mark(events, Code.WRAP.value, j, (t_ns, t_ns), turn, np.nan, linger)
         state.leaps.shift[j] += turn
@@ -179,22 +178,22 @@ def _judge_joint(state: State, row: int, j: int) -> None:
         span_ns = (t_ns, intake.t_ns[(row + width - 1) % RING])
         mark(events, Code.SPIKE.value, j, span_ns, size, least, linger)
         intake.settled[j] = -width
-    # A late or repeated row is followed by a longer step, with nothing wrong.
-    elif not 0 < size / pace < 1.5 * max(late - 1, _repeats(ring, row, j)) and not _excused(
-        state, row, j, size
-    ):
+    elif not _overdue_step(state, ring, row, j, size) and not _excused(state, row, j, size):
         mark(events, Code.JUMP.value, j, (t_ns, t_ns), size, least, linger)
         state.leaps.shift[j] += size
         intake.settled[j] = 0
 
 
 @part
-def _repeats(ring: Ring, row: int, j: int) -> float:
-    """How many of the rows just before this one repeated their reading."""
-    count = 0
-    while count < LOOK_BACK and step_at(ring, row - 1 - count, j) == 0:
-        count += 1
-    return float(count) if count < LOOK_BACK else 0.0
+def _overdue_step(state: State, ring: Ring, row: int, j: int, size: float) -> bool:
+    """Whether a step is long only because its row is late, or those before it were repeats."""
+    t_ns = state.intake.t_ns
+    late = (t_ns[row % RING] - t_ns[(row - 1) % RING]) / (1e9 * state.rig.period_s) - 1
+    repeats = 0
+    while repeats < LOOK_BACK and step_at(ring, row - 1 - repeats, j) == 0:
+        repeats += 1
+    pace = step_at(ring, row, j) - size
+    return bool(0 < size / pace < 1.5 * max(late, repeats % LOOK_BACK))
 
 
 @part
@@ -206,6 +205,8 @@ def _judge_command(state: State, row: int, j: int) -> None:
     size, width, rough = hampel(rig, intake.command, row, j, least, row - LOOK_BACK)
     least = rig.plain_leap[j] / abs(rig.gain[j])
     limit = max(least, ISOLATION * rough, 0.0 if width else 5 * rig.command_leap[j])
+    if not width and _overdue_step(state, intake.command, row, j, size):
+        return
     # A command that leaps with its state is a copy of it, or the same reset.
     if abs(size) > limit and intake.settled[j] > 1 and rig.independent and row > LOOK_BACK + 2:
         t_ns = intake.t_ns[row % RING]
@@ -243,13 +244,16 @@ def learn_leaps(state: State, counts: Counts, row: int) -> None:
         credible = (leaps.shift[j] == 0) | (outside < 0.5 * rig.scale[j])
         position = where((intake.settled[j] > 0) & credible, position, np.nan)
         rig.low[j], rig.high[j] = min(rig.low[j], position), max(rig.high[j], position)
+        order = intake.command[row % RING][j]
+        rig.command_low[j] = min(rig.command_low[j], order)
+        rig.command_high[j] = max(rig.command_high[j], order)
         step = abs(leaps.step[j])
         finer = (step > 0) & ((step < rig.step[j]) | (rig.step[j] == 0))
         rig.step[j] = where(finer, step, rig.step[j])
     for k in range(rig.width):
         if intake.settled[k] > 1:
             index = bin_of(leaps.step[k] - step_at(intake.position, row - 1, k))
-            counts[CHANGE, k, index] += 1
+            counts[CHANGE, k, index if leaps.step[k] else 0] += 1  # an exact repeat has no noise
             if abs(leaps.step[k]) > 0.002 * rig.scale[k] + rig.floor[k]:
                 counts[LEAP, k, index] += 1
                 counts[LONE_LEAP, k, index] += step_at(intake.position, row + 1, k) == 0

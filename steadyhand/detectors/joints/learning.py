@@ -56,9 +56,16 @@ def joint_habits(counts: NDArray[np.int32], samples_per_s: float) -> dict[str, V
 
 
 def classify_action(
-    sums: Values, active: NDArray[np.bool_], arm: NDArray[np.bool_], sample_s: float
+    sums: Values,
+    active: NDArray[np.bool_],
+    arm: NDArray[np.bool_],
+    sample_s: float,
+    same_range: bool,
 ) -> tuple[ActionType, Values]:
-    """The action's type, by a vote of the arm's `active` joints, and each joint's gain."""
+    """The action's type, by a vote of the arm's `active` joints, and each joint's gain.
+
+    A command that covers the `same_range` as the state is a target, however late it is followed.
+    """
     qq, cc, qc, dd, vv, dv, changes, copies = sums
     voters = active & arm if (active & arm).any() else active
     if copies[voters].sum() > 0.9 * changes[voters].sum():
@@ -69,7 +76,9 @@ def classify_action(
         ratio = np.nan_to_num(np.sqrt(qq / cc), nan=1.0, posinf=1.0)
         speed_ratio = dv / vv / sample_s
     target, velocity = np.median(np.abs(as_target[voters])), np.median(as_velocity[voters])
-    if velocity > max(target + 0.15, 0.6):
+    if same_range and np.median(as_target[voters]) < 0.75:
+        return "target", np.ones(len(qq))
+    if not same_range and velocity > max(target + 0.15, 0.6):
         return "velocity", np.where(active & (as_velocity > 0.6), speed_ratio, 0.0)
     if target < 0.55:
         return "other", np.zeros(len(qq))

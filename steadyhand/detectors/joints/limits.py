@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyhand.detectors.compiled import State, part, record
-from steadyhand.detectors.events import Code, mark
+from steadyhand.detectors.events import WITHDRAWN, Code, close_span, mark
 from steadyhand.detectors.histogram import bin_of
 from steadyhand.detectors.joints.rig import EFFORT, lanes, rows_in
 from steadyhand.detectors.simd import groups, some, where
@@ -77,6 +77,8 @@ def judge_effort(
         if rig.gripper[k]:
             continue
         if limits.flat_rows[k] >= dwell:
+            if events.first[Code.EFFORT.value] == k:  # its first rows looked like an outlier
+                close_span(events, Code.EFFORT.value, WITHDRAWN, rig.width)
             span_ns = _back(rig, t_ns, dwell)
             mark(events, Code.SATURATION.value, k, span_ns, size, rig.strongest[k], linger)
         elif size > rig.effort_limit[k]:

@@ -65,7 +65,7 @@ def _judge_sample(state: State, counts: Counts, row: int) -> None:
     smooth.judge_idle(state, t_ns)
     following.store_order(state, row, rig.period_s * rig.stride)
     following.measure_following(state, row)
-    if not rig.integrate:
+    if rig.aligned and not rig.integrate:
         following.judge_tracking(state, counts, t_ns)
     if state.delays.channels:
         lag.judge_lag(state)

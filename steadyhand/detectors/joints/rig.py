@@ -10,6 +10,7 @@ from steadyhand.records import MAX_JOINTS
 
 LANES = MAX_JOINTS + 16  # not a power of two, or all fields would share a few cache sets
 
+COARSEST_STEP_RAD = 0.02
 LOOK_AHEAD = 4  # rows between the newest and the one whose shape is judged
 RING = 16  # rows kept
 SMOOTHING = 6  # samples under the Savitzky-Golay filters
@@ -28,6 +29,7 @@ def lanes(*names: str) -> list[tuple[Any, ...]]:
 RIG = record(
     ("width", "i8"),
     ("learning", "?"),
+    ("aligned", "?"),  # the delay is known, so a distance from the command means something
     ("commanded", "?"),  # some joint follows a command
     ("integrate", "?"),  # commands are velocities
     ("independent", "?"),  # commands are no copy of the state, so they can excuse it
@@ -40,10 +42,12 @@ RIG = record(
     ("second", "i8"),  # rows to a second, at least 1
     ("hold_rows", "f4"),  # the longest whole-stream repeat that is usual in motion
     ("delay", "i8"),  # samples by which the state usually follows the command
+    ("patience", "i8"),  # rows that a joint may take, beyond that, to answer its command
     ("moved_rows", "i8"),
     ("in_order", "?"),  # each joint's command is in the joint's own column
     ("source", "i8", (LANES,)),  # each joint's column in the command; -1 for none
     *lanes("gripper", "low", "high", "step", "noise", "leap", "stepwise", "command_leap", "gain"),
+    *lanes("command_low", "command_high"),
     *lanes("velocity", "acceleration", "jerk", "effort", "error"),
     *lanes("lowest", "highest", "margin", "fastest", "strongest"),  # hardware limits
     *lanes("scale", "per_scale", "floor", "least_leap", "plain_leap", "slack"),  # from `derive`
@@ -63,6 +67,8 @@ def derive(rig: State) -> None:
     sample_s = rig.period_s * rig.stride
     for j in groups(rig.width):
         step = where(rig.step[j] > 0, rig.step[j], rig.usual_step)
+        # The smallest change so far is no encoder step if the joint has only ever moved fast.
+        step = where(rig.gripper[j] > 0, step, min(step, COARSEST_STEP_RAD * rig.radian))
         floor = max(1.5 * step, rig.z * rig.noise[j])
         # A gripper's units are its own, and it shows them by moving.
         extent = max(max(abs(rig.low[j]), abs(rig.high[j])), 200 * step)
@@ -80,7 +86,7 @@ def derive(rig: State) -> None:
         rig.slack[j] = max(slack, min(rig.error[j], 0.2 * scale))
         rig.error_limit[j] = max(2 * rig.slack[j], 1.5 * rig.error[j])
         rig.fast_limit[j] = where(rig.velocity[j] > 0, max(1.5 * rig.velocity[j], scale), np.inf)
-        shake = max(0.06 * scale, max(0.7 * rig.plain_leap[j], 4 * floor))
+        shake = max(0.025 * scale, max(0.65 * rig.plain_leap[j], 3 * floor))
         rig.jerk_limit[j] = max(shake / (sample_s * sample_s * sample_s), 4 * rig.jerk[j])
         rig.effort_limit[j] = where(rig.effort[j] > 0, 1.5 * rig.effort[j], np.inf)
 

@@ -19,12 +19,11 @@ from steadyhand.detectors.simd import groups, some, where
 SHORTEST_S = 0.4  # one joint's hold; several that leap together need only a freeze's length
 RESTLESS = 0.03  # a joint that repeats in fewer of its rows is never quite still
 FAR_RAD = 0.2
-OVERDUE_S = 0.5  # how long its command must stay away before that alone counts
 
 STUCK = record(
     ("start_ns", "i8", (LANES,)),  # when motion became due
     ("raised_ns", "i8", (LANES,)),
-    ("open", "u1", (LANES,)),
+    *lanes("open"),
     *lanes("suspect"),  # it stopped dead, or its command has begun to leave
     *lanes("held", "span"),  # rows in this hold, and rows that the change before it took
     *lanes("earlier", "latest"),  # the last two changes, per row
@@ -56,7 +55,7 @@ def _report(state: State, j: int, code: int, phase: int, end_ns: int, value: flo
 
 @part
 def _is_overdue(state: State, j: int) -> bool:
-    return bool(state.stuck.overdue[j] >= rows_in(state.rig, OVERDUE_S))
+    return bool(state.stuck.overdue[j] >= state.rig.patience)
 
 
 @part
@@ -143,7 +142,8 @@ def _caught_up(state: State, row: int, j: int) -> bool:
     if held_s < 10 and never_rests and (leap or not at_edge(state, j, stuck.latest[j])):
         return True
     resumed &= abs(out) > 0.6 * abs(step_at(ring, row + 1, j))  # at full speed,
-    resumed &= abs(stuck.latest[j]) > 0.6 * abs(stuck.earlier[j])  # as it stopped
+    resumed &= abs(stuck.latest[j]) > 0.6 * abs(stuck.earlier[j])  # as it stopped,
+    resumed &= out * stuck.latest[j] > 0  # and not back from an obstacle
     if (
         held_s < 10
         and abs(leap) > min(0.25 * rig.plain_leap[j], 20 * rig.floor[j])
@@ -228,12 +228,14 @@ def _judge_ends(state: State, row: int) -> None:
 
 
 @part
-def _judge_overdue(state: State, t_ns: int) -> None:
-    rig, stuck = state.rig, state.stuck
+def _judge_overdue(state: State, row: int) -> None:
+    rig, stuck, t_ns = state.rig, state.stuck, state.intake.t_ns[row % RING]
     for j in range(rig.width):
-        if stuck.open[j] and state.intake.settled[j] <= 0:
+        if stuck.open[j] and (state.intake.settled[j] <= 0 or not stuck.held[j]):
             close_hold(state, j, t_ns, not state.freeze.explained and _ignores_command(state, j))
         elif _is_overdue(state, j) and not stuck.open[j]:
+            if step_at(state.intake.position, row, j) or state.intake.settled[j] <= 0:
+                continue  # its hold has just ended
             free = _is_far(state, j) and not rig.gripper[j] and not at_edge(state, j, stuck.due[j])
             if (free or _ignores_command(state, j)) and not state.freeze.open:
                 stuck.open[j], stuck.raised_ns[j] = True, state.events.now_ns
@@ -244,7 +246,7 @@ def _judge_overdue(state: State, t_ns: int) -> None:
 def judge_stuck(state: State, row: int) -> None:
     """Follow each joint's holds on a row whose look-ahead has arrived."""
     rig, stuck, intake = state.rig, state.stuck, state.intake
-    t_ns, overdue_rows = intake.t_ns[row % RING], rows_in(rig, OVERDUE_S)
+    t_ns = intake.t_ns[row % RING]
     shortest = rows_in(rig, SHORTEST_S)
     ends = overdue = False
     for j in groups(rig.width):
@@ -254,11 +256,11 @@ def judge_stuck(state: State, row: int) -> None:
             held
             & ((step > 0.002 * rig.scale[j] + rig.floor[j]) | ((step > 0) & (stuck.overdue[j] > 0)))
         )
-        overdue |= some(stuck.overdue[j] >= overdue_rows)
+        overdue |= some((stuck.overdue[j] >= rig.patience) | (stuck.open[j] > 0))
     if ends:
         _judge_ends(state, row)
     if overdue:
-        _judge_overdue(state, t_ns)
+        _judge_overdue(state, row)
 
     slowest = 0.2 * MOVING * rig.period_s
     for j in groups(rig.width):
@@ -284,6 +286,6 @@ def judge_stuck(state: State, row: int) -> None:
         stopped_dead = abs(stuck.latest[j]) > slowest * rig.scale[j] + rig.floor[j] / 4
         stopped_dead |= _never_rests(state, row, j)
         suspected = still & (stuck.suspect[j] > 0)
-        stuck.start_ns[j] = where(suspected, stuck.start_ns[j], t_ns)
+        stuck.start_ns[j] = where(suspected | (stuck.open[j] > 0), stuck.start_ns[j], t_ns)
         leaving = abs(due) > 0.15 * rig.slack[j]
         stuck.suspect[j] = where(suspected | (still & (leaving | stopped_dead)), 1, 0)
