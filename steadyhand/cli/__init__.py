@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 import traceback
 from typing import Any
 
@@ -42,7 +43,7 @@ def main() -> None:
     """Flag freezes, lag, limits and blur in robot data, live or recorded."""
     # Numba makes a great many lasting objects, and sweeping them is a fifth of a short run.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(lambda: "torch" in sys.modules or gc.freeze())  # torch checks for leaks
 
 
 main.add_command(replay.replay)
