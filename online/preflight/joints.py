@@ -14,6 +14,7 @@ from steadyhand.units import MAX_DEG, MAX_RAD
 MARGIN = 0.25  # of a joint's range: new episodes go a little beyond the earlier ones
 NOTED_MARGIN = 0.1
 DEGREES = math.degrees(1)
+FEW = 0.25  # of the joints: a gripper often has a unit of its own
 FINER = 10  # a step this many times below the encoder's shows a larger unit
 
 
@@ -78,40 +79,64 @@ def _check_ranges(name: str, joints: Sequence[JointTraits], values: Floats) -> I
 def _check_units(
     name: str, live: JointBlock, traits: StreamTraits, joints: Sequence[JointTraits], rows: Floats
 ) -> Item:
-    def differ(evidence: str) -> Item:
+    declared = live.units and traits.units
+    if declared and live.units != traits.units:
+        evidence = f"is in {live.units}, and the profile in {traits.units}"
+    else:
+        evidence = _other_units(joints, rows)
+    if evidence:
         return Item("units", name, "no-go", f"{name} {evidence}. Send what the dataset holds.")
-
-    if live.units and traits.units and live.units != traits.units:
-        return differ(f"is in {live.units}, and the profile in {traits.units}")
-    values, reach = np.nanmedian(rows, axis=0), _reach(joints)
-    strays = _outside(joints, values).sum()
-    few = len(joints) / 4  # a gripper often has a unit of its own
-    if (
-        strays > few
-        and _outside(joints, values / DEGREES).sum() <= few
-        and np.median(reach) < MAX_RAD
-    ):
-        return differ("seems to be in degrees or on a scale of ±100, and the profile in radians")
-    if np.median(np.abs(values)) > MAX_DEG > np.median(reach) and not (rows % 1 > 0).any():
-        return differ("seems to be in servo ticks, and the profile is not")
-
-    # Radians lie well inside most ranges in degrees, so being in range proves nothing.
-    wide = reach > 2 * MAX_RAD
-    if wide.sum() > 2 * few and (np.nanmax(np.abs(rows[:, wide]), axis=0) > MAX_RAD).sum() <= 1:
-        steps = np.abs(np.diff(rows, axis=0))
-        finest = np.where(steps > 0, steps, np.inf).min(axis=0, initial=np.inf)
-        usual = np.array([joint.step for joint in joints])
-        known = wide & (usual > 0) & np.isfinite(finest)
-        finer = 2 * (finest[known] * FINER < usual[known]).sum() > known.sum()
-        as_is, as_radians = (_on_grid(joints, rows[-1] * scale) for scale in (1, DEGREES))
-        if finer or as_radians > as_is or _outside(joints, values * DEGREES).sum() < strays:
-            return differ("seems to be in radians, and the profile in a smaller unit, as degrees")
-        if not (known.any() or as_is) and not (live.units and traits.units):
-            reason = f"{name} rests so near zero that it could be in radians. Move it a little."
-            return Item("units", name, "not checked", reason)
-    if strays > few and not (live.units and traits.units):
+    if not declared and _outside(joints, np.nanmedian(rows, axis=0)).mean() > FEW:
         return Item("units", name, "not checked", f"{name} is too far out to tell its units.")
+    # Radians and ±100 both lie inside most ranges in degrees, so being in range proves little.
+    moved = np.isfinite(_finest_steps(rows)).mean() > 0.5
+    if not (declared or moved or _on_grid(joints, rows[-1])) and _wide(joints).mean() > 0.5:
+        return Item("units", name, "not checked", f"To tell the units of {name}, move it a little.")
     return Item("units", name, "go", "units")
+
+
+def _other_units(joints: Sequence[JointTraits], rows: Floats) -> str:
+    """What shows that the readings are in another unit than the profile, if anything does."""
+    values, reach = np.nanmedian(rows, axis=0), np.median(_reach(joints))
+    strays = _outside(joints, values).mean()
+    if reach < MAX_RAD and _outside(joints, values / DEGREES).mean() <= FEW < strays:
+        return "seems to be in degrees or on a scale of ±100, and the profile in radians"
+    if np.median(np.abs(values)) > MAX_DEG > reach and not (rows % 1 > 0).any():
+        return "seems to be in servo ticks, and the profile is not"
+    wide = _wide(joints)
+    if wide.mean() <= 0.5:
+        return ""
+    usual, finest = np.array([joint.step for joint in joints]), _finest_steps(rows)
+    known = wide & (usual > 0) & np.isfinite(finest)
+    counts = finest[known] / usual[known]
+    if (np.nanmax(np.abs(rows[:, wide]), axis=0) > MAX_RAD).sum() <= 1 and (
+        2 * (counts < 1 / FINER).sum() > len(counts)
+        or _on_grid(joints, rows[-1] * DEGREES) > _on_grid(joints, rows[-1])
+        or _outside(joints, values * DEGREES).mean() < strays
+    ):
+        return "seems to be in radians, and the profile in a smaller unit, such as degrees"
+    # Only an encoder's own step counts: every small change must be a whole number of them.
+    changes = np.abs(np.diff(rows[:, known], axis=0)) / finest[known]
+    small = (changes > 0) & (changes < 10)
+    stepped = (small.sum(axis=0) >= 10) & (_whole(changes) | ~small).all(axis=0)
+    odd = stepped & ~(_whole(counts, 0.01) & (counts > 0.5))
+    if odd.sum() >= 3 and odd.sum() > stepped.sum() / 2:
+        return "counts in other steps than the profile, as degrees and a scale of ±100 do"
+    return ""
+
+
+def _wide(joints: Sequence[JointTraits]) -> NDArray[np.bool_]:
+    """The joints whose range is too large for radians."""
+    return _reach(joints) > 2 * MAX_RAD
+
+
+def _finest_steps(rows: Floats) -> Floats:
+    steps = np.abs(np.diff(rows, axis=0))
+    return np.asarray(np.where(steps > 0, steps, np.inf).min(axis=0, initial=np.inf))
+
+
+def _whole(counts: Floats, within: float = 0.05) -> NDArray[np.bool_]:
+    return np.asarray(np.abs(counts - np.rint(counts)) < within)
 
 
 def _on_grid(joints: Sequence[JointTraits], values: Floats) -> bool:
@@ -123,7 +148,7 @@ def _on_grid(joints: Sequence[JointTraits], values: Floats) -> bool:
             if 0 < j.step < j.high - j.low
         ]
     )
-    hits = np.abs(counts - np.rint(counts)) < 0.05
+    hits = _whole(counts)
     return bool(hits.sum() >= max(4, 0.6 * len(hits)))
 
 

@@ -12,7 +12,7 @@ from steadyhand.online.recorder.shelf import Shelf
 
 POLL_S = 0.05
 FLUSH_S = 0.5
-PATIENCE_S = 3.0  # at the end, a disk that takes nothing for this long is given up on
+PATIENCE_S = 3.0  # a disk that takes nothing for this long has stalled
 
 
 class Entry(NamedTuple):
@@ -40,6 +40,7 @@ class Scribe:
         self._given = self._done = 0  # bytes; each has one writer, so neither needs a lock
         self._open: tuple[Recording, Bag] | None = None
         self._unflushed_s: float | None = None
+        self._active_s = time.monotonic()
         self._ending = threading.Event()
         self._thread = threading.Thread(target=self._run, name="steadyhand-recorder", daemon=True)
 
@@ -47,7 +48,12 @@ class Scribe:
     def backlog_bytes(self) -> int:
         return self._given - self._done
 
+    @property
+    def stalled(self) -> bool:
+        return self.backlog_bytes > 0 and time.monotonic() - self._active_s > PATIENCE_S
+
     def start(self) -> None:
+        self._active_s = time.monotonic()
         self._thread.start()
 
     def put(self, recording: Recording, entry: Entry | None) -> None:
@@ -83,6 +89,7 @@ class Scribe:
                 with suppress(Exception):
                     self._close()
             self._done += entry.size if entry else 0
+            self._active_s = time.monotonic()
 
     def _write(self, recording: Recording, entry: Entry | None) -> None:
         if entry is None:

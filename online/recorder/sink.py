@@ -19,6 +19,7 @@ Mode = Literal["defects", "takes", "all"]
 LATE_NS = 2 * SECOND_NS  # how long after its start a fault may be raised
 LONGEST_FAULT_NS = 30 * SECOND_NS  # of a fault that stays open, this much is kept, and its end
 RETRY_NS = 2 * SECOND_NS
+STALLED_STEPS = 50  # in a row: after the whole process was paused, the disk is not to blame
 TOO_SLOW = "the disk is too slow, or has stalled"
 OVERHEAD_BYTES = 1024  # of the objects around a record's arrays
 
@@ -59,7 +60,7 @@ class Recorder(Sink):
         self._confirmed = False  # whether one of its faults has closed, rather than been withdrawn
         self._start: Entry | None = None  # of the open take
         self._mark: EpisodeMark | None = None
-        self._takes = self._now_ns = self._retry_ns = 0
+        self._takes = self._now_ns = self._retry_ns = self._stalled_steps = 0
 
     def whereabouts(self) -> str:
         made = sum(each.path is not None for each in self.recordings)
@@ -181,7 +182,9 @@ class Recorder(Sink):
 
     def _tell(self, monitor: Monitor) -> None:
         """The engine passes each notice on only once."""
-        if trouble := self._scribe.trouble:
+        self._stalled_steps = self._stalled_steps + 1 if self._scribe.stalled else 0
+        stalled = self._stalled_steps > STALLED_STEPS
+        if trouble := self._scribe.trouble or (stalled and TOO_SLOW):
             detail = f"The flight recorder could not write to {self._shelf.folder}: {trouble}"
             monitor.report(Alarm("recorder", detail=detail))
         if self._shelf.deleted:

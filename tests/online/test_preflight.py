@@ -176,7 +176,7 @@ def test_made_up_stamps_do_not_hide_a_slow_loop(check):
     assert "arms runs at 25 Hz, and the profile's rate is 50 Hz" in str(check(slow).lines())
 
 
-def test_radians_are_caught_on_a_real_arm_at_rest_inside_its_range_in_degrees(script, data):
+def test_other_units_are_caught_on_a_real_arm_inside_its_range_in_degrees(script, data):
     recording = open_recording(data / "lerobot/so101_v30_no_videos", video=False)
     profile = calibrate(recording, video=False)
     (block,) = recording.joints(recording.episodes[1])
@@ -184,6 +184,10 @@ def test_radians_are_caught_on_a_real_arm_at_rest_inside_its_range_in_degrees(sc
     assert preflight([script([still])], profile).go
     in_radians = script([joints(np.radians)(still)])
     assert stops(preflight([in_radians], profile)) == {("units", block.stream)}
+    in_percent = joints(lambda q: q * 100 / np.array([112, 104, 97, 102, 180, 100]))
+    assert ("units", block.stream) in stops(preflight([script([in_percent(block)])], profile))
+    unsure = preflight([script([in_percent(still)])], profile).having("not checked")
+    assert "units" in [item.check for item in unsure]
 
 
 @pytest.mark.parametrize(
