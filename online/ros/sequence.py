@@ -32,7 +32,7 @@ class Sequences:
 
 
 class Holes:
-    """Shares out a count of lost messages, which says nothing of where, among the long intervals."""
+    """Shares out a bare count of lost messages among the long intervals."""
 
     def __init__(self) -> None:
         self.reported = 0  # the caller adds to it

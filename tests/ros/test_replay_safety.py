@@ -23,6 +23,7 @@ def write_bag(folder):
 
 
 def published(rig):
+    rig.until(lambda: "steadyhand_replay" in rig.node.get_node_names())
     topics = rig.node.get_publisher_names_and_types_by_node("steadyhand_replay", "/")
     return {topic for topic, _ in topics} - {"/parameter_events"}
 
