@@ -52,11 +52,13 @@ class Listener(Sink):
     def __init__(self, seconds: float, wait_s: float) -> None:
         self.stop = threading.Event()
         self.streams: dict[str, Heard] = {}
+        self.polled = False  # the joints are read at a pace of our own, not a control loop's
         self._span_ns, self._wait_ns = round(seconds * SECOND_NS), round(wait_s * SECOND_NS)
         self._deadline_ns = self._shift_ns = self._latest_ns = 0
 
     def start(self, monitor: Monitor) -> None:
         self._deadline_ns = time.monotonic_ns() + self._wait_ns
+        self.polled = any(address.startswith("lerobot:") for address in monitor.addresses)
 
     def see(self, record: Record) -> None:
         if isinstance(record, EpisodeMark):

@@ -83,7 +83,10 @@ def _compare(listener: "Listener", profile: Profile) -> Iterator[Item]:
     spans = {name: x for each in profile.joints.values() for name, x in joint_spans(each).items()}
     cameras = []
     for name, live in pairs.items():
-        yield check_rate(name, heard[live], profile.timing.get(name))
+        if listener.polled and name in profile.joints:
+            yield Item("rate", name, "not checked", f"The rate of {name}: no control loop runs.")
+        else:
+            yield check_rate(name, heard[live], profile.timing.get(name))
         if name in profile.joints:
             yield from check_joints(name, blocks[live], profile.joints[name])
         else:

@@ -176,6 +176,14 @@ def test_made_up_stamps_do_not_hide_a_slow_loop(check):
     assert "arms runs at 25 Hz, and the profile's rate is 50 Hz" in str(check(slow).lines())
 
 
+def test_our_own_polling_is_not_held_against_the_rig(script, folder):
+    rows = [each for each in resting() if isinstance(each, JointBlock)]
+    source = script([replace(each, t_ns=2 * each.t_ns, rate_hz=25) for each in rows])()
+    source.addresses = ["lerobot:so_follower"]
+    report = preflight([lambda: source], load_profile(folder / "profile.yaml"))
+    assert [item.status for item in report.items if item.check == "rate"] == ["not checked"]
+
+
 def test_other_units_are_caught_on_a_real_arm_inside_its_range_in_degrees(script, data):
     recording = open_recording(data / "lerobot/so101_v30_no_videos", video=False)
     profile = calibrate(recording, video=False)
