@@ -71,6 +71,7 @@ class Discovery:
             self.sensors.discard(topic)
         self.published, self._updates = set(), self._updates + 1
         for topic, subscription in self.subscriptions.items():
+            subscription.sensor = topic in self.sensors
             if count := self._node.count_publishers(topic):
                 self.published.add(topic)
             # Asking for QoS is dear, but one publisher may have taken another's place.

@@ -1,10 +1,12 @@
 """Publishes records under /steadyhand/replay and nowhere else, so they cannot move a robot."""
 
+import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import lru_cache
+from importlib.resources import files
 from typing import Any
 
 from steadyhand.errors import SteadyhandError
@@ -37,6 +39,9 @@ class RosPublisher:
 
     def __init__(self, lossless: bool = False) -> None:
         self._lossless, self._stack = lossless, ExitStack()
+        if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ:  # the variable's newer name
+            profiles = files("steadyhand.configs") / "fastdds.xml"
+            os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profiles))
         options: dict[str, Any] = {"enable_rosout": False, "start_parameter_services": False}
         self._node = self._stack.enter_context(ros_node("steadyhand_replay", **options))
         from rclpy.executors import SingleThreadedExecutor

@@ -14,6 +14,7 @@ from steadyhand.online.ros.sequence import Holes, Sequences
 from steadyhand.online.ros.topics import JOINT_STATE, TYPES
 
 DEPTH, IMAGE_DEPTH = 2048, 32  # a second or two, at the usual rates
+HELD_NS = 400_000_000  # less than any watchdog's patience
 _NO_EXECUTOR = SimpleNamespace(can_execute=lambda _: False)
 
 # When it was received and sent (each host's wall clock), how many were lost before it, its bytes,
@@ -31,12 +32,13 @@ class Subscription:
     def __init__(self, node: Any, topic: str, type: str, reader: Reader, reliable: bool) -> None:
         self.topic, self.type, self.reader, self.reliable = topic, type, reader, reliable
         self.numbered = True  # Humble and some middlewares give no sequence numbers
+        self.sensor = False  # of the robot, so that its silence is a fault
         self.full = False  # the last `take` may have left messages behind
         self._node, self._class = node, message_class(type)
         self._depth = IMAGE_DEPTH if type in TYPES["camera"] else DEPTH
         self._sequences = Sequences(lambda: node.count_publishers(topic))
         self._holes, self._hearing = Holes(), False
-        self._received_ns = 0
+        self._received_ns = self._sent_ns = self._taken_ns = self._empty_ns = 0
         try:
             self._subscription = self._subscribe(message_lost=self._hear_of_loss)
         except rclpy_implementation.UnsupportedEventTypeError:
@@ -77,6 +79,16 @@ class Subscription:
                 lost, self.numbered = 0, False
             taken.append((received_ns, info["source_timestamp"] or received_ns, lost, data, self))
         self._received_ns, self.full = received_ns, len(taken) == self._depth
+        if not taken:
+            self._empty_ns = now_ns
+            return taken
+        quiet_ns, self._taken_ns = self._empty_ns - self._taken_ns, now_ns
+        paused_ns, self._sent_ns = taken[0][1] - self._sent_ns, taken[-1][1]
+        if self.sensor and len(taken) > 1 and 0 < paused_ns < quiet_ns - HELD_NS:
+            # It was published on time, and held up the rest until it was sent again. Giving it up
+            # for lost withdraws the silence that the sensor would be blamed for.
+            late, (received_ns, sent_ns, lost, data, _) = taken[:2]
+            taken[:2] = [(received_ns, sent_ns, late[2] + 1 + lost, data, self)]
         return taken
 
     def place_losses(self, taken: list[Taken]) -> None:

@@ -1,5 +1,6 @@
 """A replay cannot move a robot, or spoil the takes of one that is being watched."""
 
+import os
 import subprocess
 import sys
 
@@ -49,6 +50,7 @@ def test_no_remap_or_stream_name_leads_outside_the_prefix(rig, monkeypatch):
 
     remaps = ["--ros-args", "-r", f"{COPY}:=/joint_commands", "-r", "__ns:=/robot"]
     monkeypatch.setattr(sys, "argv", ["robot", *remaps])
+    monkeypatch.setattr(os, "environ", dict(os.environ))  # the replay sets a Fast DDS profile
     rclpy.init()
     rig.stack.callback(rclpy.try_shutdown)
     original = rig.listen(JointState, "/joint_commands")

@@ -24,6 +24,22 @@ rclpy.Subscription.take_message = take_message
 main()
 """
 
+# A reliable topic delivers nothing while it waits for a lost message to be sent again.
+HELD_UP = """
+import time
+from rclpy.impl.implementation_singleton import rclpy_implementation as rclpy
+from steadyhand.cli import main
+take, times = rclpy.Subscription.take_message, []
+def take_message(*arguments):
+    if len(times) == 100 and time.time() - times[-1] < 1.6:
+        return None
+    if message := take(*arguments):
+        times.append(time.time())
+    return message
+rclpy.Subscription.take_message = take_message
+main()
+"""
+
 
 def waving(t_ns, names=("a", "b")):
     return joint_state(t_ns, names, np.sin(t_ns % 10**13 / 1e9 + np.arange(len(names))))
@@ -83,6 +99,20 @@ def test_what_the_transport_loses_is_not_blamed_on_the_sensor(rig, numbered):
     assert not others, [gap, *others]
     assert (gap["kind"], gap["start_ns"] - began_ns) == ("gap", 3_399_000_000)
     assert "overload" in monitor.kinds
+
+
+def test_a_topic_that_is_held_up_in_transport_is_not_silent(rig):
+    out = rig.folder / "out"
+    monitor = Monitor(
+        rig.start(sys.executable, "-c", HELD_UP, "monitor", "ros2", "--out", out), out
+    )
+    arm = rig.publisher(JointState, "/joint_states")
+    for _, t_ns in paced(320, 100):
+        arm.publish(waving(t_ns))
+    monitor.stop()
+
+    assert "withdrawn defect  silence" in monitor.lines
+    assert monitor.kinds == {"overload"}
 
 
 def test_a_simulator_may_start_late_pause_and_start_again(rig):
