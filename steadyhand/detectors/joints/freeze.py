@@ -70,6 +70,7 @@ def _begin_hold(state: State) -> None:
         if_stale = where(state.stuck.held[j] < 2, state.stuck.latest[j], 0)  # one reading repeated
         earlier = where(earlier == 0, if_stale, earlier)
         pace = where(latest * earlier > 0, min(abs(latest), 3 * abs(earlier)), 0)
+        pace = where(pace > 1.5 * rig.step[j], pace, 0)
         if kept > (0.65 if freeze.restless else 0.8):  # at such rates single steps are mostly noise
             latest = intake.velocity[j] / kept
             pace = max(abs(latest) - (1 - kept) * rig.floor[j], 0)
