@@ -12,5 +12,5 @@ $(PROMETHEUS_DIR)/usr/bin/promtool:
 	cd $(PROMETHEUS_DIR) && apt-get $(PROMETHEUS_APT) download prometheus && dpkg-deb -x prometheus_*.deb .
 
 .PHONY: test-prometheus
-test-prometheus: $(PROMETHEUS_BIN)/promtool
+test-prometheus: .venv/installed $(PROMETHEUS_BIN)/promtool
 	PATH="$(abspath $(PROMETHEUS_BIN)):$$PATH" $(PYTHON) -m pytest tests/prometheus/test_*.py

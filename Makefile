@@ -1,0 +1,41 @@
+# Everything installs into .venv, with the `python3` on PATH (3.10 or later).
+BIN := .venv/bin
+
+.PHONY: demo test lint test-browser bench clean
+
+demo: .venv/installed
+	$(BIN)/steadyhand demo
+
+test: .venv/installed
+	$(BIN)/python -m pytest
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs `chromium` on PATH.
+test-browser: .venv/dev-installed
+	$(BIN)/python -m pytest -m browser
+
+bench: .venv/installed
+	for name in joint_speed camera_speed publish_cost monitor_load audit_speed reader_speed; do \
+		$(BIN)/python -m benchmarks.$$name || exit; done
+
+clean:
+	rm -rf .venv .venv-* build
+
+$(BIN)/uv:
+	python3 -m venv .venv
+	$(BIN)/python -m pip install --quiet -c constraints.txt uv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet -p $(BIN)/python -c constraints.txt -e ".[test]"
+	touch $@
+
+.venv/dev-installed: .venv/installed
+	$(BIN)/uv pip install --quiet -p $(BIN)/python -c constraints.txt -e ".[dev]"
+	touch $@
+
+include .ci/lerobot.mk .ci/prometheus.mk .ci/ros.mk
