@@ -11,7 +11,7 @@ from steadyhand.harness.running.conductor import Conductor
 from steadyhand.harness.running.feed import Feed
 from steadyhand.harness.running.health import Health
 from steadyhand.harness.running.screen import EvaluationScreen
-from steadyhand.harness.running.session import Session
+from steadyhand.harness.running.session import Session, located
 from steadyhand.online.monitor import Monitor
 from steadyhand.online.sinks import Sink
 from steadyhand.online.sources import Wanted, open_sources
@@ -31,8 +31,8 @@ def attend(session: Session, between: Sequence[Wanted] = ()) -> Iterator[Evaluat
     monitoring = session.plan.monitor
     stop_monitor, stop_conductor = threading.Event(), threading.Event()
     with (
-        open_sources([RUNNERS_ADDRESS, *monitoring.sources]) as sources,
-        closing(Feed(sources, [*monitoring.between, *between])) as feed,
+        open_sources([RUNNERS_ADDRESS, *located(monitoring.sources, session.home)]) as sources,
+        closing(Feed(sources, [*located(monitoring.between, session.home), *between])) as feed,
         ThreadPoolExecutor(2, "steadyhand") as pool,
     ):
         health = Health()

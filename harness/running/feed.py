@@ -36,11 +36,11 @@ class Feed(Sink):
         self.standing: frozenset[str] = frozenset()  # streams that flow with no runner
         self.learns_standing = False
         self.runners_address = next(iter(sources[-1].addresses), "")
-        self.free = not between  # no device that a runner needs is open here
         self.trouble = ""
         self._sources, self._between = sources, between
         self._previews: list[Source] | None = None
         self._stack = ExitStack()
+        self._loans = self._freed = 0  # each has one writer, so neither needs a lock
         self._idle_ns: int | None = 0  # since when; None while the rig is lent
         self._stirring, self._spoke = Track(), False
         self._take: Take | None = None
@@ -53,15 +53,23 @@ class Feed(Sink):
 
     @property
     def stirred(self) -> bool:
-        """Since `lend`, the robot has moved or a stream has come that is the runner's own."""
+        """The robot has moved, or a stream has come that is the runner's own."""
         return self._spoke or self._stirring.moved
 
+    @property
+    def free(self) -> bool:
+        """Since `lend`, every device that a runner may need has been closed here."""
+        return not self._between or self._freed == self._loans
+
     def lend(self) -> None:
-        """A runner is about to start, once `free` is set."""
-        self._idle_ns, self._stirring, self._spoke = None, Track(), False
+        """A runner is about to start, once `free` says so."""
+        self._idle_ns = None
+        self._loans += 1
+
+    def forget_stirring(self) -> None:
+        self._stirring, self._spoke = Track(), False
 
     def take_back(self) -> None:
-        self.free = not self._between
         self._idle_ns = time.monotonic_ns()
 
     def read(self) -> list[Input]:
@@ -136,7 +144,7 @@ class Feed(Sink):
         ]
 
     def _read_previews(self) -> list[Input]:
-        lent = self._idle_ns is None
+        loans, lent = self._loans, self._idle_ns is None
         if lent and self._previews is not None:
             self._stack.close()
             self._previews = None
@@ -147,5 +155,5 @@ class Feed(Sink):
             except (SteadyhandError, OSError) as error:
                 self.trouble = f"No view between rollouts: {error}"
         if lent:
-            self.free = True
+            self._freed = loans
         return [e for source in self._previews or () for e in source.read() if isinstance(e, Frame)]

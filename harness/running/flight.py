@@ -16,6 +16,7 @@ from steadyhand.text import printable
 
 RUNNER_LOCK = ".runner.lock"
 INSIST_S = 1.0  # an abort this long after the first kills; a sooner one is the key repeating
+LONGEST_WARM_UP_S = 600
 TAIL_LINES = 12
 
 
@@ -56,7 +57,7 @@ class Flight:
             plan.time_limit_s,
             self._feed.runners_address,
         )
-        self._feed.lend()  # what stirred before now was not the runner
+        self._feed.forget_stirring()
         lock = session.out / RUNNER_LOCK
         return RunnerProcess(self._policy.runner, brief, session.home, self._output, lock)
 
@@ -78,6 +79,11 @@ class WarmUp(Flight):
             and self.start.step(now_s, self._feed.stirred)
         ):
             self.finish()
+        if self.stopped_s is None and now_s - self.start.due_s > LONGEST_WARM_UP_S:
+            raise SteadyhandError(
+                f"The runner of {printable(self._policy.name)} was not ready after "
+                f"{LONGEST_WARM_UP_S // 60} minutes. Look in {self._output} for what it waits for"
+            )
         return self.stopped_s is None or bool(self.process and not self.process.gone)
 
     def finish(self) -> None:
@@ -92,7 +98,10 @@ class WarmUp(Flight):
                 f"{self.process.status}. Nothing was counted. {self._output} ends:\n"
                 + "\n".join(map(printable, lines[-TAIL_LINES:]))
             )
-        self._session.log(self.start.measure("none", time.monotonic()))
+        measured = self.start.measure("none", time.monotonic())
+        if measured.sign == "none" and self.process.status is not None:
+            measured.startup_s = 0.0  # it ran to its end unseen, which says nothing of its start
+        self._session.log(measured)
 
 
 class Rollout(Flight):
@@ -164,4 +173,6 @@ class Rollout(Flight):
         if self.began_s is None:
             reason = "the operator called it off before it began"
             number = self.trial.number
+            if self.start and self.process and self.start.sign == "none":  # for all we know
+                self._session.log(events.Moved(rollout=number))
             self._session.log(events.Voided(rollout=number, cause="interrupted", reason=reason))

@@ -12,7 +12,7 @@ from steadyhand.harness.log_reading import as_run
 from steadyhand.harness.outcomes import Run
 from steadyhand.harness.plan import Plan
 from steadyhand.harness.running.process import OUTPUT
-from steadyhand.harness.running.session import Session
+from steadyhand.harness.running.session import Session, located
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.online.console import warm_up_aloud
 from steadyhand.online.sources import plan_sources
@@ -83,8 +83,7 @@ def close_run(plan: Plan, out: Path) -> Run:
 def open_session(plan: Plan, out: Path, home: Path) -> Iterator[Session]:
     """Check all that can be checked, and only then lock the plan."""
     is_simulated(plan)
-    plan_sources(plan.monitor.sources)
-    plan_sources(plan.monitor.between)
+    plan_sources(located([*plan.monitor.sources, *plan.monitor.between], home))
     profile = None
     if name := plan.monitor.profile:
         profile = load_profile(home / name if (home / name).is_file() else name)

@@ -1,7 +1,7 @@
 """What every way of running shares: the log, the schedule, and the rule for stopping."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from steadyhand.harness import events
@@ -84,6 +84,17 @@ class Session:
         if take.trouble:
             text = f"Rollout {number} was not recorded in full: {take.trouble}."
             self.log(events.Departed(rollout=number, text=text))
+
+
+def located(words: Sequence[str], home: Path) -> list[str]:
+    """Sources, with each file that they name taken from the plan's folder."""
+    files = [home / Path(word.removeprefix("lerobot:")).expanduser() for word in words]
+    return [
+        f"lerobot:{file}"
+        if word.startswith("lerobot:") and not word.startswith("lerobot:-")
+        else word
+        for word, file in zip(words, files, strict=True)
+    ]
 
 
 def describe(scene: Scene) -> dict[str, str]:

@@ -38,9 +38,9 @@ class Start:
         slowest_s = max((each.startup_s for own in recent.values() for each in own), default=0.0)
         wait_s = (MARGIN * slowest_s + MARGIN_S) * CHANCE.uniform(1, 1 + JITTER)
         self.due_s = now_s + wait_s
-        self._sign: Sign | None = recent[policy][-1].sign if warm_ups else None
+        self.sign: Sign | None = recent[policy][-1].sign if warm_ups else None
         self._launch_s = now_s
-        if self._sign in ("data", "none"):
+        if self.sign in ("data", "none"):
             self._launch_s = self.due_s - median(each.startup_s for each in recent[policy])
 
     def step(self, now_s: float, stirred: bool) -> bool:
@@ -51,13 +51,13 @@ class Start:
             return False
         if self.process.ready:
             self.measure("gate", now_s)
-        elif stirred and self._sign != "gate":
+        elif stirred and self.sign != "gate":
             self.measure("data", now_s)
             return True
         ended = self.process.status is not None
-        if self._sign is None:
+        if self.sign is None:
             return ended or self.measured is not None
-        prepared = ended or self.measured is not None or self._sign == "none"
+        prepared = ended or self.measured is not None or self.sign == "none"
         return now_s >= self.due_s + (0 if prepared else PATIENCE_S)
 
     def measure(self, sign: Sign, now_s: float) -> WarmedUp:
@@ -70,5 +70,5 @@ class Start:
 
     def late_s(self, now_s: float) -> float:
         """By how much it missed the common wait. With no gate, the jitter hides a little."""
-        allowed_s = LATE_S + (self._sign != "gate") * JITTER * (self.due_s - self._launch_s)
+        allowed_s = LATE_S + (self.sign != "gate") * JITTER * (self.due_s - self._launch_s)
         return now_s - self.due_s if now_s - self.due_s > allowed_s else 0.0

@@ -21,13 +21,17 @@ def test_lerobot_rollout_is_held_tapped_and_ended_gracefully(policy, tmp_path): 
     for name in NAMES:
         shutil.copytree(policy, tmp_path / f"{name}-weights")
     plan = plan_of(
-        command(ROLLOUT, grace_s=30), time_limit_s=4, test={"max_pairs": 1, "design": "mcnemar"}
+        command(ROLLOUT, grace_s=30),
+        time_limit_s=4,
+        monitor={"between": ["lerobot:--robot.type=bench --connect=true"]},
+        test={"max_pairs": 1, "design": "mcnemar"},
     )
     path, out = tmp_path / "plan.yaml", tmp_path / "plan.run"
     path.write_text(yaml.safe_dump(plan.model_dump(mode="json")))
 
     with Terminal(path) as terminal:
         terminal.expect("Warm-up")
+        terminal.expect("Live: overhead")  # while no runner has the cameras
         terminal.press("g")
         terminal.expect("Set the scene")
         assert "Robot connected" not in (out / "warm-up.log").read_text()

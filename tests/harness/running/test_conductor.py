@@ -71,6 +71,19 @@ def test_a_broken_runner_is_found_in_the_warm_up(tmp_path):
     assert not read_history(tmp_path / "run").rollouts
 
 
+def test_a_runner_that_gives_no_sign_is_timed_by_the_operator_or_not_at_all(tmp_path):
+    plan = plan_of(command("touch moving; exec sleep 600"), command("sleep 0.3"))
+    with sitting(plan, tmp_path) as operator:
+        operator.do("go")
+        until((tmp_path / "moving").exists)
+        operator.do("proceed")
+        operator.wait("scene")
+        startups = {each.policy: each.startup_s for each in operator.history.warm_ups}
+        assert startups["walrus"] > startups["zebra"] == 0
+        operator.start()
+        assert until(lambda: operator.history.rollouts[0].moved)
+
+
 def test_a_start_that_is_called_off_moves_nothing_and_repeats_that_rollout(tmp_path):
     with sitting(plan_of(command(f"{GATE}; touch moved")), tmp_path) as operator:
         operator.do("go")
