@@ -29,7 +29,7 @@ Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1,
 class Policy(Traits):
     name: Name
     checkpoint: Text = ""
-    seeds: tuple[int, ...] = Field((), max_length=100)  # of the training runs behind it
+    seeds: tuple[int, ...] = Field(default=(), max_length=100)  # of the training runs behind it
     runner: Runner = Runner()
 
 
@@ -38,7 +38,9 @@ class Condition(Traits):
     object: Text = ""
     pose: Text = ""
     lighting: Text = ""
-    scenes: tuple[Text, ...] = Field((), max_length=MAX_PAIRS)  # arrangements for the operator
+    scenes: tuple[Text, ...] = Field(
+        default=(), max_length=MAX_PAIRS
+    )  # arrangements for the operator
 
     @model_validator(mode="before")
     @classmethod
@@ -97,11 +99,11 @@ class Plan(Traits):
     version: Literal[1] = 1
     task: Sentence
     success: Sentence  # the criterion, as the operator is to apply it
-    time_limit_s: float = Field(60, gt=0)
-    stages: tuple[Name, ...] = Field(STAGES, max_length=9)  # one digit key each
+    time_limit_s: float = Field(default=60, gt=0)
+    stages: tuple[Name, ...] = Field(default=STAGES, max_length=9)  # one digit key each
     policies: tuple[Policy, ...] = Field(min_length=1, max_length=10)
     conditions: tuple[Condition, ...] = Field(
-        (Condition(name="default"),), min_length=1, max_length=MAX_PAIRS
+        default=(Condition(name="default"),), min_length=1, max_length=MAX_PAIRS
     )
     test: Test = Test()
     monitor: Monitoring = Monitoring()

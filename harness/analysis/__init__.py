@@ -45,7 +45,7 @@ def analyze(
         )
         first = _baseline(names, baseline, ordered, source)
         names.sort(key=lambda name: name != first)
-    rollouts = pair_up(results, names, test.fixed_rate is None, source, notes)
+    rollouts = pair_up(results, names, test, source, notes)
     content = {
         "task": source[:200],
         "success": "as recorded",

@@ -1,6 +1,7 @@
 """What the headings and the cells of a table of results mean."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from steadyhand.harness.analysis.sheet import key
@@ -11,8 +12,8 @@ HEADINGS = {
     "success": "success successful succeeded issuccess outcome result passed pass",
     "pair": "pair pairid pairno",
     "scene": "sceneid scene sceneno scenenumber scenario seed initialcondition",
-    "trial": "trial trialid trialno trialnumber order episode episodeid episodeindex rollout run "
-    "id index no # n",
+    "trial": "trial trialid trialno trialnumber order episode episodeid episodeindex rollout run",
+    "id": "id index no # n",
     "condition": "condition",
     "task": "task",
     "object": "object",
@@ -20,7 +21,7 @@ HEADINGS = {
     "lighting": "lighting",
     "stage": "stage stagereached stagescompleted",
     "failed_stage": "failedstage failedat",
-    "seconds": "seconds timetosuccess times durations duration",
+    "seconds": "seconds timetosuccess timetosuccesss times timesec durations duration",
     "path_length": "pathlength",
     "retries": "retries",
     "limit_hits": "limithits",
@@ -65,6 +66,7 @@ def is_missing(cell: str) -> bool:
 
 def plain(cell: str) -> str:
     """One spelling for `Cup` and `cup`, and for `7`, `007` and `7.0`."""
+    cell = unicodedata.normalize("NFKC", cell).removesuffix(".")
     whole = re.fullmatch(r"'?0*(\d+?)(?:[.,]0{1,2})?", cell)
     return whole[1] if whole else cell.casefold()
 
@@ -80,6 +82,7 @@ def outcome(cell: str) -> bool:
 
 
 def number(cell: str) -> float:
+    cell = unicodedata.normalize("NFKC", cell)
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
         raise ValueError("its comma may mark decimals or thousands, so write it without one")
     if not re.fullmatch(r"\+?(\d{1,15}([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?", cell):

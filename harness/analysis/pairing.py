@@ -7,18 +7,20 @@ from dataclasses import replace
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.analysis.results import NO_CONDITION, Result
 from steadyhand.harness.outcomes import Rollout
+from steadyhand.harness.plan import Test
 from steadyhand.harness.report.wording import counted
 
 LISTED = 20  # leftovers named for each policy
 
 
 def pair_up(
-    results: Sequence[Result], names: Sequence[str], paired: bool, source: str, notes: list[str]
+    results: Sequence[Result], names: Sequence[str], test: Test, source: str, notes: list[str]
 ) -> list[Rollout]:
     """Number the pairs in the order in which they began. `notes` gets what found no partner.
 
     Where a scene was run again, each policy's second rollout on it meets the other's second.
     """
+    paired, matches = test.fixed_rate is None, test.comparisons(names)
     by_id = all(result.scene is not None for result in results)
     if paired and not by_id:
         notes.append("Some rows have no scene id, so rollouts were paired by their position.")
@@ -35,8 +37,10 @@ def pair_up(
     rollouts, leftovers = [], {name: list[str]() for name in names}
     for number, ((_, scene, position), members) in enumerate(pairs.items(), 1):
         scored = [result.rollout for result in members.values() if result.scored]
-        if paired and len(scored) == 1:
-            leftovers[scored[0].policy].append(scene or f"number {position}")
+        present = {rollout.policy for rollout in scored}
+        if paired and not any(present.issuperset(match) for match in matches):
+            for name in present:
+                leftovers[name].append(scene or f"number {position}")
             continue
         conditions = [r.condition for r in scored if r.condition != NO_CONDITION] or [NO_CONDITION]
         rollouts += [replace(rollout, pair=number, condition=conditions[0]) for rollout in scored]

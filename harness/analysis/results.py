@@ -110,7 +110,9 @@ class _Table:
             return labelled
         if not others:
             raise self._no_table(f"no column of {headings[:10]} holds outcomes")
-        return others
+        # Beside `act_success` and `pi0_success`, a column such as `act_retries` is no policy.
+        marked = [n for n in others if "success" in key(headings[n])]
+        return marked if len(marked) > 1 else others
 
     def _holds_outcomes(self, column: int) -> bool:
         filled = [
@@ -137,7 +139,7 @@ class _Table:
         )[:100].strip()
 
     def _scene(self, row: Row, beside: bool) -> str | None:
-        role = next((role for role in ("pair", "scene", "trial") if role in self.roles), None)
+        role = next((role for role in ("pair", "scene", "trial", "id") if role in self.roles), None)
         scene = cells.plain(row.cells[self.roles[role]]) if role else None
         if beside:
             return scene or f"line {row.line}"

@@ -33,8 +33,8 @@ class Sheet(NamedTuple):
 
 
 def key(text: str) -> str:
-    """The same for `Scene ID`, `scene_id` and `Scene #`, and for `Time` and `Time (s)`."""
-    plain = re.sub(r"[(\[]\s*(s|sec|seconds|0/1|1/0|y/n)\s*[)\]]|[\W_]", "", text.casefold())
+    """The same for `Scene ID`, `scene_id` and `Scene #`, and for `Pass` and `Pass (y/n)`."""
+    plain = re.sub(r"[(\[]\s*(0/1|1/0|y/n)\s*[)\]]|[\W_]", "", text.casefold())
     return plain or text
 
 

@@ -85,37 +85,24 @@ def _path(plan: Plan, comparison: Comparison) -> Axes:
         max(lead.max(), reach) + 4,
         min(lead.min(), -reach if plan.rule.sides == 2 else 0) - 4,
     )
-    axes = _axes(2.8)
-    for label, colour, low, high, possible in (
+    floor = np.maximum(first, worse + 2) if plan.rule.sides == 2 else bottom
+    regions = (
         ("better", "#1d7f52", better, top, better <= discordant),
         ("worse", "#c62f3b", bottom, worse, worse >= -discordant),
-        (
-            "give up",
-            "#6b7487",
-            np.maximum(first, worse + 2) if plan.rule.sides == 2 else bottom,
-            np.minimum(last, better - 2),
-            last >= first,
-        ),
-    ):
-        if possible.any():
-            # Bars, so that a region that exists for a single pair is seen.
-            low, high = (np.broadcast_to(edge, pairs.shape)[possible] for edge in (low, high))
-            axes.bar(
-                pairs[possible],
-                np.maximum(high - low + 1, 0),
-                1,
-                low - 0.5,
-                color=colour,
-                alpha=0.25,
-                label=label,
-            )
+        ("give up", "#6b7487", floor, np.minimum(last, better - 2), last >= first),
+    )
+    axes, edges = _axes(2.8), np.arange(len(pairs) + 1) - 0.5
+    for label, colour, low, high, possible in regions:
+        if (shown := possible & (high >= low)).any():
+            upper, lower = np.where(shown, high + 0.5, 0), np.where(shown, low - 0.5, 0)
+            axes.stairs(upper, edges, baseline=lower, fill=True, fc=colour, alpha=0.25, label=label)
     axes.plot(pairs, lead, color="#1b2230", marker="o", markevery=[len(pairs) - 1])
     paired = plan.test.fixed_rate is None
     axes.set(xlabel=f"{wording.unit(plan).title()}s", ylim=(bottom, top), xlim=(0, pairs[-1] + 0.5))
     axes.set_ylabel("Wins less losses" if paired else "Successes less failures")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True))
-    if axes.containers:
+    if axes.patches:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return axes
 

@@ -50,11 +50,11 @@ def conduct(run: Run, summary: Summary) -> list[Section]:
         _voids(run, summary),
         Section(
             "departures",
-            "Departures from the plan",
-            [] if departures else ["None."],
+            "Departures",
+            [] if departures else ["The run kept to its plan."],
             items=departures,
         ),
-        *([Section("notes", "The operator's notes", items=notes)] if notes else []),
+        *([Section("notes", "Notes", items=notes)] if notes else []),
         *_plan(run),
     ]
 
@@ -136,7 +136,7 @@ def _measure(policy: PolicyResult, key: str) -> str:
         no_success = key == "seconds" and policy.success and not policy.success.count
         return "no success" if no_success else NOT_MEASURED
     if key in EVENTS:
-        return f"{spread.total:g} in {wording.rate(policy.events[key])}"
+        return f"{spread.total:g}; in {wording.rate(policy.events[key])}"
     median, low, high = (f"{float(f'{x:.3g}'):g}" for x in (spread.median, *spread.quartiles))
     return f"{median} ({low} to {high}), n = {spread.rollouts}"
 
