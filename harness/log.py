@@ -116,8 +116,8 @@ def _sync_folders(*folders: Path) -> None:
 
 def _replay(path: Path) -> History | None:
     """A line that is not JSON was torn by a crash, if it is the last or a new sitting follows."""
-    history, torn = None, None
-    lines = [(n, line) for n, line in enumerate(path.read_bytes().splitlines(), 1) if line.strip()]
+    history, torn, data = None, None, path.read_bytes()
+    lines = [(n, line) for n, line in enumerate(data.splitlines(), 1) if line.strip()]
     for number, line in lines:
         try:
             fields = json.loads(line)
@@ -141,7 +141,9 @@ def _replay(path: Path) -> History | None:
         except ValueError as error:
             raise _damaged(path, number, str(error)) from error
         torn = None
-    if torn and history is None and len(lines) > 1:
+    # A last line that is whole to its end, with no hole, was spoilt by an edit and not by a crash.
+    edited = data.endswith((b"}\n", b"}\r\n")) and b"\0" not in lines[-1][1]
+    if torn and (edited or (history is None and b"\n" in data)):
         raise _damaged(path, torn, "it is not JSON in UTF-8")
     return history
 
