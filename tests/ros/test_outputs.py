@@ -11,7 +11,7 @@ from tests.ros.rig import joint_state, paced
 
 
 def test_a_take_is_marked_by_service_and_its_fault_is_published_at_once(rig):
-    joints = SimulatedRobot(cameras=[]).take(0, [Fault("freeze", 1.5, 2.0)]).joints
+    joints = SimulatedRobot(cameras=[]).take(0, [Fault("freeze", 3.5, 4.0)]).joints
     monitor = rig.monitor("ros2")
     arm = rig.publisher(JointState, "/joint_states")
     heard = rig.listen(DiagnosticArray, "/diagnostics")
@@ -25,7 +25,7 @@ def test_a_take_is_marked_by_service_and_its_fault_is_published_at_once(rig):
         return answer.success, answer.message
 
     def play():
-        for row, t_ns in paced(150, 50):
+        for row, t_ns in paced(230, 50):
             arm.publish(joint_state(t_ns, joints.names, joints.position[row]))
 
     rig.until(lambda: heard)
