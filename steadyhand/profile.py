@@ -8,6 +8,7 @@ from typing import Literal
 import yaml
 from pydantic import Field, ValidationError
 
+from steadyhand.bounded_yaml import BoundedLoader
 from steadyhand.detectors.camera.traits import CameraTraits
 from steadyhand.errors import SteadyhandError
 from steadyhand.hardware import Hardware
@@ -78,9 +79,7 @@ def save_profile(profile: Profile, path: Path, overwrite: bool = False) -> None:
 
 def _parse(content: bytes, name: object) -> Profile:
     try:
-        return Profile.model_validate(yaml.safe_load(content))
-    except (yaml.YAMLError, RecursionError) as error:
-        raise SteadyhandError(f"{name} is not valid YAML: {error}") from error
+        return Profile.model_validate(yaml.load(content, BoundedLoader))
     except ValidationError as error:
         problems = "; ".join(
             f"{'.'.join(map(str, problem['loc'])) or 'the file'}: {problem['msg']}"
@@ -90,6 +89,9 @@ def _parse(content: bytes, name: object) -> Profile:
             f"{name} is not a profile that this release reads ({problems}). "
             "Correct it, or write a new one with `steadyhand calibrate`"
         ) from error
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        cause = " ".join(str(error).split())
+        raise SteadyhandError(f"{name} is not valid YAML in UTF-8: {cause}") from error
 
 
 def _plain(name: str) -> str:

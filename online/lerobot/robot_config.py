@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from steadyhand.bounded_yaml import BoundedLoader
 from steadyhand.errors import SteadyhandError
 
 MAX_FILE_BYTES = 1 << 20
@@ -30,7 +31,7 @@ def read_settings(text: str) -> dict[str, Any]:
         elif path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"it is over {MAX_FILE_BYTES >> 20} MB")
         else:
-            settings = yaml.safe_load(path.read_bytes())
+            settings = yaml.load(path.read_bytes(), BoundedLoader)
         if not (isinstance(settings, dict) and isinstance(settings.get("robot"), dict)):
             raise ValueError("it has no `robot` section")
     except (ValueError, TypeError, yaml.YAMLError, RecursionError) as error:

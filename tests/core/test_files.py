@@ -34,6 +34,14 @@ def test_a_version_1_profile_opens():
         ("a: [", "not valid YAML"),
         ("[" * 5000, "not valid YAML"),
         ("", "valid dictionary"),
+        ("hardware: {name: 2020-13-45}", "month must be"),
+        ("version: 1\nversion: 1", "line 2: 'version' is given twice"),
+        ("hardware: &self [*self]", "nested or repeated"),
+        pytest.param(
+            f"hardware: {{joints: [&j {{aliases: [{'1,' * 999}]}}{',*j' * 999}]}}",
+            "nested or repeated",
+            id="alias bomb",
+        ),
     ],
 )
 def test_a_bad_profile_is_refused_with_its_cause(tmp_path, text, cause):
