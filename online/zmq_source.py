@@ -1,7 +1,9 @@
 """The monitor's end of the wire: any number of producers in, one ordered run of records out."""
 
 import time
+from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import zmq
@@ -31,6 +33,7 @@ DEPTH = 32  # messages queued for each connection; few, since each may be a raw 
 READ_NS = 20_000_000
 READ_BYTES = 16 << 20
 ABSENT_NS = 5 * SECOND_NS  # a producer this quiet is taken to have died
+PARTING_NS = SECOND_NS // 2
 OVERHEAD_BYTES = 2048  # what a decoded message costs in memory
 
 _DONTWAIT = int(zmq.DONTWAIT)
@@ -56,6 +59,7 @@ class ZmqSource:
         self._clocks = clocks or Clocks()
         self._batcher = Batcher()
         self._out: list[Input] = []
+        self._parting: deque[bytes] = deque(maxlen=wire.MAX_PRODUCERS)  # they have said goodbye
         self._drained_ns = time.monotonic_ns()
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.ROUTER)
@@ -93,7 +97,17 @@ class ZmqSource:
         return out
 
     def close(self) -> None:
-        self._context.destroy(linger=500)  # lets the answer to a goodbye leave
+        """Let producers hang up first, or ZeroMQ may discard the answer to their goodbye."""
+        deadline_ns = time.monotonic_ns() + PARTING_NS
+        while self._parting:
+            self._socket.router_mandatory = True  # sending to one that has hung up now raises
+            answer = [self._parting.pop(), wire.ACKNOWLEDGEMENT]
+            with suppress(zmq.ZMQError):
+                while time.monotonic_ns() < deadline_ns:
+                    if self._socket.poll(2):
+                        self._socket.recv_multipart(copy=False)
+                    self._socket.send_multipart(answer, _DONTWAIT)
+        self._context.destroy(linger=0)
 
     def _present(self, producer: Producer) -> bool:
         # A lossless producer may be busy for long, so only its goodbye ends it in a hurry.
@@ -160,6 +174,7 @@ class ZmqSource:
             self._out += self._batcher.flush()
             self._out += [Retired(s) for s, c in self._claims.items() if c.producer is producer]
             self._socket.send_multipart([arrival.peer, wire.ACKNOWLEDGEMENT])
+            self._parting.append(arrival.peer)
             return
         if isinstance(message, Refused):
             if message.stream in self._claims:

@@ -234,3 +234,13 @@ def test_an_ipc_address_never_replaces_a_file(address):
     with pytest.raises(SteadyhandError, match="in use"):
         ZmqSource([address])
     assert path.read_text() == "notes"
+
+
+def test_a_goodbye_is_answered_again_before_the_monitor_hangs_up(foreigner, read):
+    # ZeroMQ discards an unread answer if the hang-up is hard on its heels.
+    with closing(ZmqSource(["tcp://127.0.0.1:*"])) as source:
+        sender = foreigner(source.addresses[0])
+        sender.send("bye")
+        read(lambda _: source.ended, source)
+    sender.socket.rcvtimeo = 5000
+    assert [sender.socket.recv(), sender.socket.recv()] == [b"bye", b"bye"]
