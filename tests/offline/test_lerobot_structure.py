@@ -162,6 +162,21 @@ def test_a_streamable_video_cut_short_loses_only_its_end(v3):
     assert_one(v3, "cut short", [1])
 
 
+def test_an_episode_that_lies_wholly_beyond_the_cut_is_lost_too(v3):
+    write_video(v3 / VIDEO, numbered_frames(0, 43), movflags="faststart")
+    with av.open(str(v3 / VIDEO)) as container:
+        size = list(container.demux(video=0))[10].pos
+    (v3 / VIDEO).write_bytes((v3 / VIDEO).read_bytes()[:size])
+
+    assert_one(v3, "cut short", [0, 1])
+
+
+def test_an_episode_whose_span_holds_no_frames(v3):
+    write_video(v3 / VIDEO, numbered_frames(0, 20))
+
+    assert_one(v3, "has 0 frames for 23 rows", [1])
+
+
 @pytest.mark.parametrize("codec", ["libx264", "libsvtav1"])
 @pytest.mark.parametrize("frame", [30, 31])
 def test_a_wiped_packet_spoils_only_its_own_episode(tmp_path, codec, frame):

@@ -122,11 +122,8 @@ def _misaligned(
     run, listing = dataset.survey.runs[number], dataset.listings.get(number)
     frames, rows = len(times_s), len(run)
     # Rows that are missing from the data are not the video's fault.
-    if frames not in (
-        rows,
-        listing and listing.length,
-        run.slots is not None and run.slots[-1] + 1,
-    ):
+    fitting = {rows, listing.length if listing else rows}
+    if frames not in fitting and (run.slots is None or frames != run.slots[-1] + 1):
         if frames > rows:
             return (
                 f"has {frames} frames for {rows} rows: the {frames - rows} surplus frames may be "
