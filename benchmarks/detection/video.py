@@ -18,7 +18,7 @@ import platformdirs
 from benchmarks.detection.rigs import Rig
 from steadyhand.offline import inject
 from steadyhand.offline.inject import FaultyRecording, Injection
-from steadyhand.offline.inject.frames import pixels
+from steadyhand.offline.pixels import pixels
 from steadyhand.offline.recording import Episode
 from steadyhand.records import Frame, Times
 

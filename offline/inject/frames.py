@@ -7,11 +7,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from steadyhand.errors import SteadyhandError
 from steadyhand.offline.inject.injection import Injection
+from steadyhand.offline.pixels import COMPRESSED, pixels
 from steadyhand.records import SECOND_NS, Frame, Pixels
 
-COMPRESSED = ("jpeg", "png")
 LEAK = 0.06  # the share of the light that gets past whatever covers a lens
 NOISE = 2.0  # grey levels: a covered sensor still flickers, unlike a frozen one
 
@@ -36,18 +35,6 @@ def spoil_frames(frames: Iterable[Frame], fault: Injection) -> Iterator[Frame]:
             if frame.encoding in COMPRESSED:
                 image = cv2.imencode(f".{frame.encoding}", image)[1].ravel()
             yield replace(frame, image=image)
-
-
-def pixels(frame: Frame) -> Pixels:
-    """The frame's image, decoded if it is compressed."""
-    if frame.encoding not in COMPRESSED:
-        return frame.image
-    image = cv2.imdecode(frame.image, cv2.IMREAD_COLOR) if frame.image.size else None
-    if image is None:
-        raise SteadyhandError(
-            f"{frame.stream} has a frame that cannot be decoded. Inject the fault elsewhere."
-        )
-    return np.asarray(image, np.uint8)
 
 
 def _spoil(frame: Frame, fault: Injection) -> Pixels:

@@ -42,7 +42,7 @@ const pictureView = (image, caption, className = "") =>
 
 const framesView = (finding, frames) =>
   html("div", { class: `frames ${finding.severity}` }, frames.map(({ label, t, image }) =>
-    pictureView(image, `${label}, ${t.toFixed(2)} s`, /^(before|after|episode)/.test(label) ? "" : "inside")));
+    pictureView(image, `${label}, ${t.toFixed(2)} s`, /^(before|after)/.test(label) ? "" : "inside")));
 
 // `within` is "kind" or "episode": what the list around it already says.
 function findingView(finding, within) {

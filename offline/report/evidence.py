@@ -4,7 +4,7 @@ import base64
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,6 +25,13 @@ MAX_POINTS = 400
 
 CONTEXT_NS = SECOND_NS
 LAG_WINDOW_NS = 4 * SECOND_NS  # a few rows of lag cannot be seen across a whole episode
+
+
+class Shot(NamedTuple):
+    label: str
+    episode: Episode
+    camera: str
+    t_ns: int
 
 
 def gather(audit: Audit, groups: Sequence[Group], listed: Sequence[Finding]) -> dict[int, Any]:
@@ -88,17 +95,29 @@ def _frames(audit: Audit, episode: Episode, finding: Finding, t_ns: Times) -> li
             "after": t_ns[t_ns > end_ns + CONTEXT_NS // 4][:1],
         }
         moments = {label: int(times[0]) for label, times in choices.items() if len(times)}
-    shots = [(label, episode, when_ns) for label, when_ns in moments.items()]
+    camera = finding.stream or ""
+    shots = [Shot(label, episode, camera, when_ns) for label, when_ns in moments.items()]
     if finding.kind in ("camera_moved", "camera_swap"):
-        earlier = audit.recording.episodes[0]
-        clips = (s for s in audit.measured.get(earlier.number, ()) if s.stream == finding.stream)
-        shots[:0] = [
-            (f"episode {earlier.number}", earlier, int(t)) for s in clips for t in s.t_ns[:1]
-        ]
+        shots = [s for c in finding.channels or [camera] for s in _then_and_now(audit, episode, c)]
     return [
         {"label": label, "t": (when_ns - taken.origin_ns) / SECOND_NS, "image": image}
-        for label, taken, when_ns in shots
-        if (image := picture(audit.recording, taken, finding.stream or "", when_ns))
+        for label, taken, camera, when_ns in shots
+        if (image := picture(audit.recording, taken, camera, when_ns))
+    ]
+
+
+def _then_and_now(audit: Audit, episode: Episode, camera: str) -> list[Shot]:
+    """A camera's first frame in an episode, and in the last one before it that has any."""
+    filmed = [
+        (taken, int(stream.t_ns[0]))
+        for taken in audit.recording.episodes
+        for stream in audit.measured.get(taken.number, ())
+        if taken.number <= episode.number and stream.stream == camera and len(stream.t_ns)
+    ]
+    name = camera.removeprefix("observation.images.")
+    return [
+        Shot(f"{'now' if e is episode else 'before'}: {name}, episode {e.number}", e, camera, t_ns)
+        for e, t_ns in sorted(filmed, key=lambda pair: pair[0].number)[-2:]
     ]
 
 

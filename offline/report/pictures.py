@@ -33,7 +33,7 @@ def picture(recording: Recording, episode: Episode, camera: str, t_ns: int) -> s
 def _shrink(frame: Frame) -> bytes:
     import cv2  # slow to import, and an audit of rows alone never needs it
 
-    from steadyhand.offline.inject.frames import pixels
+    from steadyhand.offline.pixels import pixels
 
     image = pixels(frame)
     scale = min(LONGER_SIDE / max(image.shape[:2]), 1.0)

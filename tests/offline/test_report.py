@@ -14,6 +14,7 @@ from steadyhand.offline.inject import inject
 from steadyhand.offline.report import content, write_report
 from steadyhand.online.demo.robot import NAMES, TASK, Fault
 from steadyhand.results import Results
+from tests.offline.lerobot_writer import reach, write_dataset
 from tests.offline.simulated import Simulated, write_simulated
 
 S = 1_000_000_000
@@ -120,6 +121,29 @@ def test_too_many_findings_lose_the_mildest_and_the_page_says_so(audited, tmp_pa
         [100, 400],
     )
     assert "the mildest 5,600 findings are left out" in path.read_text("utf-8")
+
+
+def test_traded_views_are_shown_beside_those_of_the_episode_before(tmp_path):
+    cameras, rng = ["observation.images.top", "observation.images.side"], np.random.default_rng(0)
+    scenes = [cv2.resize(rng.uniform(low, low + 110, (9, 12, 3)), (128, 96)) for low in (30, 110)]
+
+    def frames(number, camera):
+        scene = scenes[(cameras.index(camera) + (number >= 3)) % 2]
+        return [(scene + rng.normal(0, 4, (96, 128, 1))).astype(np.uint8) for _ in range(60)]
+
+    takes = [reach(seed, 60) for seed in range(5)]
+    result = audit(write_dataset(tmp_path / "data", takes, cameras=cameras, frames=frames))
+
+    def is_bright(image):
+        return cv2.imdecode(np.frombuffer(base64.b64decode(image), np.uint8), 0).mean() > 125
+
+    shown = embedded(report_of(result, tmp_path))[1]["camera_swap"]["frames"]
+    assert {frame["label"]: is_bright(frame["image"]) for frame in shown} == {
+        "before: top, episode 2": False,
+        "now: top, episode 3": True,
+        "before: side, episode 2": True,
+        "now: side, episode 3": False,
+    }
 
 
 @pytest.fixture(scope="module")
