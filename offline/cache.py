@@ -12,7 +12,7 @@ import platformdirs
 
 from steadyhand.offline.recording import Episode, Footage, Recording
 
-# Hashing a larger file, such as raw frames, would cost more than measuring it.
+# A larger file is known by its identity on disk, so that a second audit need not read it.
 HASHED_WHOLE_BYTES = 256 << 20
 _BLOCK_BYTES = 1 << 20
 _hashing = Lock()  # episodes share files, and each file is hashed once
@@ -37,24 +37,27 @@ def cache_entry(
 
 
 def footage_key(footage: Footage) -> str:
-    """A name that changes with the frames, and not when their files are moved or copied."""
+    """A name that changes with the frames. Copying keeps it, but for large or raw files."""
     digest = hashlib.sha256(footage.part.encode())
     for path in footage.files:
         status = path.stat()
-        with _hashing:
-            digest.update(_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        # Archives and `cp -p` set the modification time at will, but not the inode or its ctime.
+        stamps = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        identity = f"{path.resolve()} {stamps}"
+        if footage.raw or status.st_size > HASHED_WHOLE_BYTES:
+            digest.update(os.fsencode(identity))
+        else:
+            with _hashing:
+                digest.update(_digest(path, identity))
     return digest.hexdigest()[:32]
 
 
 @lru_cache(maxsize=1024)
-def _digest(path: Path, size: int, modified_ns: int, _changed_ns: int) -> bytes:
+def _digest(path: Path, _identity: str) -> bytes:
     digest = hashlib.sha256()
     with path.open("rb") as file:
-        if size > HASHED_WHOLE_BYTES:
-            digest.update(f"{size} {modified_ns}".encode() + file.read(_BLOCK_BYTES))
-        else:
-            while block := file.read(_BLOCK_BYTES):
-                digest.update(block)
+        while block := file.read(_BLOCK_BYTES):
+            digest.update(block)
     return digest.digest()
 
 

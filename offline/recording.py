@@ -26,6 +26,7 @@ class Footage(NamedTuple):
 
     files: Sequence[Path]
     part: str  # which frames of those files, and any option that changes them
+    raw: bool = False  # hashing raw frames would cost about as much as measuring them
 
 
 class StoredStatistics(NamedTuple):

@@ -42,6 +42,7 @@ class AlohaRecording(Recording):
         self._rows: dict[int, int] = {}
         self._frames: dict[str, dict[int, int]] = {}  # how many, by camera and episode
         self._depth: set[str] = set()
+        self._linked: set[int] = set()  # episodes whose images lie in other files
         causes = {number: cause for number in self._files if (cause := self._survey(number))}
         if not self._rows:
             cause = next(iter(causes.values()))
@@ -72,6 +73,8 @@ class AlohaRecording(Recording):
                         self._depth.add(camera)
                     else:
                         self._frames.setdefault(camera, {})[number] = len(images)
+                        if images.is_virtual or images.external or images.file != file:
+                            self._linked.add(number)
                 self._rows[number] = len(qpos)
         except (*_UNREADABLE, AttributeError) as error:
             return f"{self._name(number)} cannot be read: {error}"
@@ -165,6 +168,8 @@ class AlohaRecording(Recording):
         return frame
 
     def footage(self, episode: Episode, camera: str) -> Footage | None:
+        if episode.number in self._linked:
+            return None
         return Footage([self._files[episode.number]], f"{camera} {self._rate_hz} {self._swapped}")
 
 

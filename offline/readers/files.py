@@ -9,18 +9,27 @@ DEEPEST = 4  # folders below the one given, so that a home folder is not searche
 
 
 def list_files(path: Path) -> list[Path]:
-    """The file itself, or those in the folder, hidden ones aside; 2 comes before 10."""
-    return sorted(_walk(path, DEEPEST), key=natural_order) if path.is_dir() else [path]
+    """The file itself, or those in the folder, hidden ones aside; 2 comes before 10.
+
+    Links are followed, but one such as `latest` adds nothing that the folder already holds. A link
+    to nowhere is listed, so that its reader reports the loss.
+    """
+    if not path.is_dir():
+        return [path]
+    root = path.resolve()
+    files = list(_walk(path, DEEPEST, root))
+    places = {root / file.relative_to(path): file for file in files}
+    own = (file for file in files if places.get(Path(os.path.realpath(file)), file) == file)
+    return sorted(own, key=natural_order)
 
 
-def _walk(folder: Path, depth: int) -> Iterator[Path]:
-    with os.scandir(folder) as entries:
-        visible = [entry for entry in entries if not entry.name.startswith(".")]
-    for entry in visible:
-        if entry.is_file():
-            yield Path(entry)
+def _walk(folder: Path, depth: int, root: Path) -> Iterator[Path]:
+    for entry in [entry for entry in folder.iterdir() if not entry.name.startswith(".")]:
+        if entry.is_file() or not entry.exists():
+            yield entry
         elif depth and entry.is_dir() and os.access(entry, os.R_OK):
-            yield from _walk(Path(entry), depth - 1)
+            inward = entry.is_symlink() and entry.resolve().is_relative_to(root)
+            yield from () if inward else _walk(entry, depth - 1, root)
 
 
 def natural_order(path: Path) -> list[str]:

@@ -7,9 +7,10 @@ import pytest
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers import open_recording
-from steadyhand.offline.readers.bags.clock import JOINT_DELAY_NS, settle
+from steadyhand.offline.readers.bags.clock import settle
 from steadyhand.offline.readers.options import ReadOptions
 from steadyhand.online.ros.messages import JointStates
+from steadyhand.online.ros.timeline import JOINT_DELAY_NS
 from tests.offline.bag_writing import Bag, ns, wave
 
 TIMES = np.arange(500) / 100

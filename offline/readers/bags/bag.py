@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from steadyhand.commands import Commands, join_commands
 from steadyhand.findings import Alarm
-from steadyhand.offline.readers.bags.clock import CAMERA_DELAY_NS, JOINT_DELAY_NS, settle
+from steadyhand.offline.readers.bags.clock import settle
 from steadyhand.offline.readers.bags.collect import Images, Joints, Marks
 from steadyhand.offline.readers.bags.scan import Scan, unzstd
 from steadyhand.offline.readers.bags.storage import Place
@@ -17,6 +17,7 @@ from steadyhand.offline.readers.bags.streams import Stream, group_joints
 from steadyhand.offline.readers.bags.targets import Source, assign, source_of
 from steadyhand.online.ros import topics
 from steadyhand.online.ros.images import is_depth, is_readable
+from steadyhand.online.ros.timeline import CAMERA_DELAY_NS, JOINT_DELAY_NS
 from steadyhand.records import JointBlock, Times
 from steadyhand.units import radians_if_plausible
 

@@ -10,13 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyhand.findings import Alarm
+from steadyhand.online.ros.timeline import EARLY_NS, MS, STEP_NS
 from steadyhand.records import SECOND_NS, Times
 
-MS = 1_000_000
-JOINT_DELAY_NS = 100 * MS  # the longest believable trip from the stamp to the recorder
-CAMERA_DELAY_NS = SECOND_NS
-EARLY_NS = 5 * MS  # how long before its stamp a message may seem to arrive
-STEP_NS = 250 * MS  # a smaller change in the delay is the recorder's doing, not the clock's
 MAX_STEPS = 16  # a clock that steps more often is of no use
 _USED_ARRIVAL = "so the bag's arrival times were used as the clock"
 _USED_STAMPS = "the header stamps were used as the clock, shifted to match the arrival times"

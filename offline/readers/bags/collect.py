@@ -2,8 +2,6 @@
 
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -21,11 +19,10 @@ from steadyhand.online.ros.messages import (
     read_array,
     read_trajectory,
 )
-from steadyhand.records import SECOND_NS, EpisodeMark
+from steadyhand.online.ros.targets import path
+from steadyhand.records import EpisodeMark
 
 MAX_NAME_SETS = 1024  # on one topic
-PATH_STEP_NS = 10_000_000  # a trajectory is filled in at this spacing, as its controller would
-MAX_PATH_STEPS = 1000  # between two points
 
 
 class Collector(ABC):
@@ -105,15 +102,9 @@ class Joints(Collector):
 
     def _add_targets(self, arrival_ns: int, data: bytes) -> None:
         reference = self.type == topics.CONTROLLER_STATE
-        stamp_ns, names, after_ns, points = read_trajectory(data, self.ros1, reference)
-        if len(points) == 1:  # a streamed target: the time allowed to reach it is part of the lag
-            self._add_row(names, arrival_ns, 0, points[0].astype(float).tobytes())
-        elif points:
-            start_ns = stamp_ns if abs(stamp_ns - arrival_ns) < 60 * SECOND_NS else arrival_ns
-            due_ns = _filled_in(after_ns)
-            path = [np.interp(due_ns, after_ns, joint) for joint in np.array(points, float).T]
-            for due, row in zip(due_ns, np.stack(path, axis=1), strict=True):
-                self._add_row(names, max(start_ns + due, arrival_ns), 0, row.tobytes())
+        targets = read_trajectory(data, self.ros1, reference)
+        for due_ns, position in path(targets, arrival_ns):
+            self._add_row(targets.names, due_ns, 0, position)
 
     def _add_row(
         self, names: tuple[str, ...], arrival_ns: int, stamp_ns: int, *fields: bytes
@@ -128,10 +119,3 @@ class Joints(Collector):
             order = [names.index(name) for name in track.names]
             fields = tuple(np.frombuffer(field)[order].tobytes() for field in fields if field)
         track.add(arrival_ns, stamp_ns, *fields)
-
-
-def _filled_in(after_ns: Sequence[int]) -> list[int]:
-    due_ns: list[int] = []
-    for start, stop in pairwise(after_ns):
-        due_ns += range(start, stop, max(PATH_STEP_NS, (stop - start) // MAX_PATH_STEPS))
-    return [*due_ns, after_ns[-1]]

@@ -181,7 +181,8 @@ class BagRecording(Recording):
         if not (rows := self._rows(episode, camera)):
             return None
         times = hashlib.sha256(bag.cameras[camera].t_ns[rows.start : rows.stop].tobytes())
-        return Footage(bag.scan.source.files, f"{camera} {rows.start} {times.hexdigest()}")
+        part = f"{camera} {rows.start} {times.hexdigest()}"
+        return Footage(bag.scan.source.files, part, raw=not bag.cameras[camera].compressed)
 
 
 def _cut(bags: Sequence[Bag], table: Path | None) -> list[tuple[Bag, Span]]:

@@ -13,18 +13,13 @@ from steadyhand.offline.readers.bags.layout import BagFiles, open_file
 from steadyhand.offline.readers.bags.storage import WHOLE, BagFile, Tap
 from steadyhand.offline.readers.bags.tracks import Spool
 from steadyhand.offline.readers.options import ReadOptions
+from steadyhand.online.ros import request
 from steadyhand.online.ros.topics import ROLE_KEY, STREAM_KEY, TYPES, Role, guess_role, plain_type
 
 
 def named_topics(options: ReadOptions) -> dict[str, tuple[Role, tuple[str, ...]]]:
     """The role of each topic that the user named, and the joint names given after `=`."""
-    named = {}
-    for role in TYPES:
-        for text in getattr(options, f"{role}_topic"):
-            topic, _, joints = text.partition("=")
-            names = tuple(name.strip() for name in joints.split(",") if name.strip())
-            named[_absolute(topic.strip())] = role, names
-    return named
+    return {_absolute(t): (role, names) for t, role, names in request.named_topics(options)}
 
 
 def _absolute(topic: str) -> str:

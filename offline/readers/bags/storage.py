@@ -16,6 +16,7 @@ import lz4.frame
 import zstandard
 
 WHOLE = 1 << 28  # no message is read beyond this size
+_PACKED_BYTES = 1 << 16
 UNREADABLE = (
     OSError,
     EOFError,
@@ -71,6 +72,7 @@ class ChunkedFile(BagFile):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._chunks: list[tuple[int, int, str, int]] = []  # offset, size, compression, full size
+        self._zstd = zstandard.ZstdDecompressor()  # the scan's; each keeps its buffers
 
     @abstractmethod
     def _walk(self, stream: IO[bytes], at: int, end: int, chunk: int) -> None:
@@ -84,28 +86,72 @@ class ChunkedFile(BagFile):
                 self._walk(file, at, at + min(size, left), -1)
             else:
                 self._chunks.append((at, min(size, left), compression, min(unpacked, WHOLE)))
-                self._walk(self._unpack(file, -1), 0, unpacked, len(self._chunks) - 1)
+                self._walk(self._unpack(file, -1, self._zstd), 0, unpacked, len(self._chunks) - 1)
         except UNREADABLE:
             if size <= left:
                 self.faults.append((f"has a damaged chunk at byte {at:,}", self.last_ns))
 
-    def _unpack(self, file: IO[bytes], chunk: int) -> IO[bytes]:
+    def _unpack(self, file: IO[bytes], chunk: int, zstd: zstandard.ZstdDecompressor) -> IO[bytes]:
         at, size, compression, unpacked = self._chunks[chunk]
         file.seek(at)
-        packed = file.read(size)
-        if compression == "zstd":  # lazily: a raw image often ends its chunk, so a scan skips it
-            return zstandard.ZstdDecompressor().stream_reader(packed)
-        decompressor = {"lz4": lz4.frame.LZ4FrameDecompressor, "bz2": bz2.BZ2Decompressor}
-        return io.BytesIO(decompressor[compression]().decompress(packed, unpacked))
+        # Lazily: a raw image usually ends its chunk, so a scan stops short of its pixels.
+        if compression == "zstd":
+            return zstd.stream_reader(cast(IO[bytes], _Stretch(file, size)), closefd=False)
+        if compression == "lz4":
+            return cast(IO[bytes], _Lz4Stream(_Stretch(file, size)))
+        if compression != "bz2":
+            raise ValueError(f"its compression, {compression!r}, is not known")
+        return io.BytesIO(bz2.BZ2Decompressor().decompress(file.read(size), unpacked))
 
     def fetch(self, places: Iterable[Place]) -> Iterator[bytes]:
         with self.path.open("rb") as file:
             current, stream = -1, cast(IO[bytes], file)
+            zstd = zstandard.ZstdDecompressor()
             for chunk, offset, size in places:
                 if chunk != current:
-                    current, stream = chunk, file if chunk < 0 else self._unpack(file, chunk)
+                    current, stream = chunk, file if chunk < 0 else self._unpack(file, chunk, zstd)
                 stream.seek(offset)
                 yield stream.read(min(size, WHOLE))
+
+
+class _Stretch:
+    """The next `size` bytes of a file."""
+
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self._file, self._left = file, size
+
+    def read(self, size: int) -> bytes:
+        data = self._file.read(min(size, self._left))
+        self._left -= len(data)
+        return data
+
+
+class _Lz4Stream:
+    """Unpacks only as far as it is read. `lz4.frame.open` would too, but 8 kB at a time."""
+
+    def __init__(self, packed: _Stretch) -> None:
+        self._packed, self._pending = packed, memoryview(b"")
+        self._context = lz4.frame.create_decompression_context()
+        self._at = 0
+
+    def read(self, size: int) -> bytes:
+        parts, left = [], size
+        while left > 0:
+            data, used, _ = lz4.frame.decompress_chunk(self._context, self._pending, left)
+            self._pending = self._pending[used:]
+            parts.append(data)
+            left -= len(data)
+            if left and not self._pending:
+                self._pending = memoryview(self._packed.read(max(left, _PACKED_BYTES)))
+                if not self._pending:
+                    break
+        self._at += size - left
+        return b"".join(parts)
+
+    def seek(self, offset: int) -> None:
+        """Forwards only."""
+        if offset > self._at:
+            self.read(min(offset - self._at, WHOLE))
 
 
 def read_exactly(stream: IO[bytes], size: int) -> bytes:

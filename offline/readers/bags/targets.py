@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from steadyhand.commands import Commands
 from steadyhand.offline.readers.bags.streams import Stream
 from steadyhand.offline.readers.bags.tracks import Track
-from steadyhand.online.ros.topics import kinship
+from steadyhand.online.ros.targets import by_name
 from steadyhand.records import Times
 
 SAMPLES = 128
@@ -59,17 +59,8 @@ def assign(sources: Sequence[Source], streams: Sequence[Stream], prefix: Mapping
 
 
 def _by_name(source: Source, streams: Sequence[Stream]) -> dict[int, tuple[str, str]]:
-    """Where two arms use the same names, the topics' names must say which is meant."""
-    found = {}
-    for column, name in enumerate(() if source.track.nameless else source.track.names):
-        ranked = sorted(
-            (kinship(source.topic, s.topic), s.topic) for s in streams if name in s.names
-        )
-        if len(ranked) > 1 and ranked[-1][0] == ranked[-2][0]:
-            return {}
-        if ranked:
-            found[column] = ranked[-1][1], name
-    return found
+    joints = [(stream.topic, name) for stream in streams for name in stream.names]
+    return {} if source.track.nameless else by_name(source.topic, source.track.names, joints)
 
 
 def _by_value(source: Source, streams: Sequence[Stream]) -> dict[int, tuple[str, str]]:

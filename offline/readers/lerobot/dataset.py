@@ -173,7 +173,8 @@ class LeRobotRecording(Recording):
     def footage(self, episode: Episode, camera: str) -> Footage | None:
         run = self.survey.runs[episode.number]
         if camera not in self.clips:
-            return Footage([self.path / run.file], f"{camera} {run.start} {run.stop}")
+            part = f"{camera} {run.start} {run.stop} {self.info.fps}"
+            return Footage([self.path / run.file], part)
         if (clip := self.clips[camera].get(episode.number)) is None:
             return None
         rows = run.t_ns.tobytes() + (b"" if run.slots is None else run.slots.tobytes())
