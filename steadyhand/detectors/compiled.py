@@ -9,6 +9,12 @@ from numba import njit
 from numpy.typing import NDArray
 
 _LINE = 64  # bytes
+_PART = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,8 +32,12 @@ def part(function: Function) -> Function:
 
     It cannot allocate, and so pays for no reference counts.
     """
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, njit(error_model="numpy", **options)(function))
+    return cast(Function, njit(**_PART)(function))
+
+
+def row_part(function: Function) -> Function:
+    """A part that runs on every row, and is merged into its caller to save the call."""
+    return cast(Function, njit(**_PART, forceinline=True)(function))
 
 
 def record(*fields: tuple[Any, ...]) -> np.dtype[np.void]:

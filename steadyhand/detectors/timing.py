@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.detectors.compiled import State, kernel, part, record, source_stamp
+from steadyhand.detectors.compiled import State, kernel, part, record, row_part, source_stamp
 from steadyhand.detectors.events import (
     ALL,
     EVENTS,
@@ -116,7 +116,7 @@ def judge_rate(rhythm: State, clock: State, events: State) -> None:
     clock.window_ns = clock.window_intervals = clock.window_uneven = 0
 
 
-@part
+@row_part
 def judge_stamp(rhythm: State, clock: State, events: State, t_ns: int, seamless: bool) -> bool:
     """Take the next stamp, and return whether the stream is broken before it.
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.compiled import State, part, record, row_part
 from steadyhand.detectors.events import ALL, Code, mark, notice
 from steadyhand.detectors.histogram import bin_of
 from steadyhand.detectors.joints.rig import ERROR, LANES, RING, flushed, lanes, rows_in
@@ -32,7 +32,7 @@ FOLLOW = record(
 )
 
 
-@part
+@row_part
 def count_copies(state: State, row: int) -> None:
     """Count the rows whose command equals the state at, just before or just after them."""
     rig, intake, follow = state.rig, state.intake, state.follow
@@ -64,8 +64,8 @@ def commanded_towards(state: State, j: int, position: float, leap: float, at_onc
     return False
 
 
-@part
-def store_order(state: State, row: int, sample_s: float) -> None:
+@row_part
+def store_order(state: State, row: int) -> None:
     """Keep this sample's command, integrated if it is a velocity, and look up the one now due."""
     rig, follow, orders = state.rig, state.follow, state.orders
     sample, slot = follow.samples, row % RING
@@ -75,18 +75,18 @@ def store_order(state: State, row: int, sample_s: float) -> None:
         order = state.intake.command[slot][j]
         if rig.integrate:
             so_far = orders.command[last][j]
-            order = where((so_far == so_far) & (sample > 0), so_far, 0) + sample_s * order
+            order = where((so_far == so_far) & (sample > 0), so_far, 0) + rig.sample_s * order
         orders.command[now][j] = order
         follow.aim[j] = orders.command[due][j] + (0.0 if sample >= rig.delay else np.nan)
     follow.samples = sample + 1
 
 
-@part
+@row_part
 def measure_following(state: State, row: int) -> None:
     """Measure the tracking error, and add to the episode's sums."""
     rig, follow, intake, leaps = state.rig, state.follow, state.intake, state.leaps
-    weight = min(rig.period_s * rig.stride / TREND_S, 1)
-    back = rig.delay + rows_in(rig, LATE_S) // rig.stride
+    weight = min(rig.sample_s * (1 / TREND_S), 1)
+    back = rig.delay + int(LATE_S * rig.sample_hz + 0.5)
     older = state.orders.command[max(follow.samples - 1 - back, 0) % HISTORY]
     for j in groups(rig.width):
         position, aim, command = leaps.position[j], follow.aim[j], intake.command[row % RING][j]
@@ -99,10 +99,12 @@ def measure_following(state: State, row: int) -> None:
         follow.qq[j] += q * q
         follow.cc[j] += c * c
         follow.qc[j] += q * c
-        step, speed = where(sound, state.smooth.step[j], 0), where(sound, command, 0)
-        follow.dd[j] += step * step
-        follow.vv[j] += speed * speed
-        follow.dv[j] += step * speed
+        step = where(sound, state.smooth.step[j], 0)
+        if rig.learning:
+            speed = where(sound, command, 0)
+            follow.dd[j] += step * step
+            follow.vv[j] += speed * speed
+            follow.dv[j] += step * speed
 
         counted = sound & (leaps.shift[j] == 0)  # after a jump, the error is the jump's
         error, step = where(counted, rig.gain[j] * aim - position, 0), where(counted, step, 0)
@@ -126,7 +128,7 @@ def measure_following(state: State, row: int) -> None:
         follow.surprise[j] = where((rig.gain[j] != 0) & (state.stuck.held[j] == 0), surprise, 0)
 
 
-@part
+@row_part
 def judge_tracking(state: State, counts: NDArray[np.int32], t_ns: int) -> None:
     """Flag an arm joint that is suddenly far from its command."""
     rig, follow = state.rig, state.follow
@@ -151,7 +153,7 @@ def _typical_error(state: State, j: int) -> float:
 def judge_traits(state: State, at_end: bool) -> None:
     """Report what the episode's sums show of the command as a whole."""
     rig, follow, events = state.rig, state.follow, state.events
-    enough = 3 * rig.second / rig.stride
+    enough = 3 * rig.sample_hz
     changes = copies = ratios = arm_error = 0.0
     active = rescaled = 0
     for j in range(rig.width):

@@ -6,7 +6,7 @@ coming out, if it came out with a leap, or if its command moved away.
 
 import numpy as np
 
-from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.compiled import State, part, record, row_part
 from steadyhand.detectors.events import ALL, CLOSED, OPEN, WITHDRAWN, Code, log, notice
 from steadyhand.detectors.histogram import BINS, bin_of
 from steadyhand.detectors.joints.intake import SPEED_MEMORY_S, unsettle
@@ -237,7 +237,7 @@ def end_hold(state: State, end_ns: int) -> None:
     freeze.held = freeze.resumed_at = 0
 
 
-@part
+@row_part
 def judge_freeze(state: State, broken: bool) -> None:
     """Follow holds on the newest row, so that a freeze is heard while it lasts."""
     rig, freeze, intake, row = state.rig, state.freeze, state.intake, state.events.row

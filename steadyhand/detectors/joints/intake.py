@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.compiled import State, part, record, row_part
 from steadyhand.detectors.events import ALL, CLOSED, OPEN, WITHDRAWN, Code, log, mark
 from steadyhand.detectors.joints.rig import LANES, LOOK_AHEAD, RING, flushed, lanes, rows_in
 from steadyhand.detectors.motion import MOVING
-from steadyhand.detectors.simd import groups, largest, some, where
+from steadyhand.detectors.simd import WIDTH, groups, largest, some, spread, where
 
 Rows = NDArray[np.float32]  # (rows, joints)
 
@@ -15,6 +15,7 @@ LARGEST = 1e15  # beyond this a reading is as useless as infinity, and its squar
 SPEED_MEMORY_S = 0.035
 UNSETTLED = -LOOK_AHEAD - 1
 LEADING_ZEROS_S = 1.0
+_LANE = np.arange(LANES, dtype=np.float32)
 
 INTAKE = record(
     ("t_ns", "i8", (RING,)),
@@ -35,6 +36,18 @@ INTAKE = record(
     *lanes("reading", "seen", "velocity"),  # velocity is per row, and barely smoothed
     *lanes("settled"),  # rows from a joint's last fault to the judged row: checks wait on it
 )
+
+
+@row_part
+def copy_row(rows: Rows, i: int, target: NDArray[np.float32]) -> None:
+    """Copy a row into lanes. Whole groups are faster, but may not be read past the array's end."""
+    width = rows.shape[1]
+    if (len(rows) - 1 - i) * width >= WIDTH:
+        for j in groups(width):
+            target[j] = where(_LANE[j] < width, rows[i][j], 0)
+    else:
+        for k in range(width):
+            target[k] = rows[i, k]
 
 
 @part
@@ -137,13 +150,12 @@ def _follow_zeros(state: State, t_ns: int, all_zero: bool) -> bool:
     return True
 
 
-@part
+@row_part
 def take_row(state: State, t_ns: int, position: Rows, i: int, speed: NDArray[np.float32]) -> None:
     """Store a row, and write each joint's `speed` in scales per second."""
     rig, intake, row = state.rig, state.intake, state.events.row
     newest, last = intake.position[row % RING], intake.position[(row - 1) % RING]
-    for k in range(rig.width):
-        intake.reading[k] = position[i, k]
+    copy_row(position, i, intake.reading)
     missing = nonzero = False
     for j in groups(rig.width):
         missing |= some(~(abs(intake.reading[j]) < LARGEST))
@@ -155,26 +167,26 @@ def take_row(state: State, t_ns: int, position: Rows, i: int, speed: NDArray[np.
         _fill_missing(state, t_ns, zeros)
 
     intake.t_ns[row % RING] = t_ns
-    weight, per_second = min(rig.period_s / SPEED_MEMORY_S, 1), 1 / rig.period_s
-    intake.changed, intake.speed = False, 0
+    weight = min(rig.period_s * (1 / SPEED_MEMORY_S), 1)
+    changed, fastest = False, spread(0)
     for j in groups(rig.width):
         newest[j] = intake.reading[j]
         change = newest[j] - last[j]
-        intake.changed |= some(change != 0)
+        changed |= some(change != 0)
         change = where(intake.settled[j] > UNSETTLED, change, 0)
         intake.velocity[j] = flushed(intake.velocity[j] + weight * (change - intake.velocity[j]))
         clear = max(abs(intake.velocity[j]) - weight * rig.floor[j], 0)
-        speed[j] = clear * rig.per_scale[j] * per_second
-        intake.speed = max(intake.speed, largest(speed[j]))
+        speed[j] = clear * rig.per_scale[j] * rig.row_hz
+        fastest = max(fastest, speed[j])
+    intake.changed, intake.speed = changed, largest(fastest)
 
 
-@part
+@row_part
 def take_command(state: State, t_ns: int, command: Rows, i: int) -> None:
     """Store a row's command by joint. It may start late, but then must not lapse into NaN."""
     rig, intake, columns = state.rig, state.intake, command.shape[1]
     newest = intake.command[state.events.row % RING]
-    for k in range(columns):
-        intake.order[k] = command[i, k]
+    copy_row(command, i, intake.order)
     lapsed = False
     for j in groups(columns):
         finite = abs(intake.order[j]) < LARGEST

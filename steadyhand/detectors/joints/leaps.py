@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.compiled import State, part, record, row_part
 from steadyhand.detectors.events import Code, mark
 from steadyhand.detectors.histogram import bin_of
 from steadyhand.detectors.joints.following import commanded_towards
@@ -214,7 +214,7 @@ def _judge_command(state: State, row: int, j: int) -> None:
         state.leaps.command_quiet_at[j] = row + width + 1
 
 
-@part
+@row_part
 def judge_leaps(state: State, row: int) -> None:
     """Judge a row whose look-ahead has arrived. Most rows need only the first comparison."""
     rig, intake, leaps = state.rig, state.intake, state.leaps

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.compiled import State, part, record, row_part
 from steadyhand.detectors.events import WITHDRAWN, Code, close_span, mark
 from steadyhand.detectors.histogram import bin_of
+from steadyhand.detectors.joints.intake import copy_row
 from steadyhand.detectors.joints.rig import EFFORT, lanes, rows_in
 from steadyhand.detectors.simd import groups, some, where
 
@@ -50,18 +51,17 @@ def _back(rig: State, t_ns: int, rows: int) -> tuple[int, int]:
     return t_ns - int((rows - 1) * rig.period_s * 1e9), t_ns
 
 
-@part
+@row_part
 def judge_effort(
     state: State, counts: NDArray[np.int32], effort: NDArray[np.float32], i: int, t_ns: int
 ) -> None:
     """Flag an effort far above its 99.9th percentile, or pinned at the top of its range."""
     rig, limits, events = state.rig, state.limits, state.events
     dwell = max(rows_in(rig, DWELL_S), 4)
-    for k in range(rig.width):
-        limits.effort[k] = abs(effort[i, k])
+    copy_row(effort, i, limits.effort)
     found = False
     for j in groups(rig.width):
-        size = limits.effort[j]
+        size = abs(limits.effort[j])
         flat = (size == limits.last_effort[j]) & (size > 0.8 * rig.effort[j]) & (rig.effort[j] > 0)
         flat &= state.intake.changed  # a repeated row repeats its efforts too
         pinned = flat | (size >= SATURATED * rig.strongest[j])
@@ -69,7 +69,7 @@ def judge_effort(
         high = (limits.flat_rows[j] >= dwell) | (size > rig.effort_limit[j])
         found |= some(high & (rig.gripper[j] == 0))
     for k in range(rig.width if found or rig.learning else 0):
-        size, linger = limits.effort[k], rows_in(rig, 0.5)
+        size, linger = abs(limits.effort[k]), rows_in(rig, 0.5)
         if not size < np.inf:
             continue
         if rig.learning and state.intake.speed > 0:

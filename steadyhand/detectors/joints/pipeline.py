@@ -11,12 +11,12 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.detectors.compiled import State, part, record, source_stamp
+from steadyhand.detectors.compiled import State, part, record, row_part, source_stamp
 from steadyhand.detectors.events import EVENTS, LOG_ROOM, close_spans
 from steadyhand.detectors.joints import following, freeze, intake, lag, leaps, limits, smooth, stuck
 from steadyhand.detectors.joints.intake import Rows
 from steadyhand.detectors.joints.leaps import Counts
-from steadyhand.detectors.joints.rig import LOOK_AHEAD, MAX_SAMPLE_HZ, RIG, RING, derive
+from steadyhand.detectors.joints.rig import LOOK_AHEAD, RIG, RING, derive
 from steadyhand.detectors.motion import MOVING
 from steadyhand.detectors.simd import groups
 from steadyhand.detectors.timing import CLOCK, RHYTHM, judge_rate, judge_stamp
@@ -55,21 +55,22 @@ EPISODE_OFFSET: int = STATE.fields["clock"][1]  # type: ignore[index]
 
 # What `judge_rows` returns, besides the number of rows done.
 HAS_EVENTS, WANTS_REVIEW = 1, 2
+REVIEW_SAMPLES = 128  # between looks at the standing traits
 
 
-@part
+@row_part
 def _judge_sample(state: State, counts: Counts, row: int) -> None:
     rig, t_ns = state.rig, state.intake.t_ns[row % RING]
     smooth.measure_smooth(state, t_ns)
     smooth.judge_smooth(state, counts)
     smooth.judge_idle(state, t_ns)
-    following.store_order(state, row, rig.period_s * rig.stride)
+    following.store_order(state, row)
     following.measure_following(state, row)
     if rig.aligned and not rig.integrate:
         following.judge_tracking(state, counts, t_ns)
     if state.delays.channels:
         lag.judge_lag(state)
-    if state.follow.samples % int(MAX_SAMPLE_HZ) == 0:
+    if state.follow.samples % REVIEW_SAMPLES == 0:
         following.judge_traits(state, False)
         freeze.judge_repeats(state)
     for j in groups(rig.width):

@@ -38,6 +38,9 @@ RIG = record(
     ("least_scale", "f4"),
     ("usual_step", "f4"),  # for joints that have not shown their own
     ("period_s", "f4"),
+    ("sample_s", "f4"),
+    ("row_hz", "f4"),
+    ("sample_hz", "f4"),
     ("stride", "i8"),  # rows to a sample
     ("second", "i8"),  # rows to a second, at least 1
     ("hold_rows", "f4"),  # the longest whole-stream repeat that is usual in motion
@@ -64,7 +67,8 @@ def derive(rig: State) -> None:
     and `slack` how far a healthy joint may stay behind its command. A leap counts from
     `least_leap`, but up to `plain_leap` only if it stands out all the more.
     """
-    sample_s = rig.period_s * rig.stride
+    rig.sample_s = sample_s = rig.period_s * rig.stride
+    rig.row_hz, rig.sample_hz = 1 / rig.period_s, 1 / sample_s
     for j in groups(rig.width):
         step = where(rig.step[j] > 0, rig.step[j], rig.usual_step)
         # The smallest change so far is no encoder step if the joint has only ever moved fast.

@@ -41,6 +41,7 @@ class Settings:
         self.limits: Limits | None = None
         self._moved_s = self._hold_s = 0.0
         self._sized_for_s = math.inf
+        self._episodes = 0
         self._episode_bytes = self.array.view(np.uint8)[EPISODE_OFFSET:]
         self._arm = self._named_arm = np.array([not is_gripper(name) for name in names])
 
@@ -68,7 +69,9 @@ class Settings:
         if learning:
             self.action.end_episode()
         self._episode_bytes[:] = self.state["events"]["row"] = 0
-        if learning and not self.action.fitting:
+        self._episodes += 1
+        # The first episodes say the most, and a review costs more than a short one does.
+        if learning and not self.action.fitting and (self._episodes < 8 or self._episodes % 8 == 0):
             self.review()
 
     def adopt(self, traits: StreamTraits) -> None:
@@ -96,7 +99,7 @@ class Settings:
         state["review_rows"] = state["review_moved_rows"] = NEVER
         if rig["learning"] or state["rhythm"]["learning"]:
             rows, moved = int(state["rows"]), int(rig["moved_rows"])
-            soon = max(moved // 8, int(rig["second"]) // 3, 2)
+            soon = max(moved // 4, int(rig["second"]) // 3, 2)
             state["review_rows"] = rows + min(max(rows // 2, 1), MOST_ROWS_UNREVIEWED)
             state["review_moved_rows"] = moved + min(soon, MOST_ROWS_UNREVIEWED)
 

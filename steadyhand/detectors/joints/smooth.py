@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.compiled import State, part, record, row_part
 from steadyhand.detectors.events import ALL, CLOSED, OPEN, Code, log, mark
 from steadyhand.detectors.histogram import bin_of
 from steadyhand.detectors.joints.rig import (
@@ -58,7 +58,7 @@ def _filtered(weights: tuple[float, ...], steps: tuple[Any, ...]) -> Any:
     return early + weights[3] * steps[3] + weights[4] * steps[4]
 
 
-@part
+@row_part
 def measure_smooth(state: State, t_ns: int) -> None:
     """Close a sample, and take the derivatives of the window that ends with it."""
     rig, smooth = state.rig, state.smooth
@@ -67,7 +67,7 @@ def measure_smooth(state: State, t_ns: int) -> None:
     smooth.samples += 1
     # Stamps that bunch up are not faster motion, so an interval is never under the period.
     spread_ns = t_ns - smooth.t_ns[(smooth.samples - SMOOTHING) % _KEPT]
-    rate = 1 / max(spread_ns / (1e9 * (SMOOTHING - 1)), rig.period_s * rig.stride)
+    rate = min(1e9 * (SMOOTHING - 1) / max(spread_ns, 1), rig.sample_hz)
     kept = smooth.steps
     for j in groups(rig.width):
         kept[slot][j] = smooth.step[j]
@@ -84,11 +84,11 @@ def measure_smooth(state: State, t_ns: int) -> None:
         smooth.jerk[j] = _filtered(_JERK, steps) * per_s * per_s * per_s
 
 
-@part
+@row_part
 def judge_smooth(state: State, counts: NDArray[np.int32]) -> None:
     """Compare the derivatives with the hardware's limits and with the rig's habits."""
     rig, smooth, events = state.rig, state.smooth, state.events
-    blur = 0.3 / (rig.period_s * rig.stride)  # velocity per unit of noise
+    blur = 0.3 * rig.sample_hz  # velocity per unit of noise
     excess = False
     for j in groups(rig.width):
         pace = abs(smooth.velocity[j]) - blur * rig.floor[j]
@@ -147,7 +147,7 @@ def end_idle(state: State, end_ns: int) -> None:
     smooth.idle = False
 
 
-@part
+@row_part
 def judge_idle(state: State, t_ns: int) -> None:
     """The robot is idle while every joint stays within a narrow band."""
     rig, smooth = state.rig, state.smooth

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.compiled import State, part, record, row_part
 from steadyhand.detectors.events import CLOSED, OPEN, WITHDRAWN, Code, log
 from steadyhand.detectors.joints.freeze import BRISK_RAD_S, at_edge
 from steadyhand.detectors.joints.leaps import step_at
@@ -242,7 +242,7 @@ def _judge_overdue(state: State, row: int) -> None:
                 _report(state, j, Code.STUCK_JOINT.value, OPEN, t_ns, stuck.due[j])
 
 
-@part
+@row_part
 def judge_stuck(state: State, row: int) -> None:
     """Follow each joint's holds on a row whose look-ahead has arrived."""
     rig, stuck, intake = state.rig, state.stuck, state.intake
