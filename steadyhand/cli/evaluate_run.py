@@ -1,6 +1,8 @@
 """`steadyhand eval run`."""
 
+import os
 import shlex
+import sys
 import tempfile
 from contextlib import nullcontext
 from pathlib import Path
@@ -28,6 +30,9 @@ def run(plan_file: Path | None, out: Path | None, demo: bool, close: bool) -> No
     """
     if demo == (plan_file is not None) or (demo and close):
         raise click.UsageError("Give a PLAN from `steadyhand eval plan`, or --demo alone")
+    # So that a key waits neither for Textual's next frame nor for the monitor's thread.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
+    sys.setswitchinterval(0.001)
     from steadyhand.cli.progress import progress_bar
     from steadyhand.harness.plan_file import load_plan
     from steadyhand.harness.report import conclusion, write_report
