@@ -103,7 +103,7 @@ def _run(
         _with_rejections(results.verdicts, whole, spoilt),
         list(dict.fromkeys(checks)),
     )
-    return Audit(recording, profile, results, measured, across.outlines, spoilt)
+    return Audit(recording, profile, results, measured, across.outlines, spoilt | across.marked)
 
 
 def _left_out(recording: Recording, video: bool, has_joints: bool) -> list[Check]:

@@ -27,8 +27,8 @@ class Change(NamedTuple):
     shift: float | None  # None: reversed
 
 
-def changed_conventions(rows: Outlines) -> list[Alarm]:
-    """One alarm for each group of episodes whose joints follow another convention."""
+def changed_conventions(rows: Outlines) -> list[tuple[Alarm, list[int]]]:
+    """Each group of episodes whose joints follow another convention, with its alarm."""
     # (joints, episodes, 5)
     marks = np.array([rows.first, rows.last, rows.mean, rows.low, rows.high]).T
     whole = np.isfinite(marks).all(axis=(0, 2))
@@ -55,7 +55,8 @@ def changed_conventions(rows: Outlines) -> list[Alarm]:
             for joint, own in enumerate(marks)
             if joint not in found and _explain(joint, own, later, least[joint]) == (joint, None)
         ]
-        alarms.append(_alarm(rows.names, episodes[later], sorted(changes)))
+        numbers = episodes[later]
+        alarms.append((_alarm(rows.names, numbers, sorted(changes)), numbers.tolist()))
     return alarms
 
 

@@ -18,6 +18,7 @@ class DatasetResults(NamedTuple):
     spoilt: dict[str, Sequence[int]]
     checks: list[Check]
     outlines: dict[str, Outlines]
+    marked: dict[str, Sequence[int]]  # as `spoilt`, but these episodes are kept
 
 
 def check_dataset(
@@ -28,7 +29,8 @@ def check_dataset(
 ) -> DatasetResults:
     """`outlines` is by joint stream, and `measured` by episode number."""
     damage = Damage()
-    found = DatasetResults(damage.findings, damage.spoilt, [Check("structure", None, "ran")], {})
+    checks = [Check("structure", None, "ran")]
+    found = DatasetResults(damage.findings, damage.spoilt, checks, {}, {})
     found.checks.append(check_tasks(recording.episodes, damage))
     found.checks.append(
         check_lengths(max(outlines.values(), key=len, default=()), chunk_rows, damage)
@@ -53,6 +55,7 @@ def _views(measured: Mapping[int, Sequence[MeasuredFrames]], found: DatasetResul
         {n: {s.stream: view_of(s.measures) for s in streams} for n, streams in measured.items()}
     )
     found.findings.extend(findings)
+    found.marked.update({finding.id: numbers for finding, numbers in findings.items()})
     found.checks.extend(checks)
 
 
@@ -62,7 +65,9 @@ def _conventions(stream: str, positions: Outlines, found: DatasetResults) -> Non
         found.checks.append(Check("calibration", stream, "not run", reason))
         return
     found.checks.append(Check("calibration", stream, "ran"))
-    found.findings.extend(to_finding(alarm, stream) for alarm in changed_conventions(positions))
+    for alarm, numbers in changed_conventions(positions):
+        found.findings.append(finding := to_finding(alarm, stream))
+        found.marked[finding.id] = numbers
 
 
 def _statistics(

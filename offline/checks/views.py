@@ -20,17 +20,17 @@ RESTLESS = 0.25  # a camera whose view changes in more of the episodes has no pl
 
 def check_views(
     episodes: Mapping[int, Mapping[str, View | None]],
-) -> tuple[list[Finding], list[Check]]:
+) -> tuple[dict[Finding, list[int]], list[Check]]:
     """Compare each episode's views, from `view_of`, with the earlier ones'.
 
-    A change that lasts is one finding, on the episode where it began.
+    A change that lasts is one finding, on the episode where it began, with all that show it.
     """
     cameras = sorted({camera for views in episodes.values() for camera in views})
     views = {
         episode: {camera: view for camera, view in episodes[episode].items() if view}
         for episode in sorted(episodes)
     }
-    findings = list(_undo_swaps(views))
+    findings = dict(_undo_swaps(views))
     paired = sum(len(each) >= 2 for each in views.values()) >= 2
     reason = "" if paired else "it needs two cameras in two episodes"
     checks = [Check("camera_swap", None, "ran" if paired else "not run", reason)] if cameras else []
@@ -41,11 +41,11 @@ def check_views(
         checks.append(Check("camera_moved", camera, "not run" if reason else "ran", reason))
         if not reason:
             others = [other for other in tracks.values() if other is not track]
-            findings += track.moves([other for other in others if not other.unfit()])
+            findings.update(track.moves([other for other in others if not other.unfit()]))
     return findings, checks
 
 
-def _undo_swaps(views: Views) -> Iterator[Finding]:
+def _undo_swaps(views: Views) -> Iterator[tuple[Finding, list[int]]]:
     """Report traded views, and give each back to its camera so that neither seems to have moved."""
     usual: dict[str, Picture] = {}
     trades: dict[int, Trade] = {}
@@ -65,7 +65,7 @@ def _undo_swaps(views: Views) -> Iterator[Finding]:
             span, pair = list(group), tuple(camera for camera, _ in trade)
             detail = f"{' and '.join(pair)} traded views {_during(span, max(trades))}"
             alarm = Alarm("camera_swap", value=len(span), channels=pair, detail=detail)
-            yield to_finding(alarm, pair[0], span[0])
+            yield to_finding(alarm, pair[0], span[0]), span
 
 
 def _trade(outlines: Mapping[str, Picture], usual: Mapping[str, Picture]) -> Trade:
@@ -113,7 +113,7 @@ class _Track:
             return "its view changes from episode to episode"
         return ""
 
-    def moves(self, witnesses: list["_Track"]) -> Iterator[Finding]:
+    def moves(self, witnesses: list["_Track"]) -> Iterator[tuple[Finding, list[int]]]:
         """A wholly new view is a new scene, unless another fixed camera still sees the old one."""
         places = [run for run in self._runs if len(run) >= SETTLED_EPISODES]
         home = self._outline(places[0][-1])
@@ -127,7 +127,7 @@ class _Track:
                 what = f"is shifted by {shift:.0%} of its width" if shift else "is another one"
                 detail = f"The view of {self.camera} {what} {_during(run, self._runs[-1][-1])}"
                 alarm = Alarm("camera_moved", value=shift or None, detail=detail)
-                yield to_finding(alarm, self.camera, run[0])
+                yield to_finding(alarm, self.camera, run[0]), run
 
     def _is_fixed(self) -> bool:
         return 2 * sum(view.steady for view in self._views.values()) > len(self._views)

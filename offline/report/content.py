@@ -53,10 +53,7 @@ def group_findings(audit: Audit) -> list[Group]:
         by_kind[finding.kind].append(finding)
     groups = []
     for kind, findings in by_kind.items():
-        episodes = {finding.episode for finding in findings}
-        if None in episodes:
-            episodes.remove(None)
-            episodes.update(*(audit.spoilt.get(finding.id, ()) for finding in findings))
+        episodes = {n for f in findings for n in audit.spoilt.get(f.id, [f.episode])} - {None}
         findings.sort(key=_badness, reverse=True)
         groups.append(Group(kind, KINDS[kind].severity, findings, len(episodes)))
     return sorted(groups, key=lambda group: (SEVERITIES.index(group.severity), -group.episodes))

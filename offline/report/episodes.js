@@ -7,7 +7,7 @@ const EPISODES = rowsOf(DATA.episodes);
 const BY_NUMBER = new Map(EPISODES.map((episode) => [episode.number, episode]));
 for (const episode of EPISODES) Object.assign(episode, { findings: [], badness: episode.verdict === "redo" ? 1e9 : 0 });
 for (const finding of FINDINGS) {
-  for (const number of finding.episode === null ? DATA.spoilt[finding.row] ?? [] : [finding.episode]) {
+  for (const number of DATA.spoilt[finding.row] ?? [finding.episode]) {
     const episode = BY_NUMBER.get(number);
     episode?.findings.push(finding);
     if (episode) episode.badness += WEIGHTS[finding.severity];

@@ -27,7 +27,7 @@ def wrist(episode):
 def findings_of(**cameras):
     count = len(next(iter(cameras.values())))
     findings, _ = check_views({e: {c: v[e] for c, v in cameras.items()} for e in range(count)})
-    return findings
+    return list(findings)
 
 
 @pytest.mark.parametrize("other", [lambda e: fixed(e, seed=1), wrist], ids=["fixed", "wrist"])
@@ -66,7 +66,7 @@ def test_cameras_with_no_fixed_view_are_said_not_to_be_checked():
 
     findings, checks = check_views(episodes)
 
-    assert findings == []
+    assert not findings
     assert {c.stream: c.reason for c in checks if c.status == "not run"} == {
         "new": "it needs 3 episodes with a clear view",
         "roaming": "its view changes from episode to episode",

@@ -176,6 +176,18 @@ def test_two_views_that_trade_places_from_episode_5_on(tmp_path):
 
     [swap] = [f for f in result.findings if f.kind in ("camera_swap", "camera_moved")]
     assert (swap.kind, swap.episode, set(swap.channels)) == ("camera_swap", 5, set(cameras))
+    assert (result.spoilt[swap.id], redo(result)) == ([5, 6, 7], [])
+
+
+def test_a_fault_of_many_episodes_is_one_finding_that_lists_and_rejects_just_those(tmp_path):
+    takes, bad = [reach(seed, 70) for seed in range(16)], list(range(0, 16, 2))
+    root = write_dataset(tmp_path / "data", takes, tasks=["N/A", "Lift the cube"] * 8)
+
+    result = audit(root, tmp_path / "out")
+
+    assert (defects(result), redo(result)) == ([("task", None)], bad)
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert list(summary["shared_findings"].values()) == [bad]
 
 
 def test_a_download_without_videos_fails_once_and_passes_with_no_video(root):
