@@ -10,7 +10,12 @@ from numpy.typing import NDArray
 
 from steadyhand.detectors.joints import lag
 from steadyhand.detectors.joints.following import SUMS
-from steadyhand.detectors.joints.learning import centre_and_spread, classify_action, usual_delay
+from steadyhand.detectors.joints.learning import (
+    centre_and_spread,
+    classify_action,
+    usual_delay,
+    velocity_gains,
+)
 from steadyhand.detectors.joints.rig import LANES, RING
 from steadyhand.joint_names import parse_name
 from steadyhand.traits import ActionType, StreamTraits
@@ -90,8 +95,7 @@ class Action:
         """Draw conclusions from the evidence so far."""
         if not self.mapped.any():
             return
-        if self.type != "velocity":  # once integrated, a velocity looks like a target
-            self._learn_type(arm, moved_s)
+        self._learn_type(arm, moved_s)
         self._delays["established"] = bool(self._episodes)
         self._delays["both_ways"] = len(self._episodes) >= 5
         usual = usual_delay(self._delays["counts"], int(self._delays["early"]))
@@ -143,6 +147,10 @@ class Action:
         scale = self._rig["scale"][:width].astype(float)
         enough = (0.05 * scale) ** 2 * max(1 / self._sample_s, 10)
         active = mapped & (sums[0] > enough) & (sums[1] > 0) & (enough > 0)
+        if self.type == "velocity":  # for good: once integrated, it would look like a target
+            gain = velocity_gains(sums, active, self._sample_s)
+            self._gain[:] = np.where(active, gain, self._gain)
+            return
         rows, intake = int(self._state["events"]["row"]), self._state["intake"]
         position, command = (
             intake[ring][(rows - 1) % RING, :width][mapped] for ring in ("position", "command")

@@ -60,5 +60,6 @@ def joint_checks(
         check("lag", unrelated, no_lag),
         check("action_copy", no_action, "" if unrelated else unsure),
         check("tracking", no_targets, no_lag),
-        *(check(k, no_targets, unsure) for k in ("command_jump", "offset", "units", "scale")),
+        check("command_jump", "" if settings.action.type == "copy" else no_targets, unsure),
+        *(check(k, no_targets, unsure) for k in ("offset", "units", "scale")),
     ]

@@ -53,14 +53,15 @@ def commanded_towards(state: State, j: int, position: float, leap: float, at_onc
     """
     rig, samples, orders = state.rig, state.follow.samples, state.orders.command
     oldest = max(samples - rows_in(rig, 1.0) // rig.stride - rig.delay, 0)
-    lowest = np.inf
+    lowest, last, pace = np.inf, np.nan, np.nan
     for sample in range(oldest, samples):
         sent = (rig.gain[j] or 1.0) * orders[sample % HISTORY, j] / leap
-        if sent - lowest > 0.5 or (
-            not at_once and not rig.integrate and sent - position / leap > 0.5
-        ):
+        if at_once:
+            if sent - last - max(pace, 0.0) > 0.5:
+                return True
+        elif sent - lowest > 0.5 or (not rig.integrate and sent - position / leap > 0.5):
             return True
-        lowest = sent if at_once or not sent > lowest else lowest
+        lowest, last, pace = min(lowest, sent), sent, sent - last
     return False
 
 
@@ -106,7 +107,7 @@ def measure_following(state: State, row: int) -> None:
             follow.vv[j] += speed * speed
             follow.dv[j] += step * speed
 
-        counted = sound & (leaps.shift[j] == 0)  # after a jump, the error is the jump's
+        counted = sound & (leaps.shifted[j] == 0)  # after a jump, the error is the jump's
         error, step = where(counted, rig.gain[j] * aim - position, 0), where(counted, step, 0)
         midway = where(running, 0.5 * (error + follow.error[j]), error)
         follow.error_step[j] += (midway + rig.delay * step) * step

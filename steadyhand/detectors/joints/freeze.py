@@ -208,6 +208,8 @@ def _witnesses(state: State, row: int) -> int:
         leap = leap and size > 0.5 * rig.plain_leap[j] and not freeze.excused[j]
         away = rig.gain[j] * (state.follow.aim[j] - freeze.anchor[j])
         expected = freeze.restless or (away / out > 0.5 and (freeze.lively or not rig.gripper[j]))
+        under_way = onward * np.sign(out) > MOVING * rig.period_s * rig.scale[j] + rig.floor[j]
+        expected |= under_way and _is_brief(state) and not rig.gripper[j]
         count += _resumed(state, j, out) or predicted or (leap and expected)
         leaps += leap and not rig.gripper[j]
         crowd += out != 0 or onward != 0

@@ -99,7 +99,7 @@ def _judge_stretch(state: State) -> None:
 
 
 @row_part
-def judge_lag(state: State) -> None:
+def judge_lag(state: State, row: int) -> None:
     """Add the newest sample's steps, and judge each stretch as it fills."""
     rig, delays, lag, orders = state.rig, state.delays, state.lag, state.orders.command
     channels, sample = delays.channels, state.follow.samples - 1
@@ -114,13 +114,14 @@ def judge_lag(state: State) -> None:
     for j in groups(rig.width):
         settled = state.intake.settled[j]
         sound = (settled < 0) | (settled >= rig.stride)  # across a break the command leaps too
+        jumped = state.leaps.command_quiet_at[j] > max(row - rig.stride + 1, 0)
         order = (now[j] - last[j]) * rig.gain[j] * rig.per_scale[j]
-        order = where(sound & (abs(order) < 0.5), order, 0)
+        order = where(sound & ~jumped & (abs(order) < 0.5), order, 0)
         step = state.smooth.step[j] * rig.per_scale[j]
         lag.order[j] = flushed(lag.order[j] + weight * (order - lag.order[j]))
         lag.step[j] = flushed(lag.step[j] + weight * (step - lag.step[j]))
         held_back = state.stuck.overdue[j] > 0.7 * rig.second
-        faulty |= some(((settled <= rig.stride) | held_back) & (rig.gripper[j] == 0))
+        faulty |= some(((settled <= rig.stride) | held_back | jumped) & (rig.gripper[j] == 0))
     if faulty:  # another fault would pass for lag, until it has left the buffers
         if sample >= lag.sound_from:
             lag.fault_ns = state.orders.t_ns[sample % HISTORY]

@@ -37,7 +37,7 @@ TURNS = (2 * np.pi, 360.0, 200.0, 4096.0)  # radians, degrees, ±100, ticks
 BURST_S = 0.2  # outliers this close are one finding
 
 LEAPS = record(
-    *lanes("shift"),  # the sum of a joint's jumps
+    *lanes("shifted"),  # it has jumped or wrapped, so its position means less
     *lanes("command_quiet_at"),  # the row from which its command is judged again
     *lanes("step", "position"),  # of the judged row; the step is 0 across a fault
 )
@@ -84,10 +84,15 @@ def hampel(
     Roughness is the largest departure of any other step from `rough_from` on.
     """
     size = departure(ring, row, row, j)
+    slope = 0.5 * (step_at(ring, row - 1, j) - step_at(ring, row - 3, j))
     width, rough, second = 0, 0.0, 0.0
     widest = min(max(int(WIDEST_SPIKE_S / rig.period_s), 1), 3)
     for other in range(rough_from, row + LOOK_AHEAD + 1):
-        away = departure(ring, other, min(other, row + LOOK_AHEAD - 2), j)
+        centre = min(other, row + LOOK_AHEAD - 2)
+        away = departure(ring, other, centre, j)
+        if centre < other:  # the median lags here, and the joint may be gathering speed
+            ahead = away - (other - centre) * slope
+            away = ahead if abs(ahead) < abs(away) else away
         if other == row:
             continue
         cancels = -2.5 < away / size < -0.4 and abs(away) > 0.6 * least
@@ -167,7 +172,7 @@ def _judge_joint(state: State, row: int, j: int) -> None:
     turn = _turn(ring[(row - 1) % RING, j], ring[row % RING, j], pace)
     if turn:
         mark(events, Code.WRAP.value, j, (t_ns, t_ns), turn, np.nan, linger)
-        state.leaps.shift[j] += turn
+        state.leaps.shifted[j] = 1
         intake.settled[j] = 0
     elif abs(size) < _limit(state, row, j, size, rough):
         return
@@ -180,7 +185,7 @@ def _judge_joint(state: State, row: int, j: int) -> None:
         intake.settled[j] = -width
     elif not _overdue_step(state, ring, row, j, size) and not _excused(state, row, j, size):
         mark(events, Code.JUMP.value, j, (t_ns, t_ns), size, least, linger)
-        state.leaps.shift[j] += size
+        state.leaps.shifted[j] = 1
         intake.settled[j] = 0
 
 
@@ -205,10 +210,17 @@ def _judge_command(state: State, row: int, j: int) -> None:
     size, width, rough = hampel(rig, intake.command, row, j, least, row - LOOK_BACK)
     least = rig.plain_leap[j] / abs(rig.gain[j])
     limit = max(least, ISOLATION * rough, 0.0 if width else 5 * rig.command_leap[j])
+    before, after = intake.command[(row - 1) % RING, j], intake.command[row % RING, j]
+    if _turn(before, after, after - before - size):
+        state.leaps.shifted[j] = 1  # the state's own wrap is the finding
+        return
     if not width and _overdue_step(state, intake.command, row, j, size):
         return
     # A command that leaps with its state is a copy of it, or the same reset.
-    if abs(size) > limit and intake.settled[j] > 1 and rig.independent and row > LOOK_BACK + 2:
+    alone = intake.settled[j] > 1 and not state.events.closes_at[Code.JUMP.value]
+    for near in range(0 if rig.independent else 3):
+        alone &= abs(departure(intake.position, row - 1 + near, row, j)) < 0.5 * abs(size)
+    if abs(size) > limit and alone and row > LOOK_BACK + 2:
         t_ns = intake.t_ns[row % RING]
         mark(state.events, Code.COMMAND_JUMP.value, j, (t_ns, t_ns), size, limit, 1)
         state.leaps.command_quiet_at[j] = row + width + 1
@@ -241,7 +253,7 @@ def learn_leaps(state: State, counts: Counts, row: int) -> None:
     for j in groups(rig.width):
         position = leaps.position[j]
         outside = max(rig.low[j] - position, position - rig.high[j])
-        credible = (leaps.shift[j] == 0) | (outside < 0.5 * rig.scale[j])
+        credible = (leaps.shifted[j] == 0) | (outside < 0.5 * rig.scale[j])
         position = where((intake.settled[j] > 0) & credible, position, np.nan)
         rig.low[j], rig.high[j] = min(rig.low[j], position), max(rig.high[j], position)
         order = intake.command[row % RING][j]
@@ -251,9 +263,11 @@ def learn_leaps(state: State, counts: Counts, row: int) -> None:
         finer = (step > 0) & ((step < rig.step[j]) | (rig.step[j] == 0))
         rig.step[j] = where(finer, step, rig.step[j])
     for k in range(rig.width):
-        if intake.settled[k] > 1:
-            index = bin_of(leaps.step[k] - step_at(intake.position, row - 1, k))
-            counts[CHANGE, k, index if leaps.step[k] else 0] += 1  # an exact repeat has no noise
+        if intake.settled[k] > 2:
+            earlier = step_at(intake.position, row - 1, k)
+            index = bin_of(leaps.step[k] - earlier)
+            third = leaps.step[k] - 2 * earlier + step_at(intake.position, row - 2, k)
+            counts[CHANGE, k, bin_of(third) if leaps.step[k] else 0] += 1  # a repeat has no noise
             if abs(leaps.step[k]) > 0.002 * rig.scale[k] + rig.floor[k]:
                 counts[LEAP, k, index] += 1
                 counts[LONE_LEAP, k, index] += step_at(intake.position, row + 1, k) == 0

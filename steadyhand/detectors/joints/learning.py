@@ -17,8 +17,8 @@ Values = NDArray[np.float64]  # (joints,)
 
 FALSE_ALARMS_PER_ROW = 1e-6  # from noise alone, on all joints together
 MAD_TO_SIGMA = 1.4826
-# The lower quartile of |second difference| for readings with unit Gaussian noise.
-_QUARTILE_OF_NOISE = NormalDist().inv_cdf(0.625) * math.sqrt(6)
+# The lower quartile of |third difference| for readings with unit Gaussian noise.
+_QUARTILE_OF_NOISE = NormalDist().inv_cdf(0.625) * math.sqrt(20)
 
 
 def noise_sigmas(joints: int) -> float:
@@ -47,7 +47,7 @@ def joint_habits(counts: NDArray[np.int32], samples_per_s: float) -> dict[str, V
         "noise": quantile(counts[fields.CHANGE], 0.25, 8) / _QUARTILE_OF_NOISE,
         "leap": quantile(counts[fields.LEAP], 0.9, 12),
         "command_leap": quantile(counts[fields.COMMAND_LEAP], 0.9, 12),
-        "velocity": quantile(counts[fields.VELOCITY], 0.99, 4 * seconds),
+        "velocity": quantile(counts[fields.VELOCITY], 0.99, 10 * seconds),
         "acceleration": quantile(counts[fields.ACCELERATION], 0.99, seconds),
         "jerk": quantile(counts[fields.JERK], 0.9, seconds),
         "effort": quantile(counts[fields.EFFORT], 0.999, max(5 * seconds, 1000)),
@@ -74,12 +74,11 @@ def classify_action(
         as_target = np.nan_to_num(qc / np.sqrt(qq * cc))
         as_velocity = np.nan_to_num(np.abs(dv) / np.sqrt(dd * vv))
         ratio = np.nan_to_num(np.sqrt(qq / cc), nan=1.0, posinf=1.0)
-        speed_ratio = dv / vv / sample_s
     target, velocity = np.median(np.abs(as_target[voters])), np.median(as_velocity[voters])
     if same_range and np.median(as_target[voters]) < 0.75:
         return "target", np.ones(len(qq))
     if not same_range and velocity > max(target + 0.15, 0.6):
-        return "velocity", np.where(active & (as_velocity > 0.6), speed_ratio, 0.0)
+        return "velocity", velocity_gains(sums, active, sample_s)
     if target < 0.55:
         return "other", np.zeros(len(qq))
     # A gain is 1 unless the units plainly differ: a follower's own response is no unit.
@@ -87,6 +86,13 @@ def classify_action(
     own = np.where(arm, _snap(ratio / common, 10.0), _snap(ratio / common, 3.0)) * common
     gain = np.where(active & (np.abs(as_target) > 0.75), np.sign(as_target) * own, common)
     return "target", np.where(active & (np.abs(as_target) < 0.3), 0.0, gain)
+
+
+def velocity_gains(sums: Values, active: NDArray[np.bool_], sample_s: float) -> Values:
+    """Units of state per second for a unit of command, where that command is the joint's speed."""
+    dd, vv, dv = sums[3:6]
+    follows = active & (dv * dv > 0.6**2 * dd * vv)
+    return np.where(follows, dv / np.maximum(vv, 1e-30) / sample_s, 0.0)
 
 
 def _snap(ratio: Any, within: float) -> Any:
@@ -100,14 +106,11 @@ def usual_delay(counts: NDArray[np.int64], early: int) -> tuple[float, float] | 
     if weights.sum() < 3:
         return None
     delays = bins / BINS_PER_SAMPLE - early
-    middle = _weighted_median(delays, weights)
-    return middle, MAD_TO_SIGMA * _weighted_median(np.abs(delays - middle), weights)
-
-
-def _weighted_median(values: Values, weights: NDArray[np.int64]) -> float:
-    order = values.argsort()
-    below = weights[order].cumsum()
-    return float(values[order][np.searchsorted(below, below[-1] / 2)])
+    every = np.repeat(delays, np.ceil(weights * min(200 / weights.sum(), 1)).astype(int))
+    low, quarter, middle, high = np.quantile(every, (0.1, 0.25, 0.4, 0.75))
+    if high - quarter > max(2, 3 * (middle - low)):
+        every = every[every < (quarter + high) / 2]  # of two clear delays, the longer is the fault
+    return centre_and_spread(every.tolist())
 
 
 def centre_and_spread(values: Sequence[float]) -> tuple[float, float]:

@@ -69,7 +69,7 @@ def _judge_sample(state: State, counts: Counts, row: int) -> None:
     if rig.aligned and not rig.integrate:
         following.judge_tracking(state, counts, t_ns)
     if state.delays.channels:
-        lag.judge_lag(state)
+        lag.judge_lag(state, row)
     if state.follow.samples % REVIEW_SAMPLES == 0:
         following.judge_traits(state, False)
         freeze.judge_repeats(state)

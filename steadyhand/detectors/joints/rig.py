@@ -69,6 +69,7 @@ def derive(rig: State) -> None:
     """
     rig.sample_s = sample_s = rig.period_s * rig.stride
     rig.row_hz, rig.sample_hz = 1 / rig.period_s, 1 / sample_s
+    unusual = 2.0 if rig.learning else 1.5
     for j in groups(rig.width):
         step = where(rig.step[j] > 0, rig.step[j], rig.usual_step)
         # The smallest change so far is no encoder step if the joint has only ever moved fast.
@@ -89,7 +90,9 @@ def derive(rig: State) -> None:
         slack = max(max(0.08 * scale, 0.06 * radian), 30 * step)
         rig.slack[j] = max(slack, min(rig.error[j], 0.2 * scale))
         rig.error_limit[j] = max(2 * rig.slack[j], 1.5 * rig.error[j])
-        rig.fast_limit[j] = where(rig.velocity[j] > 0, max(1.5 * rig.velocity[j], scale), np.inf)
+        rig.fast_limit[j] = where(
+            rig.velocity[j] > 0, max(unusual * rig.velocity[j], scale), np.inf
+        )
         shake = max(0.025 * scale, max(0.65 * rig.plain_leap[j], 3 * floor))
         rig.jerk_limit[j] = max(shake / (sample_s * sample_s * sample_s), 4 * rig.jerk[j])
         rig.effort_limit[j] = where(rig.effort[j] > 0, 1.5 * rig.effort[j], np.inf)

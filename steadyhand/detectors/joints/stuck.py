@@ -185,13 +185,29 @@ def close_hold(state: State, j: int, end_ns: int, stuck_fast: bool) -> None:
 
 
 @part
+def _has_died(state: State, j: int) -> bool:
+    """An obstacle would have let an arm joint go back, and a noisy reading would still tremble."""
+    rig, stuck, heading = state.rig, state.stuck, state.stuck.latest[j]
+    if rig.gripper[j]:
+        return False
+    back = -stuck.below[j] if heading > 0 else stuck.above[j]
+    if _entry(state, j) <= MOVING:
+        steady = heading * stuck.earlier[j] > 0 and not at_edge(state, j, -heading)
+        return bool(steady and back > rig.slack[j] and _is_overdue(state, j))
+    trembled = _never_rests(state, state.events.row - LOOK_AHEAD, j)
+    inside = not at_edge(state, j, heading)
+    return bool(back > 0.5 * rig.slack[j] or (inside and (trembled or _is_overdue(state, j))))
+
+
+@part
 def end_holds(state: State, end_ns: int) -> None:
     """Decide the holds that last to the end of the episode."""
     rig, stuck = state.rig, state.stuck
     for j in range(rig.width):
-        if _is_overdue(state, j) or stuck.open[j]:
+        died = stuck.held[j] > rig.second and not state.freeze.explained and _has_died(state, j)
+        if died or _is_overdue(state, j) or stuck.open[j]:
             still_due = stuck.open[j] and abs(stuck.due[j]) > rig.slack[j]
-            close_hold(state, j, end_ns, still_due or _ignores_command(state, j))
+            close_hold(state, j, end_ns, died or still_due or _ignores_command(state, j))
 
 
 @part
@@ -268,7 +284,10 @@ def judge_stuck(state: State, row: int) -> None:
         still, held = (step == 0) & sound, stuck.held[j]
         stuck.earlier[j] = where(still, stuck.earlier[j], stuck.latest[j])
         stuck.latest[j] = where(still, stuck.latest[j], where(sound, step / (held + 1), 0))
-        stuck.span[j] = where(still, stuck.span[j], held + 1)
+        span = where(
+            abs(step) > 3 * rig.floor[j], held + 1, min(held + 1, 2)
+        )  # flicker has no pace
+        stuck.span[j] = where(still, stuck.span[j], span)
         stuck.held[j] = where(still, held + 1, 0)
         stuck.still[j] += where(still, 1, 0)
         # Across a break the command leaps, and that reaches `aim` only after the delay.
