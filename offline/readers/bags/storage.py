@@ -16,7 +16,7 @@ import lz4.frame
 import zstandard
 
 WHOLE = 1 << 28  # no message is read beyond this size
-_PACKED_BYTES = 1 << 16
+_SKIP_BYTES = 1 << 16
 UNREADABLE = (
     OSError,
     EOFError,
@@ -98,7 +98,7 @@ class ChunkedFile(BagFile):
         if compression == "zstd":
             return zstd.stream_reader(cast(IO[bytes], _Stretch(file, size)), closefd=False)
         if compression == "lz4":
-            return cast(IO[bytes], _Lz4Stream(_Stretch(file, size)))
+            return cast(IO[bytes], _Lz4Stream(file.read(size)))
         if compression != "bz2":
             raise ValueError(f"its compression, {compression!r}, is not known")
         return io.BytesIO(bz2.BZ2Decompressor().decompress(file.read(size), unpacked))
@@ -129,29 +129,22 @@ class _Stretch:
 class _Lz4Stream:
     """Unpacks only as far as it is read. `lz4.frame.open` would too, but 8 kB at a time."""
 
-    def __init__(self, packed: _Stretch) -> None:
-        self._packed, self._pending = packed, memoryview(b"")
+    def __init__(self, packed: bytes) -> None:
+        self._packed = memoryview(packed)
         self._context = lz4.frame.create_decompression_context()
         self._at = 0
 
     def read(self, size: int) -> bytes:
-        parts, left = [], size
-        while left > 0:
-            data, used, _ = lz4.frame.decompress_chunk(self._context, self._pending, left)
-            self._pending = self._pending[used:]
-            parts.append(data)
-            left -= len(data)
-            if left and not self._pending:
-                self._pending = memoryview(self._packed.read(max(left, _PACKED_BYTES)))
-                if not self._pending:
-                    break
-        self._at += size - left
-        return b"".join(parts)
+        if size <= 0:
+            return b""
+        data, used, _ = lz4.frame.decompress_chunk(self._context, self._packed, size)
+        self._packed, self._at = self._packed[used:], self._at + len(data)
+        return cast(bytes, data)
 
     def seek(self, offset: int) -> None:
-        """Forwards only."""
-        if offset > self._at:
-            self.read(min(offset - self._at, WHOLE))
+        """Forwards only, in pieces that fit the CPU's cache."""
+        while self.read(min(offset - self._at, _SKIP_BYTES)):
+            pass
 
 
 def read_exactly(stream: IO[bytes], size: int) -> bytes:
