@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -14,9 +15,11 @@ from steadyhand.detectors.camera.view import View
 from steadyhand.errors import SteadyhandError
 from steadyhand.online.monitor import Monitor
 from steadyhand.online.sinks import Sink
+from steadyhand.online.source import Source
 from steadyhand.records import SECOND_NS, EpisodeMark, Frame, JointBlock, Loss, Record, Times
 
 SETTLE_NS = SECOND_NS // 2  # what queued up before we listened comes in a burst
+GONE_NS = 2 * SECOND_NS  # a stream that is this quiet at the end has stopped
 
 
 @dataclass(slots=True)
@@ -30,6 +33,7 @@ class Heard:
     meter: FrameMeter | None = None
     last: tuple[int, int] | None = None  # the latest stamp and arrival of an unbroken run
     first_arrival_ns: int = 0
+    last_arrival_ns: int = 0
     stamped: int = 0  # intervals, which took `stamped_ns` by their stamps
     stamped_ns: int = 0
     arrived: int = 0  # likewise, by their arrival
@@ -37,6 +41,7 @@ class Heard:
 
     def count(self, t_ns: Times, arrival_ns: int) -> None:
         self.first_arrival_ns = self.first_arrival_ns or arrival_ns
+        self.last_arrival_ns = arrival_ns
         steps_ns = np.diff(t_ns, prepend=self.last[0]) if self.last else np.diff(t_ns)
         self.stamped += len(steps_ns)
         self.stamped_ns += int(np.maximum(steps_ns, 0).sum())
@@ -49,10 +54,12 @@ class Heard:
 class Listener(Sink):
     """Sets `stop` after `seconds` of data, or after `wait_s` with none."""
 
-    def __init__(self, seconds: float, wait_s: float) -> None:
+    def __init__(self, sources: Sequence[Source], seconds: float, wait_s: float) -> None:
         self.stop = threading.Event()
         self.streams: dict[str, Heard] = {}
         self.polled = False  # the joints are read at a pace of our own, not a control loop's
+        self._sources = sources
+        self._recorded = False  # it is a replay that does not keep real time
         self._span_ns, self._wait_ns = round(seconds * SECOND_NS), round(wait_s * SECOND_NS)
         self._deadline_ns = self._shift_ns = self._latest_ns = 0
 
@@ -77,8 +84,19 @@ class Listener(Sink):
     def step(self, monitor: Monitor, now_ns: int) -> None:
         spans_ns = [heard.stamped_ns for heard in self.streams.values()]
         ahead = min(spans_ns, default=0) > 2 * self._span_ns  # as from a replay at speed 0
+        self._recorded |= ahead or any(source.lossless for source in self._sources)
         if ahead or now_ns >= self._deadline_ns:
             self.stop.set()
+
+    def stopped(self) -> list[str]:
+        """The streams that did not last. One whose sender has left raises no `silence`."""
+        return [
+            name
+            for name, heard in self.streams.items()
+            if not self._recorded
+            and heard.last_arrival_ns < self._deadline_ns - GONE_NS
+            and heard.stamped_ns < self._span_ns - GONE_NS
+        ]
 
     def _gather(self, record: Frame | JointBlock, heard: Heard) -> None:
         t_ns = np.atleast_1d(record.t_ns) + self._shift_ns

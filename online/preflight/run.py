@@ -1,22 +1,28 @@
 """The preflight check: listen for a few seconds, then compare."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Finding
-from steadyhand.online.monitor import monitor
+from steadyhand.online.monitor import Monitor
 from steadyhand.online.preflight.report import Item, Report
 from steadyhand.online.sinks import Sink
-from steadyhand.online.sources import Wanted, plan_sources
+from steadyhand.online.sources import Wanted, open_sources, plan_sources
+from steadyhand.online.warm_up import warm_up
 from steadyhand.profile import Profile
+from steadyhand.records import JointBlock, MeasuredFrames
 
 if TYPE_CHECKING:
     from steadyhand.online.preflight.listener import Listener
 
 LASTING_S = 1.0  # a camera's fault that is shorter in all, as from a passing hand, is a note
 WORTH_A_NOTE = ("units", "offset", "bad_message", "overload", "stream_change")
+PICTURE_FAULTS = ("blur", "exposure", "blocked")  # judged by what is usual for that camera
 EFFECTS = {  # one fault gives one reason
+    "present": ("silence", "camera_gap", "rate"),
     "blocked": ("light", "view", "exposure", "blur"),
     "exposure": ("light",),
     "camera_swap": ("exposure", "blur"),
@@ -44,15 +50,14 @@ def preflight(
     check_request(sources, profile)
     from steadyhand.online.preflight.listener import Listener  # may compile
 
-    listener = Listener(seconds, wait_s)
-    results = monitor(
-        sources, profile, until_end=True, sinks=[listener, *sinks], stop=listener.stop
-    )
-    faults = list(_faults(results.findings))
+    warm_up()
+    with open_sources(sources) as opened:
+        listener = Listener(opened, seconds, wait_s)
+        results = Monitor(opened, profile, [listener, *sinks]).run(listener.stop, until_end=True)
     if not listener.streams:
         reason = "Nothing arrived. Start the robot, and check that it sends to this SOURCE."
-        return Report((Item("present", None, "no-go", reason), *faults))
-    items = [*_compare(listener, profile), *faults]
+        return Report((Item("present", None, "no-go", reason), *_faults(results.findings, {})))
+    items = list(_compare(listener, profile, results.findings))
     explained = {
         (effect, item.stream)
         for item in items
@@ -72,14 +77,22 @@ def check_request(sources: Sequence[Wanted], profile: Profile) -> None:
         )
 
 
-def _compare(listener: "Listener", profile: Profile) -> Iterator[Item]:
+def _compare(listener: "Listener", profile: Profile, findings: Sequence[Finding]) -> Iterator[Item]:
     from steadyhand.online.preflight.cameras import Camera
     from steadyhand.online.preflight.joints import check_joints, joint_spans
-    from steadyhand.online.preflight.streams import check_presence, check_rate, pair_streams
+    from steadyhand.online.preflight.streams import (
+        check_presence,
+        check_rate,
+        pair_streams,
+        respelt,
+    )
 
     heard, blocks = listener.streams, listener.joints()
     pairs = pair_streams(profile, heard)
-    yield from check_presence(profile, heard, pairs)
+    for name in pairs.keys() & profile.joints.keys():
+        block = blocks[pairs[name]]
+        block.names = respelt(block.names, profile.joints[name])
+    yield from check_presence(profile, heard, pairs, listener.stopped())
     spans = {name: x for each in profile.joints.values() for name, x in joint_spans(each).items()}
     cameras = []
     for name, live in pairs.items():
@@ -98,13 +111,35 @@ def _compare(listener: "Listener", profile: Profile) -> Iterator[Item]:
     if not profile.cameras:
         yield Item("view", None, "not checked", "The profile has no cameras.")
 
+    # The monitor took a camera with another name for a new one, and learnt its faults as usual.
+    aliases = {live: name for name, live in pairs.items() if live != name}
+    unknown = [
+        MeasuredFrames(name, np.array(heard[live].frame_ns), np.concatenate(heard[live].rows))
+        for live, name in aliases.items()
+        if name in profile.cameras
+    ]
+    findings = [f for f in findings if not (f.stream in aliases and f.kind in PICTURE_FAULTS)]
+    yield from _faults([*findings, *_picture_faults(profile, [*blocks.values()], unknown)], aliases)
 
-def _faults(findings: Sequence[Finding]) -> Iterator[Item]:
-    """What the monitor's own checks raised, once for each kind and stream."""
+
+def _picture_faults(
+    profile: Profile, joints: Sequence[JointBlock], cameras: Sequence[MeasuredFrames]
+) -> list[Finding]:
+    from steadyhand.engine import Engine
+
+    engine = Engine(profile)
+    records: list[JointBlock | MeasuredFrames] = [*joints, *cameras] if cameras else []
+    updates = [update for record in records for update in engine.push(record)] + engine.finish()
+    return [each for each in updates if isinstance(each, Finding) and each.kind in PICTURE_FAULTS]
+
+
+def _faults(findings: Sequence[Finding], aliases: Mapping[str, str]) -> Iterator[Item]:
+    """What the monitor's own checks raised, once for each kind and stream of the profile."""
     groups: dict[tuple[str, str | None], list[Finding]] = {}
     for finding in findings:
         if finding.severity in ("defect", "quality") or finding.kind in WORTH_A_NOTE:
-            groups.setdefault((finding.kind, finding.stream), []).append(finding)
+            stream = finding.stream and aliases.get(finding.stream, finding.stream)
+            groups.setdefault((finding.kind, stream), []).append(finding)
     for (kind, stream), group in groups.items():
         severity = group[0].severity
         lasted_s = sum((each.end_s or 0.0) - (each.start_s or 0.0) for each in group)

@@ -1,13 +1,14 @@
 """Whether the profile's streams are there, and at their rates."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from steadyhand.joint_names import parse_name
 from steadyhand.online.preflight.listener import Heard
 from steadyhand.online.preflight.report import Item
 from steadyhand.online.ros.topics import words
 from steadyhand.profile import Profile
 from steadyhand.records import SECOND_NS
-from steadyhand.traits import TimingTraits
+from steadyhand.traits import StreamTraits, TimingTraits
 
 RATE_TOLERANCE = 0.15
 SHORTEST_NS = SECOND_NS  # of a stream, to know its rate
@@ -20,7 +21,7 @@ def pair_streams(profile: Profile, heard: Mapping[str, Heard]) -> dict[str, str]
     A dataset and a ROS rig name things differently. So failing its own name, a stream is the only
     one with the same joints, or a camera the only one whose name holds all its telling words.
     """
-    joints = {name: set(each.blocks[-1].names) for name, each in heard.items() if each.blocks}
+    joints = {name: each.blocks[-1].names for name, each in heard.items() if each.blocks}
     cameras = [name for name, each in heard.items() if each.rows]
     pairs = {name: name for name in profile.joints if name in joints}
     pairs |= {name: name for name in profile.cameras if name in cameras}
@@ -32,27 +33,43 @@ def pair_streams(profile: Profile, heard: Mapping[str, Heard]) -> dict[str, str]
 
     for name, traits in profile.joints.items():
         wanted = {joint.name for joint in traits.joints}
-        pair(name, [live for live, names in joints.items() if wanted <= names])
+        pair(name, [live for live, own in joints.items() if wanted <= set(respelt(own, traits))])
     for name in sorted(profile.cameras, key=lambda name: -len(words(name))):
         if telling := set(words(name.lower())) - _FILLER:
             pair(name, [live for live in cameras if telling <= set(words(live.lower()))])
     return pairs
 
 
+def respelt(names: Sequence[str], traits: StreamTraits) -> tuple[str, ...]:
+    """Live joints as the profile spells them: ROS's `elbow_joint` is LeRobot's `elbow.pos`."""
+    known = {parse_name(joint.name): joint.name for joint in traits.joints}
+    keys = [parse_name(name) for name in names]
+    return tuple(
+        known.get(key, name) if key.words and keys.count(key) == 1 else name
+        for name, key in zip(names, keys, strict=True)
+    )
+
+
 def check_presence(
-    profile: Profile, heard: Collection[str], pairs: Mapping[str, str]
+    profile: Profile, heard: Collection[str], pairs: Mapping[str, str], stopped: Collection[str]
 ) -> Iterator[Item]:
+    strangers = [name for name in heard if name not in pairs.values()]
     for name in (*profile.joints, *profile.cameras):
         if name not in pairs:
             reason = f"{name} sent nothing usable. Check its cable, its process and its name."
+            if strangers:
+                clue = "its joints' names" if name in profile.joints else "the words of its name"
+                reason += f" It was not found by {clue} among {', '.join(strangers)}."
+            yield Item("present", name, "no-go", reason)
+        elif pairs[name] in stopped:
+            reason = f"{name} stopped during the check. Check its cable and its process."
             yield Item("present", name, "no-go", reason)
         else:
             alias = "" if pairs[name] == name else f"present as {pairs[name]}"
             yield Item("present", name, "go", alias)
-    for name in heard:
-        if name not in pairs.values():
-            reason = f"{name} is not in the profile, so there is nothing to compare it with."
-            yield Item("present", name, "not checked", reason)
+    for name in strangers:
+        reason = f"{name} is not in the profile, so there is nothing to compare it with."
+        yield Item("present", name, "not checked", reason)
 
 
 def check_rate(name: str, heard: Heard, usual: TimingTraits | None) -> Item:

@@ -108,6 +108,11 @@ HARMLESS = {
     "new objects": camera("overhead", cluttered),
     "a little less light": camera("overhead", lambda image: cv2.convertScaleAbs(image, alpha=0.9)),
     "ROS names": renamed({"arms": "/joint_states", "left_wrist": "/left/wrist/image_raw"}),
+    "ROS joints": lambda r: (
+        replace(r, stream="/joint_states", names=tuple(f"{name}_joint" for name in r.names))
+        if isinstance(r, JointBlock)
+        else r
+    ),
 }
 HARMFUL = {
     "missing": (lambda r: None if getattr(r, "stream", "") == "overhead" else r, "present"),
@@ -165,6 +170,33 @@ def test_a_wrist_camera_is_compared_at_the_start_pose_only(check):
 )
 def test_wrong_joints_are_a_no_go(check, rig, change, reason):
     assert (reason, "arms") in stops(check(map(change, rig())))
+
+
+def test_a_camera_under_its_ros_name_is_held_to_the_profiles_focus(check):
+    soft = camera("overhead", lambda image: cv2.GaussianBlur(image, (0, 0), 2))
+    as_topic = renamed({"overhead": "/overhead/image_raw"})
+    assert stops(check(map(soft, resting()))) == {("blur", "overhead")}
+    assert stops(check(map(as_topic, map(soft, resting())))) == {("blur", "overhead")}
+
+
+def test_a_covered_camera_under_its_ros_name_gives_one_reason(check):
+    covered = map(HARMFUL["covered"][0], resting())
+    report = check(map(renamed({"overhead": "/overhead/image_raw"}), covered))
+    assert stops(report) == {("blocked", "overhead")}
+
+
+def test_a_stream_that_cannot_be_paired_is_told_what_was_heard(check):
+    report = check(map(renamed({"overhead": "/camera/image_raw"}), resting()))
+    (absent,) = report.having("no-go")
+    assert "overhead" in absent.reason
+    assert "/camera/image_raw" in absent.reason
+
+
+def test_a_rig_that_leaves_during_the_check_is_a_no_go(script, folder):
+    source = script(each for each in resting() if isinstance(each, JointBlock))()
+    source.lossless = False  # as a robot is, and a recording is not
+    report = preflight([lambda: source], load_profile(folder / "profile.yaml"), seconds=60)
+    assert ("present", "arms") in stops(report)
 
 
 def test_a_freeze_during_the_check_is_a_no_go(check):

@@ -3,7 +3,9 @@
 import random
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import takewhile
 
 import cv2
 import pytest
@@ -11,11 +13,13 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage, Image, JointState
 from std_msgs.msg import Header, String
 
+from steadyhand.offline.calibrate import calibrate
 from steadyhand.online import Publisher
-from steadyhand.online.demo.robot import Fault, SimulatedRobot, time_of
+from steadyhand.online.demo.robot import NAMES, Fault, SimulatedRobot, time_of
+from steadyhand.online.preflight import preflight
 from steadyhand.records import EpisodeMark, Frame, JointBlock
 from tests.offline.simulated import write_simulated
-from tests.ros.rig import BEST_EFFORT, STEADYHAND, image, joint_state, stamp
+from tests.ros.rig import BEST_EFFORT, STEADYHAND, image, joint_state, paced, stamp
 
 FAULTS = [
     Fault("freeze", 3.5, 4.0),
@@ -140,3 +144,29 @@ def test_ros_joints_and_a_zmq_camera_share_one_time_line(rig):
     assert (frozen["stream"], frozen["episode"]) == ("wrist", 0)
     assert frozen["start_s"] == pytest.approx(1.2, abs=0.25)
     assert "clock" not in monitor.kinds
+
+
+def test_preflight_knows_a_ros_rig_from_a_lerobot_datasets_profile(rig):
+    """Neither the topics nor the joints are spelt as in the dataset."""
+    names = [f"{name}.pos" for name in NAMES]
+    profile = calibrate(write_simulated(rig.folder / "dataset", [[]] * 4, names=names))
+    take = SimulatedRobot(cameras=["overhead"], size=(96, 128), rate_hz=25).take(5)
+    frames = list(take.frames("overhead"))
+    arm = rig.publisher(JointState, "/joint_states", heard=False)
+    camera = rig.publisher(Image, "/overhead/image_raw", heard=False)
+
+    def check(change):
+        with ThreadPoolExecutor() as pool:
+            report = pool.submit(preflight, ["ros2"], profile, seconds=3, wait_s=60)
+            rig.until(lambda: arm.get_subscription_count() and camera.get_subscription_count())
+            for row, t_ns in takewhile(lambda _: not report.done(), paced(len(frames), 25)):
+                arm.publish(joint_state(t_ns, NAMES, take.joints.position[row]))
+                camera.publish(image(t_ns, change(frames[row].image)))
+        rig.until(lambda: not (arm.get_subscription_count() or camera.get_subscription_count()))
+        return report.result()
+
+    healthy = check(lambda pixels: pixels)
+    assert [item for item in healthy.items if item.status != "go"] == []
+    assert {"rate", "units", "range", "view", "light"} <= {item.check for item in healthy.items}
+    soft = check(lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 2)).having("no-go")
+    assert [(item.check, item.stream) for item in soft] == [("blur", "observation.images.overhead")]
