@@ -81,7 +81,8 @@ def _run(
     for done, episode in enumerate(episodes, 1):
         number = episode.number
         blocks = sampled.pop(number) if number in sampled else recording.joints(episode)
-        for record in marked(episode, [*blocks, *measured.get(number, ())]):
+        streams = [*blocks, *measured.get(number, ())]
+        for record in marked(episode, streams, recording.losses(episode)):
             for update in engine.push(record):
                 results.add(update)
         for block in blocks:

@@ -1,9 +1,13 @@
 """Turns an episode into records. Audit and replay share this, so that their findings agree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
 
 from steadyhand.offline.recording import Episode
-from steadyhand.records import EpisodeMark, JointBlock, MeasuredFrames
+from steadyhand.records import EpisodeMark, JointBlock, Loss, MeasuredFrames, Record
 
 Streams = Sequence[JointBlock | MeasuredFrames]
 
@@ -17,7 +21,25 @@ def end_mark(episode: Episode, latest_ns: int) -> EpisodeMark:
     return EpisodeMark("end", latest_ns, episode.number)
 
 
-def marked(episode: Episode, streams: Streams) -> list[EpisodeMark | JointBlock | MeasuredFrames]:
-    """A whole episode, ready for an engine."""
+def marked(
+    episode: Episode, streams: Streams, losses: Mapping[str, Sequence[int]] | None = None
+) -> list[Record]:
+    """A whole episode, ready for an engine. `losses` are the recording's."""
     ends = [int(stream.t_ns.max()) for stream in streams if len(stream.t_ns)]
-    return [start_mark(episode), *streams, end_mark(episode, max(ends, default=episode.origin_ns))]
+    parts: Sequence[Record] = streams
+    if losses:
+        parts = [part for each in streams for part in _cut(each, losses.get(each.stream, ()))]
+    return [start_mark(episode), *parts, end_mark(episode, max(ends, default=episode.origin_ns))]
+
+
+def _cut(whole: JointBlock | MeasuredFrames, after_ns: Sequence[int]) -> Iterator[Record]:
+    """The stream's unbroken runs, with a loss after each that had one."""
+    cuts = set(np.searchsorted(whole.t_ns, after_ns, "right").tolist())
+    for start, stop in pairwise(sorted({0, *cuts, len(whole.t_ns)})):
+        run = slice(start, stop)
+        if isinstance(whole, JointBlock):
+            yield whole.rows(run)
+        else:
+            yield replace(whole, t_ns=whole.t_ns[run], measures=whole.measures[run])
+        if stop in cuts:
+            yield Loss(whole.stream, 0)

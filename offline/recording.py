@@ -72,6 +72,10 @@ class Recording(ABC):
             islice((f for f in self.frames(episode, camera) if f.t_ns in wanted), len(wanted))
         )
 
+    def losses(self, episode: Episode) -> Mapping[str, Sequence[int]]:
+        """By stream, the times after which the monitor that made the recording lost messages."""
+        return {}
+
     def footage(self, episode: Episode, camera: str) -> Footage | None:
         """Where `frames` gets its frames. With None, they are measured afresh every time."""
         return None

@@ -13,18 +13,19 @@ from rosbags.typesys import Stores, get_typestore
 from steadyhand.findings import Finding, Verdict
 from steadyhand.luma import full_range
 from steadyhand.online.recorder.shelf import LIBRARY, Shelf, remove_if_empty
-from steadyhand.online.ros.encode import Cdr, Encoder, Message
-from steadyhand.online.ros.topics import ROLE_KEY, STREAM_KEY
+from steadyhand.online.ros.encode import Cdr, Encoder, Message, string
+from steadyhand.online.ros.topics import LOSS_TOPIC, ROLE_KEY, STREAM_KEY, STRING
 from steadyhand.online.wording import describe_finding, describe_verdict
-from steadyhand.records import SECOND_NS, EpisodeMark, Frame, JointBlock
+from steadyhand.records import SECOND_NS, EpisodeMark, Frame, JointBlock, Loss
 
+PREFIX = "/steadyhand/recorded"  # no controller listens there, so playing a file moves nothing
 FINDINGS_TOPIC = "/steadyhand/findings"
 JPEG_QUALITY = 92
 CHUNK_BYTES = 1 << 20
 LAST_STAMP_NS = (1 << 31) * SECOND_NS  # a ROS header holds no later time
 _LOG_LEVELS = {"defect": 40, "quality": 30, "redo": 30}  # error and warning; the rest is 20, info
 
-Item = JointBlock | Frame | EpisodeMark | Finding | Verdict
+Item = JointBlock | Frame | EpisodeMark | Loss | Finding | Verdict
 
 
 class Bag:
@@ -34,7 +35,8 @@ class Bag:
         shelf.check_space()
         self.path = shelf.new_recording(label)
         self._shelf, self._raw = shelf, raw
-        self._encoder = Encoder()
+        self._encoder = Encoder(PREFIX)
+        self._latest_ns: dict[str | None, int] = {}  # by stream; None for marks and findings
         self._parts = 0
         self._open_part()
 
@@ -45,6 +47,9 @@ class Bag:
             self._open_part()
         if isinstance(item, Finding | Verdict):
             self._add(_log(item, shift_ns), {})
+        elif isinstance(item, Loss):
+            t_ns = self._latest_ns.get(item.stream, min(self._latest_ns.values(), default=-1))
+            self._add(Message(LOSS_TOPIC, STRING, t_ns, string(item.stream)), {})
         elif isinstance(item, EpisodeMark):
             self._add(self._encoder.messages(item, shift_ns)[0], {})
         elif isinstance(item, JointBlock):
@@ -103,6 +108,7 @@ class Bag:
             self._channels[topic, type] = channel
         if 0 <= t_ns < LAST_STAMP_NS:
             self._writer.add_message(self._channels[topic, type], t_ns, data, t_ns)
+            self._latest_ns[metadata.get(STREAM_KEY)] = t_ns
 
 
 @cache

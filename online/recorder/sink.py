@@ -12,7 +12,7 @@ from steadyhand.online.recorder.scribe import Entry, Recording, Scribe
 from steadyhand.online.recorder.shelf import MEGABYTE, Shelf
 from steadyhand.online.recorder.timeline import Timeline
 from steadyhand.online.sinks import Sink
-from steadyhand.records import SECOND_NS, EpisodeMark, Frame, JointBlock, Record
+from steadyhand.records import SECOND_NS, EpisodeMark, Frame, JointBlock, Loss, Record
 
 Mode = Literal["defects", "takes", "all"]
 
@@ -57,7 +57,7 @@ class Recorder(Sink):
         self._past_bytes = 0
         self._faults: dict[str, tuple[str, int]] = {}  # by id: the kind, and until when to record
         self._current: Recording | None = None
-        self._confirmed = False  # whether one of its faults has closed, rather than been withdrawn
+        self._confirmed = False  # one of its faults has closed or lasted, and so is not withdrawn
         self._start: Entry | None = None  # of the open take
         self._mark: EpisodeMark | None = None
         self._takes = self._now_ns = self._retry_ns = self._stalled_steps = 0
@@ -74,6 +74,8 @@ class Recorder(Sink):
         self._now_ns = max(self._now_ns, record.arrival_ns or time.monotonic_ns())
         if isinstance(record, EpisodeMark):
             self._mark = record  # it waits for the findings that it closes
+        elif isinstance(record, Loss):
+            self._keep(Entry(record, 0, OVERHEAD_BYTES, self._now_ns))
         elif isinstance(record, Frame):
             self._keep(self._entry(record, record.image.nbytes))
         elif isinstance(record, JointBlock) and len(record.t_ns):
@@ -93,8 +95,9 @@ class Recorder(Sink):
     def step(self, monitor: Monitor, now_ns: int) -> None:
         self._pass_mark()
         self._now_ns = max(self._now_ns, now_ns)
-        if self._faults:
-            self._faults = {id: each for id, each in self._faults.items() if each[1] > now_ns}
+        for id in [id for id, (_, until_ns) in self._faults.items() if until_ns <= now_ns]:
+            del self._faults[id]
+            self._confirmed = True
         if self._current and self._current.failure:
             self._retry_ns = now_ns + RETRY_NS
         if self._current and (self._current.failure or not self._wanted()):

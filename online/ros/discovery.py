@@ -8,11 +8,12 @@ from rclpy.qos import ReliabilityPolicy
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Check
+from steadyhand.online.ros.images import UNNAMED_DEPTH
 from steadyhand.online.ros.intake import Intake
 from steadyhand.online.ros.replay_reader import ReplayReader
 from steadyhand.online.ros.request import REPLAY_PREFIX, RosRequest, named_topics
 from steadyhand.online.ros.subscription import Subscription, keep_from_executor
-from steadyhand.online.ros.topics import STRING, TYPES, Role, guess_role, plain_type
+from steadyhand.online.ros.topics import STRING, TYPES, Role, guess_role, plain_type, unfollowed
 from steadyhand.online.wire import MAX_STREAMS
 
 CLOCK, CLOCK_TYPE = "/clock", "rosgraph_msgs/Clock"
@@ -41,9 +42,8 @@ class Discovery:
         for name, role in REMAPPABLE.items():
             if self._resolve(name) != node.resolve_topic_name(name, only_expand=True):
                 self._named.setdefault(self._resolve(name), (role, ()))
-        for (
-            subscription
-        ) in node.subscriptions:  # rclpy's own, to /clock, would take a third of a core
+        # rclpy's own subscription to /clock would take a third of a core.
+        for subscription in node.subscriptions:
             keep_from_executor(subscription)
         # These two are subscribed to at once, so that even their first message is heard.
         self.clock, marks = self._resolve(CLOCK), self._resolve(MARKS)
@@ -132,7 +132,7 @@ class Discovery:
         if role == "camera" and topic not in self._named:
             # To subscribe would make image_transport encode these on the robot.
             if topic.endswith("/compressedDepth"):
-                return "it is depth: name it with --camera-topic to check it as grey"
+                return UNNAMED_DEPTH
             raw = topic.removesuffix("/compressed")
             for twin in self.sensors & {raw, f"{raw}/compressed"}:
                 return f"it is a copy of {twin}"
@@ -154,11 +154,7 @@ class Discovery:
         unread = self._unread | self._intake.declined | dict(self.disappointments())
         checks = [Check("structure", topic, "not run", why) for topic, why in unread.items()]
         for topic in sorted(self._intake.drives.unused()):
-            why = (
-                "no joint follows it, or a busier topic commands the same joints: "
-                f"name its joints with --command-topic {topic}=a,b,c"
-            )
-            checks.append(Check("lag", topic, "not run", why))
+            checks.append(Check("lag", topic, "not run", unfollowed(topic)))
         if self._intake.line.waiting:
             checks.append(Check("clock", self.clock, "not run", "simulated time never began"))
         return checks

@@ -11,6 +11,7 @@ from steadyhand.online.ros.messages import Cursor
 from steadyhand.records import Encoding, Pixels
 
 NEAREST_M, FARTHEST_M = 0.1, 10.0  # depth is shown from white to black on a log scale
+UNNAMED_DEPTH = "it is depth: name it with --camera-topic to check it as grey"
 _DEPTH_METRES = {"16uc1": ("u2", 0.001), "32fc1": ("f4", 1.0)}
 _CHANNELS: dict[str, tuple[int, Encoding]] = {
     "mono8": (1, "gray"),
@@ -52,6 +53,13 @@ def is_readable(format: str, compressed: bool) -> bool:
     if compressed:
         return not any(codec in format for codec in ("rvl", "264", "265", "hevc", "av1", "vp9"))
     return format in {*_CHANNELS, *_CONVERSIONS, *_DEPTH_METRES, "mono16"}
+
+
+def objection(format: str, compressed: bool, named: bool) -> str:
+    """Why a camera with such images is not checked, or nothing. `named`: the user chose it."""
+    if not is_readable(format, compressed):
+        return f"its images are {format[:40]!r}, which is not read"
+    return UNNAMED_DEPTH if is_depth(format) and not named else ""
 
 
 def read_image(data: bytes, ros1: bool, compressed: bool) -> tuple[Pixels, Encoding]:

@@ -6,14 +6,13 @@ from functools import partial
 from steadyhand.findings import Alarm
 from steadyhand.online.ros import topics
 from steadyhand.online.ros.drives import Drives
-from steadyhand.online.ros.images import image_format, is_depth, is_readable, read_image
+from steadyhand.online.ros.images import image_format, objection, read_image
 from steadyhand.online.ros.marks import parse_mark
 from steadyhand.online.ros.messages import (
     Cursor,
     JointStates,
     header_stamp,
-    numbered,
-    read_array,
+    read_named_array,
     read_trajectory,
 )
 from steadyhand.online.ros.rows import Sender, Senders
@@ -154,11 +153,8 @@ class Intake:
         lost: int,
         data: bytes,
     ) -> None:
-        format = image_format(data, False, compressed)
-        if not is_readable(format, compressed):
-            self.declined[topic] = f"its images are {format[:40]!r}, which is not read"
-        elif is_depth(format) and not named:
-            self.declined[topic] = "it is depth: name it with --camera-topic to check it as grey"
+        if why := objection(image_format(data, False, compressed), compressed, named):
+            self.declined[topic] = why
         if topic in self.declined:
             return
         t_ns = stamps.time(header_stamp(data, False), sent_ns, received_ns)
@@ -180,7 +176,4 @@ class Intake:
 def _read_array(
     code: str, names: tuple[str, ...], data: bytes
 ) -> tuple[int, tuple[str, ...], bytes, bytes]:
-    values = read_array(data, False, code)
-    if names and len(values) != len(names):
-        raise ValueError(f"it holds {len(values)} numbers for {len(names)} names")
-    return 0, names or numbered(len(values)), values.astype(float).tobytes(), b""
+    return 0, *read_named_array(data, False, code, names), b""

@@ -151,6 +151,16 @@ def read_trajectory(data: bytes, ros1: bool, first_only: bool = False) -> Target
     return targets
 
 
+def read_named_array(
+    data: bytes, ros1: bool, code: str, names: tuple[str, ...]
+) -> tuple[tuple[str, ...], bytes]:
+    """A MultiArray as joint names and float64 positions. With no `names`, joints are numbered."""
+    values = read_array(data, ros1, code)
+    if names and len(values) != len(names):
+        raise ValueError(f"it holds {len(values)} numbers for {len(names)} names")
+    return names or numbered(len(values)), values.astype(float).tobytes()
+
+
 def read_array(data: bytes, ros1: bool, code: str) -> NDArray[np.generic]:
     """The numbers of a std_msgs MultiArray whose elements have the NumPy type `code`."""
     cursor = Cursor(data, ros1)

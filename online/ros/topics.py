@@ -13,6 +13,7 @@ IMAGE = "sensor_msgs/Image"
 COMPRESSED_IMAGE = "sensor_msgs/CompressedImage"
 STRING = "std_msgs/String"
 STREAM_KEY, ROLE_KEY = "steadyhand.stream", "steadyhand.role"  # a recorded channel's metadata
+LOSS_TOPIC = "/steadyhand/lost"  # recorded: a stream's name, where the monitor lost some of it
 ARRAYS = {  # with the NumPy type of their elements
     f"std_msgs/{name}MultiArray": code
     for name, code in {"Float64": "f8", "Float32": "f4", "Int32": "i4", "Int16": "i2"}.items()
@@ -48,6 +49,14 @@ def guess_role(topic: str, type: str) -> Role | None:
     if type == STRING and "episode" in name:
         return "mark"
     return "camera" if type in TYPES["camera"] else None
+
+
+def unfollowed(topic: str) -> str:
+    """Why a command topic goes unused."""
+    return (
+        "no joint follows it, or a busier topic commands the same joints: "
+        f"name its joints with --command-topic {topic}=a,b,c"
+    )
 
 
 def words(topic: str) -> list[str]:

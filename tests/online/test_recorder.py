@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
+from itertools import filterfalse
 
 import cv2
 import numpy as np
@@ -29,7 +30,7 @@ from steadyhand.online import Publisher
 from steadyhand.online.demo.robot import Fault, SimulatedRobot, time_of
 from steadyhand.online.monitor import Monitor, monitor
 from steadyhand.online.recorder import Recorder, scribe
-from steadyhand.records import SECOND_NS, EpisodeMark, Frame, JointBlock
+from steadyhand.records import SECOND_NS, EpisodeMark, Frame, JointBlock, Loss
 
 ROBOT = SimulatedRobot(cameras=["overhead"], size=(120, 160))
 ARM = SimulatedRobot(cameras=[])
@@ -101,8 +102,45 @@ def test_a_suspicion_that_is_withdrawn_leaves_nothing(tmp_path):
     assert (recorder.recordings, list(tmp_path.iterdir())) == ([], [])
 
 
+def test_the_start_of_a_fault_that_stays_open_is_kept(tmp_path):
+    recorder, idle = Recorder(tmp_path), Monitor([])
+    recorder.start(idle)
+    recorder.see(ARM.take().joints)
+    recorder.hear(to_finding(Alarm("freeze", 0, 1, state="open"), "arms"))
+    recorder.step(idle, time.monotonic_ns() + 60 * SECOND_NS)
+    recorder.finish(idle)
+    (clip,) = recorder.recordings
+    assert len(open_recording(clip.path).episodes) == 1
+
+
+@pytest.mark.parametrize("lost_s", [(2, 3), (0, 1.5), (5, 8)], ids=["middle", "start", "end"])
+def test_audit_blames_no_sensor_for_what_the_monitor_lost(record, lost_s):
+    def lose(each):
+        is_lost = not isinstance(each, EpisodeMark) and lost_s[0] <= time_of(each) / 1e9 < lost_s[1]
+        return Loss(each.stream) if is_lost else each
+
+    def hole(each):
+        return isinstance(each, JointBlock) and 3.5 < time_of(each) / 1e9 < 3.8
+
+    lossy = map(lose, filterfalse(hole, ROBOT.take(1).records()))
+    recorder, live = record([*ROBOT.take(0).records(), *lossy, *ROBOT.take(2).records()], "all")
+
+    def faults(findings):
+        serious = (each for each in findings if each.severity in ("defect", "quality"))
+        return [(each.kind, each.episode, each.start_s) for each in serious]
+
+    assert faults(audit(recorder.recordings[0].path).findings) == faults(live.findings)
+    assert faults(live.findings) == [("gap", 1, 3.5)]
+
+
+def test_no_topic_is_one_that_a_robot_could_follow(record):
+    names = "/leader/joint_states", "/gripper"  # `/gripper/command` is a controller's topic
+    recorder, _ = record([replace(ARM.take().joints, stream=name) for name in names], "all")
+    assert all(topic.startswith("/steadyhand/") for topic in messages(recorder.recordings[0].path))
+
+
 def test_a_clip_holds_the_seconds_around_the_fault(tmp_path):
-    take = ARM.take(0, [Fault("freeze", 14.3, 15.2)], seconds=30)
+    take = ARM.take(0, [Fault("freeze", 12.3, 13.2)], seconds=30)
     recorder, idle = Recorder(tmp_path, around_s=1), Monitor([])
     recorder.start(idle)
     for each in take.records():
@@ -115,14 +153,15 @@ def test_a_clip_holds_the_seconds_around_the_fault(tmp_path):
     recording = open_recording(recorder.recordings[0].path)
     (episode,) = recording.episodes
     t_s = (recording.joints(episode)[0].t_ns - episode.origin_ns) / SECOND_NS
-    assert 11 < t_s[0] <= 13.3
-    assert 16.2 <= t_s[-1] < 17
+    assert 9 < t_s[0] <= 11.3
+    assert 14.2 <= t_s[-1] < 15
 
 
 def test_other_readers_get_the_values_that_were_sent(record):
     take = ROBOT.take(4, [FREEZE])
     recorder, _ = record(take.records(), "all", raw=True)
     found = messages(recorder.recordings[0].path)
+    found = {topic.removeprefix("/steadyhand/recorded"): each for topic, each in found.items()}
     assert found["/arms"][0].name == list(take.joints.names)
     assert np.array_equal([each.position for each in found["/arms"]], take.joints.position)
     assert np.array_equal([each.effort for each in found["/arms"]], take.joints.effort)
@@ -177,7 +216,7 @@ def test_the_limit_holds_and_costs_only_our_own_files(record, tmp_path):
     assert 7e6 < max(*sizes, size(folder)) <= 10e6
     assert (ours.exists(), all(file.exists() for file in kept)) == (False, True)
     assert "recorder_limit" in [each.kind for each in results.findings]
-    last = messages(recorder.recordings[0].path)["/camera/compressed"]
+    last = messages(recorder.recordings[0].path)["/steadyhand/recorded/camera/compressed"]
     assert np.array_equal(last[-1].data, list(noise(300))[-1].image)
 
 
@@ -236,7 +275,8 @@ def test_a_kill_loses_nothing_that_was_flushed(start, address, tmp_path, until):
             publisher.send(each)
         until(lambda: written() > 600)  # with no further record to push them out
         process.kill()
-        publisher.close(timeout_s=0)
+        with suppress(SteadyhandError):  # it may have seen the monitor die
+            publisher.close(timeout_s=0)
     kinds = [each.kind for each in audit(tmp_path, tmp_path.with_suffix(".out")).findings]
     assert {"freeze", "structure"} <= set(kinds)
 
@@ -276,7 +316,7 @@ def test_recording_resumes_when_the_disk_recovers(record, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", full_at_first)
     recorder, results = record(rows(), "all")
     assert "0 MB of the disk is free" in results.findings[0].message
-    assert messages(recorder.recordings[-1].path)["/a"]
+    assert messages(recorder.recordings[-1].path)["/steadyhand/recorded/a"]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from steadyhand.offline.readers.bags.storage import Place
 from steadyhand.offline.readers.bags.streams import Stream, group_joints
 from steadyhand.offline.readers.bags.targets import Source, assign, source_of
 from steadyhand.online.ros import topics
-from steadyhand.online.ros.images import is_depth, is_readable
+from steadyhand.online.ros.images import objection
 from steadyhand.online.ros.timeline import CAMERA_DELAY_NS, JOINT_DELAY_NS
 from steadyhand.records import JointBlock, Times
 from steadyhand.units import radians_if_plausible
@@ -59,10 +59,7 @@ class Bag:
         if self.streams:
             assign(self._sources, list(self.streams.values()), self._prefix)
         for topic in sorted(joints.keys() - states - {s.topic for s in self._sources if s.drives}):
-            self.unread[topic] = (
-                "no joint follows it, or a busier topic commands the same joints: "
-                f"name its joints with --command-topic {topic}=a,b,c"
-            )
+            self.unread[topic] = topics.unfollowed(topic)
         self._add_cameras(
             {t: c for t, c in collectors if isinstance(c, Images) and c.index}, named_cameras
         )
@@ -93,10 +90,8 @@ class Bag:
     def _add_cameras(self, images: dict[str, Images], named: bool) -> None:
         for topic, own in sorted(images.items()):
             raw = topic.removesuffix("/compressed")
-            if not is_readable(own.format, own.compressed):
-                self.unread[topic] = f"its images are {own.format!r}, which is not read"
-            elif is_depth(own.format) and not named:
-                self.unread[topic] = "it is depth: name it with --camera-topic to check it as grey"
+            if why := objection(own.format, own.compressed, named):
+                self.unread[topic] = why
             elif raw in self.cameras and not named:
                 self.unread[topic] = f"it is a copy of {raw}"
             else:

@@ -15,8 +15,7 @@ from steadyhand.online.ros.messages import (
     Cursor,
     JointStates,
     header_stamp,
-    numbered,
-    read_array,
+    read_named_array,
     read_trajectory,
 )
 from steadyhand.online.ros.targets import path
@@ -52,6 +51,17 @@ class Marks(Collector):
 
     def _add(self, arrival_ns: int, data: bytes, chunk: int, offset: int, size: int) -> None:
         self.marks.append(parse_mark(Cursor(data, self.ros1).text(), arrival_ns))
+
+
+class Losses(Collector):
+    """Where a flight recorder's monitor lost messages."""
+
+    def __init__(self) -> None:
+        super().__init__(topics.STRING, "mark", ros1=False)
+        self.after_ns: dict[str, list[int]] = {}  # by stream
+
+    def _add(self, arrival_ns: int, data: bytes, chunk: int, offset: int, size: int) -> None:
+        self.after_ns.setdefault(Cursor(data, self.ros1).text(), []).append(arrival_ns)
 
 
 class Images(Collector):
@@ -91,12 +101,10 @@ class Joints(Collector):
             elif position:
                 self._add_row(names, arrival_ns, stamp_ns, position, effort)
         elif self.type in topics.ARRAYS:
-            values = read_array(data, self.ros1, topics.ARRAYS[self.type])
-            names = self._array_names or numbered(len(values))
-            if len(values) != len(names):
-                raise ValueError(f"it holds {len(values)} numbers for {len(names)} names")
+            code = topics.ARRAYS[self.type]
+            names, position = read_named_array(data, self.ros1, code, self._array_names)
             if names:
-                self._add_row(names, arrival_ns, 0, values.astype(float).tobytes())
+                self._add_row(names, arrival_ns, 0, position)
         else:
             self._add_targets(arrival_ns, data)
 

@@ -55,8 +55,20 @@ class Hole(NamedTuple):
     wording: str
 
 
-def edge_holes(times: Mapping[str, Times], span: Span) -> Iterator[tuple[str, Hole]]:
-    """The streams that are missing from a span's start or end, while the bag goes on."""
+def edge_holes(
+    times: Mapping[str, Times], span: Span, losses: Mapping[str, Sequence[int]]
+) -> Iterator[tuple[str, Hole]]:
+    """The streams that are missing from a span's start or end, while the bag goes on.
+
+    A hole in which a monitor lost messages is not the sensor's.
+    """
+    for name, hole in _edge_holes(times, span):
+        place, *lost = np.searchsorted(times[name], [hole.start_ns, *losses.get(name, ())], "right")
+        if place not in lost:
+            yield name, hole
+
+
+def _edge_holes(times: Mapping[str, Times], span: Span) -> Iterator[tuple[str, Hole]]:
     heard = [t_ns for t_ns in times.values() if len(t_ns)]
     bag_start_ns = min(int(t_ns[0]) for t_ns in heard)
     start_ns = max(span.start_ns, bag_start_ns)

@@ -2,7 +2,7 @@
 
 import difflib
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -121,7 +121,7 @@ class BagRecording(Recording):
         """Detectors see holes between an episode's messages, but not those at its edges."""
         absent = dict.fromkeys(self.cameras, np.empty(0, np.int64))
         for number, (bag, span) in self._cuts.items():
-            for name, hole in edge_holes(absent | bag.times(), span):
+            for name, hole in edge_holes(absent | bag.times(), span, bag.scan.losses.after_ns):
                 kind = "camera_gap" if name in self.cameras else "silence"
                 alarm = Alarm(kind, hole.start_ns, hole.end_ns, detail=f"{name} {hole.wording}")
                 self.damage.append(finding := to_finding(alarm, name, number, span.start_ns))
@@ -130,6 +130,9 @@ class BagRecording(Recording):
     def joints(self, episode: Episode) -> list[JointBlock]:
         bag, span = self._cuts[episode.number]
         return bag.blocks(span.start_ns, span.end_ns)
+
+    def losses(self, episode: Episode) -> Mapping[str, Sequence[int]]:
+        return self._cuts[episode.number][0].scan.losses.after_ns
 
     def state(self, episode: Episode) -> JointBlock | None:
         """All joints as one state and one action, at the times of the busiest stream.

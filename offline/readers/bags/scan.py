@@ -8,13 +8,21 @@ from pathlib import Path
 import zstandard
 
 from steadyhand.errors import SteadyhandError
-from steadyhand.offline.readers.bags.collect import Collector, Images, Joints, Marks
+from steadyhand.offline.readers.bags.collect import Collector, Images, Joints, Losses, Marks
 from steadyhand.offline.readers.bags.layout import BagFiles, open_file
 from steadyhand.offline.readers.bags.storage import WHOLE, BagFile, Tap
 from steadyhand.offline.readers.bags.tracks import Spool
 from steadyhand.offline.readers.options import ReadOptions
 from steadyhand.online.ros import request
-from steadyhand.online.ros.topics import ROLE_KEY, STREAM_KEY, TYPES, Role, guess_role, plain_type
+from steadyhand.online.ros.topics import (
+    LOSS_TOPIC,
+    ROLE_KEY,
+    STREAM_KEY,
+    TYPES,
+    Role,
+    guess_role,
+    plain_type,
+)
 
 
 def named_topics(options: ReadOptions) -> dict[str, tuple[Role, tuple[str, ...]]]:
@@ -44,6 +52,7 @@ class Scan:
         self.streams: dict[str, str] = {}  # by topic, where the flight recorder has named them
         self.collectors: dict[str, Collector] = {}
         self.faults: list[tuple[Path, str, int]] = []  # the file, what is wrong, after what time
+        self.losses = Losses()
         self._named, self._spool = named_topics(options), spool
         for path in source.files:
             self.files.append(file := open_file(path))
@@ -78,6 +87,8 @@ class Scan:
 
     def _collector(self, topic: str, type: str, ros1: bool, said: str | None) -> Collector | None:
         role: Role | None
+        if (topic, type) == (LOSS_TOPIC, self.losses.type):
+            return self.losses
         if topic in self._named:
             role, names = self._named[topic]
             if type not in TYPES[role]:
