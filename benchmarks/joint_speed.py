@@ -6,6 +6,7 @@ python -m benchmarks.joint_speed
 import time
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, signal
 
 from steadyhand.engine import Engine
@@ -13,7 +14,20 @@ from steadyhand.fitting import fit_profile
 from steadyhand.online.demo.robot import SimulatedRobot
 from steadyhand.records import EpisodeMark, JointBlock
 
-EPISODES = 20
+ROWS = 100_000
+
+
+def lag_scores(step, order, hz):
+    """For each quarter second and each delay up to a second, at 100 samples a second at most."""
+    stride = int(np.ceil(hz / 100))
+    step, order = (
+        each[: len(each) // stride * stride].reshape(-1, stride, each.shape[1]).sum(axis=1)
+        for each in (step, order)
+    )
+    lags = int(hz / stride)
+    windows = sliding_window_view(np.pad(order, ((lags - 1, 0), (0, 0))), lags, axis=0)
+    products = np.einsum("tj,tjk->tk", step, windows)[:, ::-1]
+    return np.add.reduceat(products, np.arange(0, len(step), lags // 4))
 
 
 def plain(block):
@@ -23,8 +37,8 @@ def plain(block):
     size = np.abs(step)
     rows = np.arange(len(step))[:, None]
     held = rows - np.maximum.accumulate(np.where(step != 0, rows, -1), axis=0)
-    lags = signal.fftconvolve(step, order[::-1], axes=0).sum(axis=1)
-    delay = max(int(lags.argmax()) - len(step) + 1, 1)
+    lags = lag_scores(step, order, hz)
+    delay = max(int(lags.sum(axis=0).argmax()), 1)
     error = command[:-delay] - q[delay:]
     return (
         np.diff(block.t_ns),
@@ -38,6 +52,7 @@ def plain(block):
         (error - signal.lfilter([0.01], [1, -0.99], error, axis=0), error.mean(axis=0)),
         (command == q).mean(),
         np.abs(block.effort) > 3,
+        (q < -3) | (q > 3),
     )
 
 
@@ -72,15 +87,19 @@ def cost_us(work, blocks, *arguments):
 
 
 def main():
-    print("| Episodes of 14 joints | NumPy, µs a row | With a profile | Learning | One row a call |")
+    print(
+        "| Episodes of 14 joints | NumPy, µs a row | With a profile | Learning | One row a call |"
+    )
     print("|---|---|---|---|---|")
     for hz, seconds in ((30, 15), (50, 60), (1000, 15)):
         robot = SimulatedRobot(rate_hz=hz, cameras=())
-        blocks = [robot.take(episode, seconds=seconds).joints for episode in range(EPISODES)]
+        blocks = [
+            robot.take(episode, seconds=seconds).joints for episode in range(ROWS // (hz * seconds))
+        ]
         profile = fit_profile([[block] for block in blocks])
         base = cost_us(lambda blocks: [plain(block) for block in blocks], blocks)
         fitted, learning = (cost_us(in_blocks, blocks, each) for each in (profile, None))
-        single = [cost_us(row_by_row, blocks[:4], each) for each in (profile, None)]
+        single = [cost_us(row_by_row, blocks[: len(blocks) // 5], each) for each in (profile, None)]
         print(
             f"| {seconds} s at {hz} Hz | {base:.2f} | {fitted:.3f} ({base / fitted:.1f}x) "
             f"| {learning:.3f} ({base / learning:.1f}x) "

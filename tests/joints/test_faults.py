@@ -89,6 +89,14 @@ def test_a_joint_that_never_answers_its_command_is_stuck(profile):
     assert (finding.kind, finding.channels, span(finding)[1]) == ("stuck_joint", ("lift",), 359)
 
 
+@pytest.mark.parametrize("row", range(100, 200, 20))
+def test_a_joint_that_dies_stays_stuck_to_the_end(profile, row):
+    block = changed(arm())
+    block.position[row:, 1] = block.position[row, 1]
+    finding = only(block, profile)
+    assert (finding.kind, finding.channels, span(finding)[1]) == ("stuck_joint", ("lift",), 359)
+
+
 def test_joints_that_stall_together_are_one_finding(profile):
     block = changed(arm())
     block.position[200:230, :3] = block.position[199, :3]
@@ -153,6 +161,14 @@ def test_a_wrap_is_an_event_and_no_jump(turn):
     assert finding.value == pytest.approx(-turn)
 
 
+def test_a_command_that_wraps_with_its_joint_adds_nothing():
+    block = changed(arm())
+    middle = block.position[:, 4].mean()
+    for angles in (block.position, block.command):
+        angles[:, 4] = (angles[:, 4] - middle) % (2 * np.pi) - np.pi
+    assert set(kinds(block)) == {"wrap"}
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 @pytest.mark.parametrize("rows", [(0, 0), (100, 103), (359, 359)])
 def test_a_missing_reading(profile, value, rows):
@@ -193,6 +209,12 @@ def test_a_spike_in_the_command_is_not_blamed_on_a_sensor(profile):
     ]
 
 
+def test_a_step_is_found_in_fast_motion():
+    block = changed(arm(hz=7.5, seconds=48), t_ns=arm().t_ns, rate_hz=30.0)
+    block.position[fastest_row(block, 2, 200, 300) :, 2] += 0.15 * np.ptp(block.position[:, 2])
+    assert kinds(block) == ["jump"]
+
+
 def test_a_joint_pushed_away_from_its_command_is_tracking(profile):
     block = changed(arm())
     block.position[200:230, 0] -= (
@@ -204,7 +226,7 @@ def test_a_joint_pushed_away_from_its_command_is_tracking(profile):
 
 def test_fast_motion_is_judged_by_the_rigs_habits():
     quick = replace(arm(hz=7.5, seconds=8), t_ns=arm().t_ns[:60], rate_hz=30.0, command=None)
-    assert set(kinds(quick, profile=fitted(arm(1), arm(2)))) == {"fast_motion"}
+    assert set(kinds(quick, profile=fitted(*map(arm, range(4))))) == {"fast_motion"}
 
 
 def limited(**limits):
