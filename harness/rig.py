@@ -14,10 +14,10 @@ class Runner(Traits):
 
     kind: Literal["command", "python", "gym", "manual"] = "manual"
     command: str | None = None  # for the shell; {checkpoint} and {task} are filled in
-    callable: str | None = Field(None, pattern=r"^[\w.]+:[\w.]+$")  # "module:function"
+    callable: str | None = Field(default=None, pattern=r"^[\w.]+:[\w.]+$")  # "module:function"
     env: str | None = None  # a Gymnasium id
     env_options: dict[str, JsonValue] = Field(default_factory=dict)  # for `gymnasium.make`
-    grace_s: float = Field(8.0, ge=0, le=120)  # how long it gets to stop by itself
+    grace_s: float = Field(default=8.0, ge=0, le=120)  # how long it gets to stop by itself
 
     @model_validator(mode="after")
     def _agrees(self) -> "Runner":
