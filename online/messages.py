@@ -101,7 +101,13 @@ class Refused(Envelope):
     why: Text
 
 
-Message = Rows | Image | Mark | Event | Bye | Refused
+class Dropped(Envelope):
+    """Stands in for a frame that the producer had no room for."""
+
+    type: Literal["dropped"]
+
+
+Message = Rows | Image | Mark | Event | Bye | Refused | Dropped
 _validate = TypeAdapter[Message](Annotated[Message, Field(discriminator="type")]).validate_python
 
 

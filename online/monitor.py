@@ -46,7 +46,7 @@ def monitor(
         profile: what is known of the rig. The rest is learnt from the streams.
         out: a folder for findings.jsonl and summary.json.
         overwrite: replace an earlier output there.
-        until_end: also stop once a producer has said goodbye and no other is left.
+        until_end: also stop once a producer has said goodbye or died, and no other is left.
         sinks: hear each finding and verdict as it comes.
     """
     check_request(addresses, out, overwrite)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgpack
 import zmq
@@ -15,6 +15,13 @@ BACKLOG_S = 1.0  # rides out connecting, yet gives a monitor that starts late no
 RETRY_S = 0.01
 
 _MORE, _LAST = int(zmq.DONTWAIT | zmq.SNDMORE), int(zmq.DONTWAIT)
+_ENVELOPE = ("v", "producer", "boot", "seq", "stream", "after")
+
+
+class _Held(NamedTuple):
+    since_s: float
+    header: bytes
+    image: bytes
 
 
 class Outbox:
@@ -32,7 +39,8 @@ class Outbox:
         self._patience_s = patience_s
         self._lock = threading.RLock()
         self._pack = msgpack.Packer().pack
-        self._backlog: deque[tuple[float, bytes, bytes]] = deque()
+        self._backlog: deque[_Held] = deque()
+        self._dropped: dict[str, bytes] = {}  # word of each camera's last dropped frame
         self._backlog_bytes = 0
         self._retrying = False
         self._socket = context.socket(zmq.DEALER)
@@ -40,6 +48,13 @@ class Outbox:
         self._socket.sndhwm = depth
         self._socket.immediate = True  # or ZeroMQ keeps the oldest messages for a late monitor
         self._socket.ipv6 = "[" in address
+        self._hang_ups = None
+        if patience_s is not None:
+            from steadyhand.online.hang_ups import (
+                HangUps,
+            )  # imports asyncio, which a robot is spared
+
+            self._hang_ups = HangUps(self._socket)
         self._socket.connect(address)
 
     def skip(self, stream: str, count: int = 1) -> None:
@@ -74,6 +89,8 @@ class Outbox:
     def close(self) -> None:
         with self._lock:
             self._backlog.clear()
+            if self._hang_ups:
+                self._hang_ups.close()
             self._socket.close()
 
     def _poll(self, event: int, timeout_s: float) -> bool:
@@ -82,6 +99,14 @@ class Outbox:
             with self._lock:
                 if self._socket.poll(0 if self._patience_s is None else 50, event):
                     return True
+                if self._hang_ups and self.counts:
+                    self._hang_ups.update(time.monotonic_ns())
+                    if (
+                        self._hang_ups.alone_since_ns is not None
+                    ):  # it took what was in flight along
+                        raise SteadyhandError(
+                            f"The monitor at {self._address} stopped before the end. Run both again"
+                        )
             if time.monotonic() >= deadline:
                 return False
             time.sleep(0.002)  # outside the lock, so that the backlog can leave
@@ -96,18 +121,33 @@ class Outbox:
         return True
 
     def _hold(self, header: bytes, image: bytes) -> None:
-        now = time.monotonic()
-        self._backlog.append((now, header, image))
+        self._backlog.append(_Held(time.monotonic(), header, image))
         self._backlog_bytes += len(header) + len(image)
         while self._backlog_bytes > BACKLOG_BYTES and len(self._backlog) > 1:
-            self._pop()
+            self._note_drop(self._pop())
         if not self._retrying:
             self._retrying = True
             threading.Thread(target=self._retry, name="steadyhand-outbox", daemon=True).start()
 
-    def _pop(self) -> None:
-        _, header, image = self._backlog.popleft()
-        self._backlog_bytes -= len(header) + len(image)
+    def _pop(self) -> _Held:
+        held = self._backlog.popleft()
+        self._backlog_bytes -= len(held.header) + len(held.image)
+        return held
+
+    def _note_drop(self, held: _Held) -> None:
+        """Or a camera whose frames are all crowded out would look as if it had stopped."""
+        if held.image:
+            fields = msgpack.unpackb(held.header)
+            word = {key: fields[key] for key in _ENVELOPE if key in fields} | {"type": "dropped"}
+            self._dropped.pop(fields["stream"], None)  # keeps them in order
+            self._dropped[fields["stream"]] = self._pack(word)
+
+    def _send_drops(self) -> bool:
+        for stream, header in list(self._dropped.items()):
+            if not self._send(header, b""):
+                return False
+            del self._dropped[stream]
+        return True
 
     def _retry(self) -> None:
         """Empty the backlog, holding the lock for one message at a time."""
@@ -115,10 +155,11 @@ class Outbox:
             with self._lock:
                 if not self._backlog:
                     self._retrying = False
+                    self._dropped.clear()
                     return
                 posted, header, image = self._backlog[0]
                 stale = time.monotonic() - posted > BACKLOG_S
-                if stale or self._send(header, image):
+                if stale or (self._send_drops() and self._send(header, image)):
                     self._pop()
                     continue
             time.sleep(RETRY_S)

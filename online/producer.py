@@ -76,7 +76,7 @@ class Producer:
                     stream, number = arrival.message.stream, arrival.message.seq
                     lost = number - self._released.get(stream, number)
                     # A frame given up for lost belongs to an episode that has closed.
-                    if not (-RECOUNT <= lost < 0 and arrival.image is not None):
+                    if not (-RECOUNT <= lost < 0 and arrival.message.type in ("frame", "dropped")):
                         self._released[stream] = number + 1
                         yield arrival, stream, max(lost, 0)
 

@@ -46,7 +46,7 @@ class Source(Protocol):
 
     @property
     def ended(self) -> bool:
-        """Its senders have said that they are done."""
+        """Its senders have said that they are done, or have gone for good."""
 
     def read(self) -> list[Input]:
         """What has arrived, without waiting, in bounded time and memory.

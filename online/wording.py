@@ -30,7 +30,8 @@ def describe_verdict(verdict: Verdict) -> str:
     if verdict.discarded:
         return f"Episode {verdict.episode}: discarded"
     reasons = f", {because(verdict)}" if verdict.reasons else ""
-    return f"Episode {verdict.episode}: {verdict.verdict}{reasons}"
+    cut = " (cut short)" * verdict.cut_short
+    return f"Episode {verdict.episode}{cut}: {verdict.verdict}{reasons}"
 
 
 def describe_run(results: Results, tally: Tally) -> str:

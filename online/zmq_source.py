@@ -13,10 +13,12 @@ from steadyhand.online import wire
 from steadyhand.online.batching import Batcher
 from steadyhand.online.binding import bind
 from steadyhand.online.clocks import Clock, Clocks
+from steadyhand.online.hang_ups import HangUps
 from steadyhand.online.messages import (
     MAX_TIME_NS,
     BadMessage,
     Bye,
+    Dropped,
     Event,
     Image,
     Mark,
@@ -33,7 +35,9 @@ DEPTH = 32  # messages queued for each connection; few, since each may be a raw 
 READ_NS = 20_000_000
 READ_BYTES = 16 << 20
 ABSENT_NS = 5 * SECOND_NS  # a producer this quiet is taken to have died
+RESTART_NS = 10 * SECOND_NS  # how long a producer that was killed has to come back
 PARTING_NS = SECOND_NS // 2
+MAX_LOST = 1 << 30  # a hole this wide in the numbering is a corrupt number
 OVERHEAD_BYTES = 2048  # what a decoded message costs in memory
 
 _DONTWAIT = int(zmq.DONTWAIT)
@@ -65,6 +69,7 @@ class ZmqSource:
         self._socket = self._context.socket(zmq.ROUTER)
         self._socket.rcvhwm = DEPTH
         self._socket.maxmsgsize = 2 * wire.MAX_IMAGE_BYTES  # beyond this, ZeroMQ hangs up
+        self._hang_ups = HangUps(self._socket)
         try:
             self.addresses = [bind(self._socket, address) for address in addresses]
         except BaseException:
@@ -78,14 +83,16 @@ class ZmqSource:
     @property
     def ended(self) -> bool:
         producers = self._producers.values()
-        return any(each.gone for each in producers) and not any(map(self._present, producers))
+        over = any(each.gone or self._alone_for(RESTART_NS) for each in producers)
+        return over and not any(map(self._present, producers))
 
     def read(self) -> list[Input]:
+        self._hang_ups.update(time.monotonic_ns())
         self._receive()
         for key, producer in self._producers.items():
             for arrival, stream, lost in producer.release(self._drained_ns):
                 if lost and stream in self._claims:
-                    self._lose(stream, lost, producer.heard_ns)
+                    self._lose(stream, lost if lost < MAX_LOST else 1, producer.heard_ns)
                 if arrival is not None:
                     try:
                         self._deliver(key, producer, arrival)
@@ -98,9 +105,12 @@ class ZmqSource:
 
     def close(self) -> None:
         """Let producers hang up first, or ZeroMQ may discard the answer to their goodbye."""
+        if self._socket.closed:
+            return
+        self._hang_ups.close()
         deadline_ns = time.monotonic_ns() + PARTING_NS
+        self._socket.router_mandatory = True  # sending to one that has hung up now raises
         while self._parting:
-            self._socket.router_mandatory = True  # sending to one that has hung up now raises
             answer = [self._parting.pop(), wire.ACKNOWLEDGEMENT]
             with suppress(zmq.ZMQError):
                 while time.monotonic_ns() < deadline_ns:
@@ -112,7 +122,12 @@ class ZmqSource:
     def _present(self, producer: Producer) -> bool:
         # A lossless producer may be busy for long, so only its goodbye ends it in a hurry.
         patience_ns = ABSENT_NS * (12 if producer.lossless else 1)
-        return not producer.gone and self._drained_ns - producer.heard_ns < patience_ns
+        quiet = self._drained_ns - producer.heard_ns >= patience_ns
+        return not (producer.gone or quiet or self._alone_for(SECOND_NS))
+
+    def _alone_for(self, span_ns: int) -> bool:
+        since_ns = self._hang_ups.alone_since_ns
+        return since_ns is not None and self._drained_ns - since_ns >= span_ns
 
     def _receive(self) -> None:
         """Take what is queued. ZeroMQ serves connections in turn, so video never starves joints."""
@@ -152,7 +167,7 @@ class ZmqSource:
             self._make_room(message.producer)
             producer = self._producers[key] = Producer(message.producer, message.lossless, now_ns)
         clock = None
-        if not isinstance(message, Bye | Refused):
+        if not isinstance(message, Bye | Refused | Dropped):
             sent_ns = message.t if message.sent is None else message.sent
             if isinstance(sent_ns, bytes):
                 sent_ns = int.from_bytes(sent_ns[-8:], "little", signed=True)
@@ -175,6 +190,10 @@ class ZmqSource:
             self._out += [Retired(s) for s, c in self._claims.items() if c.producer is producer]
             self._socket.send_multipart([arrival.peer, wire.ACKNOWLEDGEMENT])
             self._parting.append(arrival.peer)
+            return
+        if isinstance(message, Dropped):
+            if message.stream in self._claims:
+                self._lose(message.stream, 1, arrival_ns)
             return
         if isinstance(message, Refused):
             if message.stream in self._claims:

@@ -31,7 +31,7 @@ def has_terminal() -> bool:
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @options.profile
 @headless_option
-@click.option("--until-end", is_flag=True, help="Stop when the producers have said goodbye.")
+@click.option("--until-end", is_flag=True, help="Stop when the producers have finished or died.")
 @out_option
 @options.overwrite
 @click.option(

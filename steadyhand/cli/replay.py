@@ -1,5 +1,6 @@
 """`steadyhand replay`."""
 
+import signal
 from typing import TYPE_CHECKING
 
 import click
@@ -68,6 +69,8 @@ def replay(
         click.echo(f"Injecting {faulty.describe(injection)}")
 
     flat_out = speed == 0
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)  # say goodbye, as on Ctrl-C
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, earlier))
     with (
         RosPublisher(flat_out) if to == ROS2 else Publisher(to, name="replay", lossless=flat_out)
     ) as publisher:

@@ -1,6 +1,8 @@
 import json
 import subprocess
 import sys
+import time
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +17,7 @@ from steadyhand.offline.inject import FAULTS, inject
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.replay import Sent, choose_episodes, replay
 from steadyhand.online.demo.robot import Fault
+from steadyhand.online.zmq_source import ZmqSource
 from steadyhand.profile import save_profile
 from steadyhand.records import EpisodeMark, Frame, JointBlock
 from tests.offline.simulated import Simulated, write_simulated
@@ -178,3 +181,18 @@ def test_live_findings_equal_the_audits_on_real_recordings(data, tmp_path, name)
     live, audited = live_and_audited(data.resolve() / name, tmp_path, ["non_finite:at=2"])
     assert live == audited
     assert "non_finite" in {finding["kind"] for finding in live.values()}
+
+
+def test_a_terminated_replay_says_goodbye(dataset):
+    replay_to = [sys.executable, "-m", "steadyhand", "replay", dataset, "--to"]
+    with (
+        closing(ZmqSource(["tcp://127.0.0.1:*"])) as source,
+        subprocess.Popen([*replay_to, source.addresses[0]]) as player,
+    ):
+        while not source.read() and player.poll() is None:
+            time.sleep(0.01)
+        player.terminate()
+        while player.poll() is None:
+            source.read()
+            time.sleep(0.01)
+        assert (player.returncode, source.ended) == (2, True)

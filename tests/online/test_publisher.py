@@ -192,3 +192,28 @@ def test_lossless_gives_up_with_the_next_step(address, monkeypatch):
 def test_a_mistyped_address_fails_at_start_up(typed):
     with pytest.raises(SteadyhandError, match="not an address"):
         Publisher(typed)
+
+
+def test_lossless_fails_at_once_when_its_monitor_stops(address, read):
+    publisher = Publisher(address, lossless=True)
+    with closing(ZmqSource([address])) as source:
+        publisher.joints([1])
+        read(1, source)
+    t_ns = np.arange(1_000_000)
+    with pytest.raises(SteadyhandError, match="stopped before the end"), publisher:
+        publisher.send(JointBlock("arm", ("a",), t_ns, np.zeros((len(t_ns), 1))))
+
+
+def test_a_camera_whose_frames_are_all_crowded_out_is_known_to_be_alive(connect, read, monkeypatch):
+    monkeypatch.setattr("steadyhand.online.outbox.BACKLOG_BYTES", 1 << 20)
+    monkeypatch.setattr("steadyhand.online.outbox.BACKLOG_S", 60)
+    publisher, image = connect(), np.zeros((1024, 1024), np.uint8)
+    publisher.frame("starved", image)
+    read(1)
+    for camera in ["greedy"] * 100 + ["starved"] + ["greedy"] * 20:
+        publisher.frame(camera, image)
+
+    def starved(got):
+        return [each for each in got if each.stream == "starved"]
+
+    assert len(starved(read(starved))) == 1  # as a loss, unless the socket happened to have room

@@ -244,3 +244,19 @@ def test_a_goodbye_is_answered_again_before_the_monitor_hangs_up(foreigner, read
         read(lambda _: source.ended, source)
     sender.socket.rcvtimeo = 5000
     assert [sender.socket.recv(), sender.socket.recv()] == [b"bye", b"bye"]
+
+
+def test_a_producer_that_hangs_up_with_no_goodbye_ends_the_run(source, sender, read, monkeypatch):
+    monkeypatch.setattr("steadyhand.online.zmq_source.RESTART_NS", 0)
+    sender.row(0, lossless=True)
+    read(1)
+    assert (source.lossless, source.ended) == (True, False)
+    sender.socket.close()
+    read(lambda _: source.ended)
+    assert not source.lossless  # so the timers run, and raise `silence`
+
+
+def test_a_corrupt_number_is_not_counted_as_billions_of_lost_messages(sender, read):
+    for t, seq in enumerate([0, 1 << 61, 2]):
+        sender.row(t, seq=seq)
+    assert story(read(lambda got: 2 in story(got))) == [0, "lost 1", 1, 2]
