@@ -45,7 +45,7 @@ class Watchdog:
             self.alarm = Alarm(kind, last_t_ns, t_ns, t_ns, quiet_s, limit_s, state="open")
 
     def close(self, alarms: list[Alarm], lost: bool = False) -> list[Alarm]:
-        """End the open alarm. It is withdrawn if `alarms` show a gap, or the monitor `lost` data."""
+        """End the open alarm: withdrawn if `alarms` show a gap, or the monitor `lost` data."""
         alarm, self.alarm = self.alarm, None
         if alarm is None:
             return alarms

@@ -37,13 +37,18 @@ class Commands(click.Group):
             raise CouldNotRun("this is a bug in Steadyhand: please report the above") from error
 
 
+def _skip_last_sweep() -> None:
+    if "torch" not in sys.modules:  # which would report its objects as leaked
+        gc.freeze()
+
+
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="steadyhand")
 def main() -> None:
     """Flag freezes, lag, limits and blur in robot data, live or recorded."""
     # Numba makes a great many lasting objects, and sweeping them is a fifth of a short run.
     gc.set_threshold(50_000)
-    atexit.register(lambda: "torch" in sys.modules or gc.freeze())  # torch checks for leaks
+    atexit.register(_skip_last_sweep)
 
 
 main.add_command(replay.replay)

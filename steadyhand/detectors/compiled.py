@@ -42,18 +42,15 @@ def row_part(function: Function) -> Function:
 
 def record(*fields: tuple[Any, ...]) -> np.dtype[np.void]:
     """The layout of a kernel's state, with its arrays and inner records on cache lines."""
-    names, formats, offsets, size = [], [], [], 0
+    layout: dict[str, Any] = {"names": [], "formats": [], "offsets": []}
+    size = 0
     for name, *kind in fields:
         field = np.dtype(kind[0] if len(kind) == 1 else tuple(kind))
         size += -size % (_LINE if field.kind == "V" else field.itemsize)
-        names, formats, offsets = [*names, name], [*formats, field], [*offsets, size]
+        for key, value in zip(layout, (name, field, size), strict=True):
+            layout[key].append(value)
         size += field.itemsize
-    layout = {
-        "names": names,
-        "formats": formats,
-        "offsets": offsets,
-        "itemsize": size + -size % _LINE,
-    }
+    layout["itemsize"] = size + -size % _LINE
     return np.dtype(layout, align=True)  # type: ignore[call-overload,no-any-return]
 
 

@@ -53,7 +53,7 @@ CAUSES = {
     Code.SATURATION: ("effort", "The effort of {who} was saturated at {value:.3g}"),
     Code.JITTER: (
         "rate",
-        "{who} is unevenly spaced, with intervals up to {value:.3g} s for a period of {limit:.3g} s",
+        "{who} is unevenly spaced: intervals reach {value:.3g} s, for a period of {limit:.3g} s",
     ),
     Code.REPEATED_ROWS: (
         "rate",
@@ -183,8 +183,8 @@ def read_log(events: NDArray[np.void], names: Sequence[str]) -> list[Alarm]:
             continue
         leader = same
         kind, wording = _MEANINGS[code]
-        span = (None, None) if start_ns == NO_TIME else (start_ns, end_ns)
-        alarms.append(
-            Alarm(kind, *span, raised_ns, value, limit, channels, _PHASES[phase], wording=wording)
-        )
+        if start_ns == NO_TIME:
+            start_ns = end_ns = None
+        alarm = Alarm(kind, start_ns, end_ns, raised_ns, value, limit, channels, _PHASES[phase])
+        alarms.append(alarm._replace(wording=wording) if wording else alarm)
     return alarms

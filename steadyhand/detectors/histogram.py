@@ -13,14 +13,14 @@ _LOWEST_OCTAVE = -31
 _UPPER_EDGES = np.array(
     [0.0] + [2.0 ** (k // 4 + _LOWEST_OCTAVE) * (1 + (k % 4 + 1) / 4) for k in range(BINS - 1)]
 )
-_FIRST_BITS = (127 + _LOWEST_OCTAVE << 2) - 1
+_FIRST_BITS = 4 * (127 + _LOWEST_OCTAVE) - 1
 
 
 @part
 def bin_of(value: float) -> int:
     """A float32's exponent and first two mantissa bits are its bin, with no logarithm taken."""
-    bits = np.float32(math.fabs(value)).view(np.int32) >> 21
-    return min(max(bits - _FIRST_BITS, 0), BINS - 1)  # type: ignore[call-overload,no-any-return]
+    bits = int(np.float32(math.fabs(value)).view(np.int32)) >> 21
+    return min(max(bits - _FIRST_BITS, 0), BINS - 1)
 
 
 def quantile(counts: NDArray[Any], share: float, least: int) -> NDArray[np.float64]:

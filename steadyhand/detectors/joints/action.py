@@ -139,8 +139,9 @@ class Action:
         delays["margin"] = margin * (1 + doubt)
 
     def _sums(self) -> NDArray[np.float64]:
-        follow = self._state["follow"]
-        return self._past_sums + [follow[name][: len(self._names)] for name in SUMS]
+        follow, width = self._state["follow"], len(self._names)
+        sums: NDArray[np.float64] = np.array([follow[name][:width] for name in SUMS], float)
+        return self._past_sums + sums
 
     def _learn_type(self, arm: NDArray[np.bool_], moved_s: float) -> None:
         mapped, sums, width = self.mapped, self._sums(), len(self._names)

@@ -64,7 +64,7 @@ def median_of_five(a: float, b: float, c: float, d: float, e: float) -> float:
 
 
 @part
-def departure(ring: Ring, row: int, centre: int, j: int) -> float:
+def departure(ring: Ring, row: int, centre: int, j: int) -> Any:
     """How far a row's step lies from the median of the five steps around `centre`."""
     return step_at(ring, row, j) - median_of_five(
         step_at(ring, centre - 2, j),
@@ -119,7 +119,7 @@ def _turn(before: float, after: float, pace: float) -> float:
 @part
 def _is_stepwise(ring: Ring, row: int, j: int) -> bool:
     """Whether the joint stands between steps, as one that reports slowly or snaps does."""
-    return step_at(ring, row - 1, j) == 0 or step_at(ring, row + 1, j) == 0
+    return bool(step_at(ring, row - 1, j) == 0 or step_at(ring, row + 1, j) == 0)
 
 
 @part

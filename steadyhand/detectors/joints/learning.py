@@ -22,7 +22,7 @@ _QUARTILE_OF_NOISE = NormalDist().inv_cdf(0.625) * math.sqrt(20)
 
 
 def noise_sigmas(joints: int) -> float:
-    """The threshold on one joint's noise, Bonferroni-corrected so that more joints add no alarms."""
+    """The threshold on a joint's noise, Bonferroni-corrected so that more joints add no alarms."""
     return NormalDist().inv_cdf(1 - FALSE_ALARMS_PER_ROW / (2 * joints))
 
 

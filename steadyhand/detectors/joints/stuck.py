@@ -120,7 +120,7 @@ def _gripper_caught_up(state: State, j: int, leap: float) -> bool:
     )
     snapped = not smooth and (at_edge(state, j, -leap) or not clear or state.leaps.position[j] == 0)
     return bool(
-        0.4 < stuck.due[j] / leap
+        stuck.due[j] / leap > 0.4
         and stuck.held[j] < rows_in(rig, 3.0)
         and not gripped
         and not snapped
