@@ -53,7 +53,9 @@ def run_in_console(
             results = _beside_dashboard(run, broadcast.address, stop, lines)
         else:
             lines.hint = f"To watch from another terminal: steadyhand dashboard {broadcast.address}"
-            lines.hint = "\n".join(filter(None, [lines.hint, *(each.whereabouts() for each in sinks)]))
+            lines.hint = "\n".join(
+                filter(None, [lines.hint, *(each.whereabouts() for each in sinks)])
+            )
             results = run(lines)
     for line in filter(None, (each.whereabouts() for each in sinks)):
         lines.say(line)
