@@ -7,8 +7,10 @@ is called: buses and cameras are opened and closed one by one.
 """
 
 import logging
+import os
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
 from steadyhand.errors import SteadyhandError
@@ -54,6 +56,8 @@ def open_passively(
     )
     if not readable and not cameras:
         raise SteadyhandError(unread)
+    for bus in buses if readable else ():
+        _refuse_if_in_use(bus.port)
     for camera in cameras.values():
         camera.connect()
         stack.callback(camera.disconnect)
@@ -71,6 +75,22 @@ def open_passively(
     log.warning("steadyhand: only the cameras are read. %s.", unread)
     shapes = {name: kind for name, kind in robot.observation_features.items() if name in cameras}
     return Layout.of_robot(shapes, {}), lambda: {n: cameras[n].read_latest() for n in shapes}
+
+
+def _refuse_if_in_use(port: str) -> None:
+    """A second reader would take the motors' replies, and the first would stop with an error.
+
+    Windows lets one program open a port at a time. Linux lists each program's files in /proc.
+    """
+    device = os.path.realpath(port)
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has ended, or is another user's
+            files = (os.path.realpath(link) for link in (process / "fd").iterdir())
+            if int(process.name) != os.getpid() and device in files:
+                raise SteadyhandError(
+                    f"{port} is open in process {process.name}, which a second reader would "
+                    "disturb. End it, or run the LeRobot command under `steadyhand watch` instead"
+                )
 
 
 def _release(robot: object, bus: Any) -> None:

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,9 +13,11 @@ import pytest
 import zmq
 
 from steadyhand.offline.audit import audit
+from steadyhand.offline.calibrate import calibrate
 from steadyhand.offline.readers import open_recording
 from steadyhand.online import Publisher
 from steadyhand.online.monitor import monitor
+from steadyhand.profile import save_profile
 from steadyhand.records import EpisodeMark, Frame, JointBlock
 
 LEFT, RIGHT = "\x1b[D", "\x1b[C"
@@ -33,7 +34,7 @@ def record(root, troubles, episodes, *more):
         f"--dataset.root={root}",
         "--dataset.single_task=Move each block",
         f"--dataset.num_episodes={episodes}",
-        "--dataset.episode_time_s=5",
+        "--dataset.episode_time_s=600",
         "--dataset.reset_time_s=600",
         "--dataset.push_to_hub=false",
         "--play_sounds=false",
@@ -183,7 +184,7 @@ def test_a_dataset_from_stock_lerobot_audits_clean(session):
 def test_a_resumed_dataset_counts_on_and_ctrl_c_loses_only_the_open_take(session, watch, tmp_path):
     root = shutil.copytree(session.root, tmp_path / "resumed")
     profile = tmp_path / "rig.yaml"
-    subprocess.run(["steadyhand", "calibrate", root, "--out", profile], check=True)
+    save_profile(calibrate(root), profile)
     run = watch(
         *record(root, ["none"], 3, "--resume=true", "--dataset.episode_time_s=2"), profile=profile
     )

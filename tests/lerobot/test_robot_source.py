@@ -4,6 +4,7 @@ import gc
 import json
 import os
 import select
+import subprocess
 import threading
 import time
 import tty
@@ -159,6 +160,20 @@ def test_an_uncalibrated_arm_is_refused_and_keeps_its_torque(tmp_path):
             first_records(word, 1)
         gc.collect()
     assert servos.instructions <= {PING, READ, SYNC_READ}
+
+
+def test_a_bus_that_another_program_has_open_is_left_alone(tmp_path):
+    calibrate(tmp_path, "arm")
+    with closing(Servos()) as servos:
+        (link := tmp_path / "by-id").symlink_to(servos.port)
+        word = f"lerobot:--robot.type=so101_follower --robot.port={link} --robot.id=arm"
+        with (
+            open(link, "wb", opener=lambda path, flags: os.open(path, flags | os.O_NOCTTY)) as port,
+            subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=port) as other,
+            pytest.raises(SteadyhandError, match=f"open in process {other.pid}"),
+        ):
+            first_records(f"{word} --robot.calibration_dir={tmp_path}", 1)
+    assert not servos.instructions
 
 
 def test_damiao_motors_are_never_enabled(tmp_path):

@@ -4,6 +4,7 @@ Both play back a seeded take, one row for each observation, and begin the next t
 announces one. The follower is made of two more robots, as the stock two-arm ones are.
 """
 
+import inspect
 import logging
 import time
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from lerobot.teleoperators import Teleoperator, TeleoperatorConfig
 from steadyhand.online.demo.robot import NAMES, Fault, SimulatedRobot
 
 FPS, SECONDS, SIZE = 30, 5.0, (96, 128)
+SLOW_ROWS = 50
 CAMERAS = ("overhead", "left_wrist")
 KEYS = tuple(f"{name}.pos" for name in NAMES)
 FAULTS = {
@@ -48,6 +50,14 @@ class Playback(logging.Handler):
 
 
 playback = Playback()
+
+
+def end_take():
+    """What the right arrow does, but at an exact row, however busy the computer is."""
+    frame = inspect.currentframe()
+    while frame := frame.f_back:
+        if frame.f_code.co_name == "record_loop" and frame.f_locals["dataset"] is not None:
+            frame.f_locals["events"]["exit_early"] = True
 
 
 class Device:
@@ -120,6 +130,8 @@ class Bench(Device, Robot):
             time.sleep(0.1)
         if trouble == "crash" and row == 45:
             raise ConnectionError("the bus is gone")
+        if row == (SLOW_ROWS if trouble == "slow" else round(FPS * SECONDS)) - 1:
+            end_take()
         left, right = (arm.get_observation() for arm in self.arms)
         return left | right | {camera: images[camera][row] for camera in CAMERAS}
 
