@@ -8,7 +8,7 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.harness.analysis.results import NO_CONDITION, Result
 from steadyhand.harness.outcomes import Rollout
 from steadyhand.harness.plan import Test
-from steadyhand.harness.report.wording import counted
+from steadyhand.text import counted
 
 LISTED = 20  # leftovers named for each policy
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from steadyhand.harness.outcomes import Run
 from steadyhand.harness.report import wording
 from steadyhand.harness.summary import EVENTS, MEASURES, PolicyResult, Summary
+from steadyhand.text import counted
 
 LABELS = {
     "seconds": "Time to success, s",
@@ -73,7 +74,7 @@ def _test(run: Run, summary: Summary) -> Section:
     ]
     text = wording.hypothesis(plan)
     if paired:
-        text.append("A win is a pair that only the first policy passed, and a loss the reverse.")
+        text.append("In “A against B”, a win is a pair that only A passed, and a loss the reverse.")
     return Section("test", "The test", text, [["Comparison", "Verdict", *counts, "Gain"], *rows])
 
 
@@ -107,8 +108,7 @@ def _stages(run: Run, summary: Summary) -> Section:
         return Section("stages", "Stages", ["No failure has a stage recorded."])
     text = ["The rollouts that completed each stage."]
     text += [
-        f"{p.name} has {wording.counted(p.unstaged, 'failure')} with no stage, "
-        "counted as completing none."
+        f"{p.name} has {counted(p.unstaged, 'failure')} with no stage, counted as completing none."
         for p in summary.policies
         if p.unstaged
     ]

@@ -5,6 +5,7 @@ from steadyhand.harness.plan import Plan
 from steadyhand.harness.statistics.intervals import Estimate
 from steadyhand.harness.summary import ComparisonResult, Rate, Summary
 from steadyhand.offline.damage import name_some
+from steadyhand.text import counted
 
 DESIGNS = {
     "drift-safe": "the drift-safe sequential design",
@@ -13,10 +14,6 @@ DESIGNS = {
     "mcnemar": "the exact McNemar test, at a fixed size",
 }
 VERDICTS = {"better": "better", "worse": "worse", "no_gain": "none found", "continue": "undecided"}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def unit(plan: Plan) -> str:

@@ -12,7 +12,7 @@ from steadyhand.findings import Check, Finding
 from steadyhand.kinds import SEVERITIES
 from steadyhand.offline.audit_result import Audit
 from steadyhand.offline.damage import name_episodes, name_some
-from steadyhand.text import printable
+from steadyhand.text import counted, printable
 
 COLOURS = {"defect": "red", "quality": "yellow", "event": "blue", "notice": "cyan"}
 MAX_LINES = 8  # for each severity
@@ -26,8 +26,8 @@ def print_summary(result: Audit, out: Path | None) -> None:
     rows = sum(int(outlines.rows.sum()) for outlines in result.outlines.values())
     _say(
         "Audit",
-        f"{recording.path} ({recording.format}): {_count(len(verdicts), 'episode')}, "
-        f"{_count(rows, 'row')}, {_count(frames, 'frame')}, "
+        f"{recording.path} ({recording.format}): {counted(len(verdicts), 'episode')}, "
+        f"{counted(rows, 'row')}, {counted(frames, 'frame')}, "
         f"{sum(v.duration_s for v in verdicts) / 60:.1f} min",
     )
     click.echo()
@@ -57,13 +57,9 @@ def print_summary(result: Audit, out: Path | None) -> None:
     click.echo()
     defects = sum(finding.severity == "defect" for finding in result.findings)
     kept = len(verdicts) - sum(map(len, redo.values()))
-    outcome = f"{_count(defects, 'defect')}. Keep {kept:,} of {_count(len(verdicts), 'episode')}."
+    outcome = f"{counted(defects, 'defect')}. Keep {kept:,} of {counted(len(verdicts), 'episode')}."
     _say("Result", outcome, "red" if defects else "green")
     _say("Report", str(out / "report.html") if out else "none written: give --out DIR")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _describe(findings: Sequence[Finding]) -> list[str]:
