@@ -5,6 +5,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, redirect_stderr, redirect_stdout
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from steadyhand.harness.plan import Policy
 from steadyhand.harness.running.feed import Feed
 from steadyhand.harness.running.process import OUTPUT
 from steadyhand.harness.running.session import Session
+from steadyhand.harness.running.start import PATIENCE_S
 from steadyhand.offline.progress import Progress
 from steadyhand.online.monitor import Monitor
 from steadyhand.online.source import Input
@@ -30,6 +32,11 @@ USUAL_FPS = 30
 class Player(NamedTuple):
     env: Any
     act: Callable[[Any], Any]
+    thread: ThreadPool  # the policy's own, which can be left behind if it hangs
+
+
+class _HungError(Exception):
+    """A policy gave no action, so simulated time would never reach the limit."""
 
 
 class Observations:
@@ -73,18 +80,27 @@ def simulate(session: Session, progress: Progress) -> None:
     with ExitStack() as stack:
         sys.path.insert(0, str(session.home))
         stack.callback(sys.path.remove, str(session.home))
-        with _diverted(session.out / "warm-up.log"):
-            players = {p.name: _load(p, session.home, stack) for p in session.plan.policies}
+        players: dict[str, Player] = {}
         while not session.history.closed:
+            for name in [name for name in session.policies if name not in players]:
+                with _diverted(session.out / "warm-up.log"):
+                    players[name] = _load(session.policies[name], session.home, stack)
             if session.due is None:
                 session.advance()
             else:
                 progress("Pairs", session.drawn.pair, session.plan.test.max_pairs)
-                player, take = players[session.due], session.begin()
+                name, take = session.due, session.begin()
                 feed.takes.append(take)
                 try:
                     with _diverted(rollout_folder(session.out, take.number) / OUTPUT):
-                        success, ending, time_s = _play(session, player, observations, monitor)
+                        success, ending, time_s = _play(
+                            session, players[name], observations, monitor
+                        )
+                except _HungError:
+                    success, ending, time_s = False, "time_limit", session.plan.time_limit_s
+                    text = f"{name} hung in pair {session.drawn.pair}, and was loaded again."
+                    session.log(events.Departed(rollout=take.number, text=text))
+                    del players[name]
                 finally:
                     take.over = True
                     monitor.step()
@@ -102,8 +118,10 @@ def _load(policy: Policy, home: Path, stack: ExitStack) -> Player:
         ) from None
     runner, local = policy.runner, home / Path(policy.checkpoint).expanduser()
     checkpoint = str(local) if policy.checkpoint and local.exists() else policy.checkpoint
+    thread = stack.enter_context(ThreadPool(1))  # unlike an executor's, it is a daemon
     try:
-        act = pkgutil.resolve_name(runner.callable or "")(checkpoint)  # may register the env
+        load = pkgutil.resolve_name(runner.callable or "")
+        act = thread.apply(load, [checkpoint])  # may register the env
         options: dict[str, Any] = runner.env_options
         env = stack.enter_context(closing(gymnasium.make(runner.env or "", **options)))
     except Exception as error:
@@ -114,14 +132,22 @@ def _load(policy: Policy, home: Path, stack: ExitStack) -> Player:
         raise SteadyhandError(
             f"{runner.callable} must return a function from observation to action"
         )
-    return Player(env, act)
+    return Player(env, act, thread)
 
 
 def _play(
     session: Session, player: Player, observations: Observations, monitor: Monitor
 ) -> tuple[bool, events.Ending, float]:
     """Time is the simulator's. An error in the policy, or from its action, is a failure."""
-    env, act = player
+    env, act, thread = player
+
+    def ask(call: Callable[..., Any], *arguments: Any) -> Any:
+        answer = thread.apply_async(call, arguments)
+        answer.wait(session.plan.time_limit_s + PATIENCE_S)
+        if not answer.ready():
+            raise _HungError
+        return answer.get()
+
     step_s = getattr(env.unwrapped, "dt", None) or 1 / (env.metadata.get("render_fps") or USUAL_FPS)
     observation, _ = env.reset(seed=session.drawn.seed, options=session.scene)
     session.log(events.Moved(rollout=len(session.history.rollouts)))
@@ -132,8 +158,10 @@ def _play(
         monitor.step()
         try:
             if not steps and hasattr(act, "reset"):
-                act.reset()
-            observation, _, terminated, truncated, info = env.step(act(observation))
+                ask(act.reset)
+            observation, _, terminated, truncated, info = env.step(ask(act, observation))
+        except _HungError:
+            raise
         except Exception:
             traceback.print_exc()
             return False, "crash", steps * step_s

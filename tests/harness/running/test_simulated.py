@@ -14,7 +14,7 @@ from steadyhand.harness.running.run import run_plan
 from tests.harness.running.plans import plan_of
 
 WORLD = """
-import gymnasium, numpy as np
+import gymnasium, numpy as np, threading
 
 class Reach(gymnasium.Env):
     dt = 0.1
@@ -27,6 +27,9 @@ class Reach(gymnasium.Env):
         return self.x.copy(), {}
 
     def step(self, action):
+        global steps
+        if (steps := steps + 1) == 50:
+            raise KeyboardInterrupt
         self.x += action
         return self.x.copy(), 0.0, False, False, {"is_success": self.x[0] < 0}
 
@@ -35,9 +38,6 @@ steps = 0
 
 def load(checkpoint):
     def act(x):
-        global steps
-        if (steps := steps + 1) == 50:
-            raise KeyboardInterrupt
         if checkpoint == "walrus-weights" and x[0] > 1.5:
             raise RuntimeError("out of memory")
         return np.array([-0.2 if checkpoint == "zebra-weights" else 0.0])
@@ -68,6 +68,23 @@ def test_a_simulated_run_pairs_its_seeds_and_resumes_to_a_verdict(tmp_path):
         assert walrus.ending == ("crash" if start > 1.5 else "time_limit")
         assert zebra.measures.time_s == pytest.approx((start // 0.2 + 1) / 10)
         assert zebra.measures.path_length == pytest.approx(start, abs=0.21)
+
+
+def test_a_policy_that_hangs_fails_that_rollout_and_is_loaded_again(tmp_path, monkeypatch):
+    (tmp_path / "stuck.py").write_text(
+        WORLD.replace("Reach-v0", "Stuck-v0").partition("def load")[0] + "loads = []\n"
+        "def load(checkpoint):\n"
+        "    loads.append(checkpoint)\n"
+        "    hangs = len(loads) == 1\n"
+        "    return lambda x: threading.Event().wait() if hangs else np.array([-3.0])\n"
+    )
+    monkeypatch.setattr("steadyhand.harness.running.simulated.PATIENCE_S", 2)
+    runner = {"kind": "gym", "env": "Stuck-v0", "callable": "stuck:load"}
+    plan = plan_of(runner, time_limit_s=1, test={"max_pairs": 2, "design": "mcnemar"})
+    run = run_plan(plan, tmp_path / "run", tmp_path)
+    assert [(r.pair, r.policy) for r in run.rollouts if not r.success] == [(1, "walrus")]
+    assert "walrus hung in pair 1, and was loaded again." in run.departures
+    assert not run.voids
 
 
 def test_gym_runners_cannot_be_mixed_with_others(tmp_path):
