@@ -40,4 +40,6 @@ def progress(plan: Plan, rollouts: Iterable[Rollout]) -> Progress:
         comparisons.append(Comparison(baseline, candidate, apply(rule, pairs.values()), pairs))
     undecided = [c for c in comparisons if c.decision.verdict == "continue"]
     needed = [n for n in plan.names if any(n in (c.baseline, c.candidate) for c in undecided)]
-    return Progress(comparisons, needed)
+    attended = any(policy.runner.kind != "gym" for policy in plan.policies)
+    # Shorter pairs would tell an operator that a comparison had been decided.
+    return Progress(comparisons, plan.names if needed and attended else needed)

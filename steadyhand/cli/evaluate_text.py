@@ -27,6 +27,9 @@ def show_forecast(plan: Plan, baseline_rate: float, warn: bool) -> None:
         ", for each comparison" if plan.rule.alpha < plan.test.alpha else ""
     )
     _show(sections.Section("", title, wording.hypothesis(plan), [header, *rows]))
+    if len(plan.policies) > 2:
+        most = len(plan.policies) * plan.test.max_pairs
+        say(f"The run lasts until its slowest comparison is decided: at most {most:,} rollouts.")
     for line in filter(None, [advice(plan, baseline_rate), *(plan.warnings() if warn else ())]):
         say(f"Warning: {line}", "yellow")
 

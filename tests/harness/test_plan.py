@@ -6,6 +6,7 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.harness.outcomes import Rollout
 from steadyhand.harness.plan_file import load_plan, parse_plan
 from steadyhand.harness.progress import progress
+from steadyhand.harness.rig import Runner
 
 PLAN = """\
 task: Fold the towel
@@ -73,15 +74,24 @@ def test_a_bad_plan_is_refused_with_the_key_at_fault(text, message):
     assert "plan.yaml" in str(raised.value)
 
 
-def test_a_policy_leaves_the_run_once_its_comparison_is_decided():
+@pytest.mark.parametrize(
+    ("runner", "last"),
+    [
+        (Runner(), ["act", "pi0", "same"]),
+        (Runner(kind="gym", env="E", callable="m:f"), ["act", "same"]),
+    ],
+)
+def test_a_decided_policy_leaves_the_run_only_where_no_operator_would_notice(runner, last):
     plan = parse_plan(PLAN + "  - {name: same}", "")
+    policies = [policy.model_copy(update={"runner": runner}) for policy in plan.policies]
+    plan = plan.model_copy(update={"policies": policies})
     rollouts, needed = [], []
     while not (state := progress(plan, rollouts)).done:
         needed.append(state.needed)
         rollouts += [Rollout(len(needed), name, name == "pi0") for name in state.needed]
 
     assert [c.decision.verdict for c in state.comparisons] == ["better", "no_gain"]
-    assert (needed[0], needed[-1]) == (["act", "pi0", "same"], ["act", "same"])
+    assert (needed[0], needed[-1]) == (["act", "pi0", "same"], last)
     assert not progress(plan, rollouts[:-1]).done  # half a pair counts for nothing
 
 
