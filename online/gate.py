@@ -1,10 +1,11 @@
-"""Holds a policy that has loaded until `eval run` lets it go, so that all seem to start alike."""
+"""A runner's side of `eval run`: it waits, so that all seem to start alike, and reports faults."""
 
 import os
 import time
 from pathlib import Path
 
 GATE = "STEADYHAND_GATE"  # a folder, which is removed if the rollout is called off
+DEAD_CAMERA = "STEADYHAND_DEAD_CAMERA"  # a file, to hold the name of a camera that has failed
 READY, GO = "ready", "go"
 POLL_S = 0.005
 
@@ -23,3 +24,12 @@ def wait_for_start() -> None:
             time.sleep(POLL_S)
     except FileNotFoundError:
         raise SystemExit(0) from None
+
+
+def report_dead_camera(name: str) -> None:
+    """Void the pair, where a camera's error is about to end the runner and look like a crash.
+
+    Outside an evaluation it does nothing.
+    """
+    if DEAD_CAMERA in os.environ:
+        Path(os.environ[DEAD_CAMERA]).write_text(name, encoding="utf-8")

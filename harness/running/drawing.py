@@ -21,7 +21,10 @@ DIFFERS = 24  # grey levels, once a change of overall brightness is taken out
 BOLD = Style(bold=True)
 KEY = BAR + BOLD
 PROMPTS = {
-    "cold": ("quality", "Warm-up, not scored. Clear the workspace, then press g"),
+    "cold": (
+        "quality",
+        "Warm-up, not scored: the robot may move. Clear the bench and press g",
+    ),
     "warming": ("event", "Warming up: keep clear. If the robot moves and this stays, press Enter"),
     "scene": ("ok", "Set the scene, then press g"),
     "starting": ("quality", "Starting: keep clear"),

@@ -2,6 +2,7 @@
 
 Only a dead camera is a rig fault. A policy can cause all else that the monitor finds: it can hit a
 limit, stall a joint, cover or blur a view, or crash and so silence every stream that it sends.
+A runner may also name a dead camera itself: see `online.gate`.
 """
 
 from collections.abc import Collection

@@ -159,11 +159,15 @@ class Rollout(Flight):
     def _watch(self) -> None:
         if not self.trial.moved and (self.take.track.moved or not self._sees_joints):
             self._session.log(events.Moved(rollout=self.trial.number))
+        # Read first, so that no report from before the runner's end is missed.
+        status = self.process.status if self.process else None
+        if self.process and (camera := self.process.dead_camera):
+            self.take.rule.fault = f"{camera} failed, and the runner could not read it"
         if self.take.rule.fault:
             self.end("rig")
             self._session.void_for_rig(self.take)
-        elif self.process and self.process.status is not None:
-            self.end("crash" if self.process.status else "finished")
+        elif status is not None:
+            self.end("crash" if status else "finished")
         elif self.elapsed_s >= self._session.plan.time_limit_s:
             self.end("time_limit")
 

@@ -16,7 +16,7 @@ from steadyhand.harness.rig import Runner
 from steadyhand.harness.running import brief as caller
 from steadyhand.harness.running import keeper
 from steadyhand.harness.running.brief import Brief
-from steadyhand.online.gate import GATE, GO, READY
+from steadyhand.online.gate import DEAD_CAMERA, GATE, GO, READY
 from steadyhand.online.lerobot.environment import tapped_environment
 
 OUTPUT = "runner.log"
@@ -33,12 +33,13 @@ class RunnerProcess:
     ) -> None:
         self.status: int | None = None  # set if it ends by itself
         self._gate = Path(tempfile.mkdtemp(prefix="steadyhand-gate-"))
+        self._dead_camera = output.with_suffix(".dead-camera")  # it has to outlast the gate
         order = {
             "command": _command(runner, brief),
             "folder": str(folder),
             "environment": tapped_environment(brief.address, {"PYTHONPATH": _python_path()})
             | brief.environment()
-            | {GATE: str(self._gate), "PYTHONUNBUFFERED": "1"},
+            | {GATE: str(self._gate), DEAD_CAMERA: str(self._dead_camera), "PYTHONUNBUFFERED": "1"},
             "output": str(output),
             "lock": str(lock),
             "gate": str(self._gate),
@@ -62,6 +63,14 @@ class RunnerProcess:
     def ready(self) -> bool:
         """It is waiting at the gate."""
         return (self._gate / READY).exists()
+
+    @property
+    def dead_camera(self) -> str:
+        """The camera that it says has failed, if any."""
+        try:
+            return self._dead_camera.read_text(encoding="utf-8", errors="replace").strip()
+        except FileNotFoundError:
+            return ""
 
     @property
     def gone(self) -> bool:

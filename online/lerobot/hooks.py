@@ -9,11 +9,13 @@ import os
 import threading
 import time
 from collections.abc import Callable, Generator, Mapping
+from contextlib import suppress
 from functools import cache, wraps
+from traceback import walk_tb
 from types import ModuleType
 from typing import Any
 
-from steadyhand.online.gate import wait_for_start
+from steadyhand.online.gate import report_dead_camera, wait_for_start
 from steadyhand.online.lerobot.environment import ADDRESS
 from steadyhand.online.lerobot.layout import Layout
 from steadyhand.online.lerobot.relay import Relay
@@ -82,6 +84,10 @@ class Hooks:
                 result = original(*arguments, **keywords)
                 advance(observer, result)
                 return result
+            except Exception as error:
+                if outermost:
+                    _blame_camera(arguments[0], error)
+                raise
             finally:
                 if outermost:
                     in_robot.release()
@@ -147,6 +153,15 @@ class Hooks:
         if RESET_PROMPT in arguments:  # the only sign that an episodic rollout gives
             self._post(self._tap.end_take)
         yield
+
+
+def _blame_camera(robot: Any, error: Exception) -> None:
+    """Tell an evaluation if the error came from inside one of the robot's cameras."""
+    with suppress(Exception):  # not every robot has `cameras`
+        raisers = {id(frame.f_locals.get("self")) for frame, _ in walk_tb(error.__traceback__)}
+        for name, camera in robot.cameras.items():
+            if id(camera) in raisers:
+                report_dead_camera(name)
 
 
 def _copy(action: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import time
 PATIENCE_S = 180  # the first start in an environment compiles the detectors
 
 
-def until(condition, patience_s=30):
+def until(condition, patience_s=PATIENCE_S):
     deadline = time.monotonic() + patience_s
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
@@ -67,7 +67,7 @@ class Terminal:
     def wait(self):
         while self.read(0.2) and self.process.poll() is None:
             pass
-        return self.process.wait(30)
+        return self.process.wait(PATIENCE_S)
 
     def __enter__(self):
         return self

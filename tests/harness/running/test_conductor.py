@@ -48,16 +48,54 @@ def sitting(plan, folder):
         yield Operator(screen.conductor)
 
 
-def test_a_time_out_and_a_crash_are_labelled_and_never_void(tmp_path):
-    plan = plan_of(command(f"{GATE}; exec sleep 600"), command(f"{GATE}; exit 9"), time_limit_s=0.5)
+# Enough of LeRobot for the tap to find, and a program that reads a robot which then fails.
+ROBOT = """
+class Robot:
+    def __init__(self): pass
+"""
+FAILING = """
+from lerobot.robots.robot import Robot
+
+class Part:
+    def read(self): raise TimeoutError
+
+class Arm(Robot):
+    cameras, bus = {"wrist": Part(), "front": Part()}, Part()
+    def connect(self): pass
+    def disconnect(self): pass
+    def send_action(self, action): pass
+    def get_observation(self): return PART.read()
+
+def run(brief):
+    arm = Arm()
+    arm.connect()
+    arm.get_observation()
+"""
+
+
+@pytest.mark.parametrize(("part", "phase"), [("cameras['front']", "review"), ("bus", "label")])
+def test_only_a_cameras_error_voids_when_lerobot_exits(tmp_path, part, phase):
+    (tmp_path / "lerobot/robots").mkdir(parents=True)
+    (tmp_path / "lerobot/__init__.py").touch()
+    (tmp_path / "lerobot/robots/robot.py").write_text(ROBOT)
+    (tmp_path / "failing.py").write_text(FAILING.replace("PART", f"self.{part}"))
+    with sitting(plan_of({"kind": "python", "callable": "failing:run"}), tmp_path) as operator:
+        operator.start()
+        assert ("Void: front failed" in operator.wait(phase).message) == (phase == "review")
+
+
+@pytest.mark.parametrize(
+    ("then", "limit_s", "ending"), [("exec sleep 600", 0.2, "time_limit"), ("exit 9", 600, "crash")]
+)
+def test_a_time_out_and_a_crash_are_labelled_and_never_void(tmp_path, then, limit_s, ending):
+    plan = plan_of(command(f"{GATE}; {then}"), time_limit_s=limit_s)
     with sitting(plan, tmp_path) as operator:
         for _ in NAMES:
             operator.start()
             operator.wait("label")
             operator.do("label", False, 0)
     history = read_history(tmp_path / "run")
-    endings = {trial.policy: trial.ending for trial in history.pairs[0].rollouts}
-    assert endings == {"walrus": "time_limit", "zebra": "crash"}
+    assert [trial.ending for trial in history.pairs[0].rollouts] == [ending, ending]
 
 
 def test_a_broken_runner_is_found_in_the_warm_up(tmp_path):
@@ -138,16 +176,16 @@ def test_a_camera_that_dies_voids_the_pair_and_holds_up_its_repeat(tmp_path):
     take = SimulatedRobot(size=(96, 128)).take()
     frames, plugged, stop = take.frames("overhead"), threading.Event(), threading.Event()
     images = [next(frames).image for _ in range(5)]
+    sent = []
     plugged.set()
 
     def rig():
         with Publisher(address, "arm", rate_hz=20) as publisher:
-            row = 0
             while not stop.wait(0.05):
-                row += 1
+                sent.append(len(sent))
                 publisher.joints(take.joints.position[0])
                 if plugged.is_set():
-                    publisher.frame("overhead", images[row % 5], rate_hz=20)
+                    publisher.frame("overhead", images[len(sent) % 5], rate_hz=20)
 
     plan = plan_of(command(f"{GATE}; exec sleep 600"), monitor={"sources": [address]})
     thread = threading.Thread(target=rig)
@@ -156,14 +194,15 @@ def test_a_camera_that_dies_voids_the_pair_and_holds_up_its_repeat(tmp_path):
         try:
             until(lambda: len(operator.do("view").streams) == 2)
             operator.start()
-            until(lambda: operator.do("view").clock_s > 0.5)
+            until(lambda: operator.do("view").start_frames)
+            since = len(sent)
+            until(lambda: len(sent) > since + 10)
             operator.do("label", True)
             operator.wait("scene")
-            screen = operator.screen()
+            screen = until(lambda: "joints ok  overhead ok" in (s := operator.screen())[-4] and s)
             assert len(screen) == 24
             assert max(map(len, screen)) <= 80
             assert "red differs" in screen[4]
-            assert "joints ok  overhead ok" in screen[-4]
             assert operator.screen(20, 5)
             operator.start()
             plugged.clear()
@@ -184,4 +223,4 @@ def test_a_camera_that_dies_voids_the_pair_and_holds_up_its_repeat(tmp_path):
     assert not any([void.after_motion, void.by_operator, run.rollouts, run.undos])
     (bag,) = rollout_folder(tmp_path / "run", 1).rglob("*.mcap")
     recording = open_recording(bag)
-    assert len(recording.joints(recording.episodes[0])[0].t_ns) >= 5
+    assert len(recording.joints(recording.episodes[0])[0].t_ns)

@@ -1,9 +1,10 @@
 """Ending a runner, and hiding how long it takes to start."""
 
 import json
+import os
+import select
 import shlex
 import sys
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -59,11 +60,14 @@ def test_the_whole_group_is_asked_twice_then_killed_before_the_next_runner_start
     until(lambda: second.gone)
 
 
-def test_what_a_finished_command_leaves_behind_is_ended_too(launch):
-    process, said = launch(command("(sleep 1; echo late) & exit 3", grace_s=0.1))
+def test_what_a_finished_command_leaves_behind_is_ended_too(launch, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    pipe = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    process, _ = launch(command("exec 3> pipe; sleep 600 & exit 3", grace_s=0.1))
     until(lambda: process.gone)
-    time.sleep(1.1)
-    assert (process.status, said()) == (3, "")
+    until(lambda: select.select([pipe], [], [], 0)[0])  # at its end, so nobody holds it open
+    os.close(pipe)
+    assert process.status == 3
 
 
 @pytest.mark.parametrize("word", ["{checkpoint}", '"{checkpoint}"', "'{checkpoint}'"])
