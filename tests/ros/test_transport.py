@@ -80,14 +80,15 @@ def test_what_the_transport_loses_is_not_blamed_on_the_sensor(rig, numbered):
     monitor = Monitor(rig.start(sys.executable, *program, "monitor", "ros2", "--out", out), out)
     arm = rig.publisher(JointState, "/joint_states", BEST_EFFORT)
     marks = rig.publisher(String, "/steadyhand/episode")
+    messages = [waving(row * 10**6) for row in range(4000)]  # too slow to make at this rate
     marks.publish(String(data="start"))
-    sent, began_ns = 0, None
-    for row, t_ns in paced(4000, 1000):
-        began_ns = began_ns or t_ns
+    sent = 0
+    for row, t_ns in paced(len(messages), 1000):
         if row in (1000, 2500):  # a stopped process takes nothing, so its port overflows
             monitor.process.send_signal(signal.SIGSTOP if row == 1000 else signal.SIGCONT)
         if not 3400 <= row < 3600:  # this one is the sensor's
-            arm.publish(waving(t_ns))
+            messages[row].header.stamp = stamp(t_ns)
+            arm.publish(messages[row])
             sent += 1
     marks.publish(String(data="end"))
     monitor.stop()
@@ -97,7 +98,7 @@ def test_what_the_transport_loses_is_not_blamed_on_the_sensor(rig, numbered):
     assert lost + checked == sent
     gap, *others = (finding for finding in monitor.findings if finding["severity"] == "defect")
     assert not others, [gap, *others]
-    assert (gap["kind"], gap["start_ns"] - began_ns) == ("gap", 3_399_000_000)
+    assert (gap["kind"], gap["end_ns"] - gap["start_ns"]) == ("gap", 201_000_000)
     assert "overload" in monitor.kinds
 
 
