@@ -107,8 +107,9 @@ def measure_following(state: State, row: int) -> None:
             follow.vv[j] += speed * speed
             follow.dv[j] += step * speed
 
-        counted = sound & (leaps.shifted[j] == 0)  # after a jump, the error is the jump's
+        counted = sound & (leaps.shifted_until[j] <= row)  # after a jump, the error is the jump's
         error, step = where(counted, rig.gain[j] * aim - position, 0), where(counted, step, 0)
+        running &= leaps.shifted_until[j] <= row - rig.stride
         midway = where(running, 0.5 * (error + follow.error[j]), error)
         follow.error_step[j] += (midway + rig.delay * step) * step
         follow.step_sum[j] += step

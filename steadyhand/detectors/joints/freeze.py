@@ -34,12 +34,12 @@ FREEZE = record(
     ("open", "?"),
     ("abrupt", "?"),  # some joint was moving going in
     ("explained", "?"),  # the last hold was a freeze, so no joint is to blame for it
-    ("due_rows", "i8"),
+    ("due_rows", "i8"),  # in which some command was away
     ("due_joints", "i8"),  # the most whose commands were away at once
     ("changes", "i8"),  # in motion, this episode
     ("change_rows", "i8"),
     *lanes("earlier", "latest"),  # the last two changes, per row
-    *lanes("excused"),
+    *lanes("excused"),  # it was stuck before the hold began
     *lanes("entry", "anchor"),  # velocity per row going in, and the command then
 )
 
@@ -67,19 +67,18 @@ def _begin_hold(state: State) -> None:
         # Two successive changes must agree: one alone may be a spike.
         latest, earlier = freeze.latest[j], freeze.earlier[j]
         crowd += total(where((latest != 0) | (earlier != 0), 1, 0))
-        if_stale = where(state.stuck.held[j] < 2, state.stuck.latest[j], 0)  # one reading repeated
-        earlier = where(earlier == 0, if_stale, earlier)
+        # Where the reading between them was repeated, an older change may stand in.
+        repeated = (earlier == 0) & (state.stuck.held[j] < 2) & (abs(latest) > rig.floor[j])
+        earlier = where(repeated, state.stuck.latest[j], earlier)
         pace = where(latest * earlier > 0, min(abs(latest), 3 * abs(earlier)), 0)
-        pace = where(pace > 1.5 * rig.step[j], pace, 0)
         if kept > (0.65 if freeze.restless else 0.8):  # at such rates single steps are mostly noise
             latest = intake.velocity[j] / kept
             pace = max(abs(latest) - (1 - kept) * rig.floor[j], 0)
             pace = min(pace, 3 * abs(state.stuck.latest[j]) + (np.inf if freeze.restless else 0.0))
         freeze.entry[j] = where(latest < 0, -pace, pace)
         # A joint that was already standing against its command has a fault of its own.
-        standing = (
-            intake.position[row % RING][j] == intake.position[(row - LOOK_AHEAD - 1) % RING][j]
-        )
+        ring = intake.position
+        standing = ring[row % RING][j] == ring[(row - LOOK_AHEAD - 1) % RING][j]
         alone = standing & (state.stuck.suspect[j] > 0) & (state.stuck.held[j] > rows_in(rig, 0.05))
         stale = intake.settled[j] <= (rig.delay + 1) * rig.stride
         freeze.anchor[j] = where(alone | stale, np.nan, state.follow.aim[j])
@@ -104,9 +103,8 @@ def _watch_hold(state: State) -> None:
     for j in groups(rig.width):
         # A hold that began before the command was known is measured from when it became so.
         late = (freeze.anchor[j] != freeze.anchor[j]) & (freeze.excused[j] == 0)
-        freeze.anchor[j] = where(
-            late & (state.stuck.held[j] > 0), state.stuck.anchor[j], freeze.anchor[j]
-        )
+        late &= state.stuck.held[j] > 0
+        freeze.anchor[j] = where(late, state.stuck.anchor[j], freeze.anchor[j])
         pulled |= some(abs(rig.gain[j] * (follow.aim[j] - freeze.anchor[j])) > rig.slack[j])
     for k in range(rig.width if pulled else 0):
         away = rig.gain[k] * (follow.aim[k] - freeze.anchor[k])

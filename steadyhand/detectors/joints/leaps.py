@@ -34,10 +34,11 @@ FIRST_ROWS = 3  # in which a follower may still be snapping to its leader
 WIDEST_SPIKE_S = 0.11  # and three rows at most: a real joint can go out and back in longer
 ISOLATION = 2.5  # an outlier is this many times any other departure nearby
 TURNS = (2 * np.pi, 360.0, 200.0, 4096.0)  # radians, degrees, ±100, ticks
+SHIFTED_S = 30.0
 BURST_S = 0.2  # outliers this close are one finding
 
 LEAPS = record(
-    *lanes("shifted"),  # it has jumped or wrapped, so its position means less
+    *lanes("shifted_until"),  # a row: after a jump or a wrap, its position means little
     *lanes("command_quiet_at"),  # the row from which its command is judged again
     *lanes("step", "position"),  # of the judged row; the step is 0 across a fault
 )
@@ -172,7 +173,7 @@ def _judge_joint(state: State, row: int, j: int) -> None:
     turn = _turn(ring[(row - 1) % RING, j], ring[row % RING, j], pace)
     if turn:
         mark(events, Code.WRAP.value, j, (t_ns, t_ns), turn, np.nan, linger)
-        state.leaps.shifted[j] = 1
+        state.leaps.shifted_until[j] = row + rows_in(rig, SHIFTED_S)
         intake.settled[j] = 0
     elif abs(size) < _limit(state, row, j, size, rough):
         return
@@ -185,7 +186,7 @@ def _judge_joint(state: State, row: int, j: int) -> None:
         intake.settled[j] = -width
     elif not _overdue_step(state, ring, row, j, size) and not _excused(state, row, j, size):
         mark(events, Code.JUMP.value, j, (t_ns, t_ns), size, least, linger)
-        state.leaps.shifted[j] = 1
+        state.leaps.shifted_until[j] = row + rows_in(rig, SHIFTED_S)
         intake.settled[j] = 0
 
 
@@ -212,7 +213,9 @@ def _judge_command(state: State, row: int, j: int) -> None:
     limit = max(least, ISOLATION * rough, 0.0 if width else 5 * rig.command_leap[j])
     before, after = intake.command[(row - 1) % RING, j], intake.command[row % RING, j]
     if _turn(before, after, after - before - size):
-        state.leaps.shifted[j] = 1  # the state's own wrap is the finding
+        state.leaps.shifted_until[j] = row + rows_in(
+            rig, SHIFTED_S
+        )  # the state's own wrap is the finding
         return
     if not width and _overdue_step(state, intake.command, row, j, size):
         return
@@ -253,7 +256,7 @@ def learn_leaps(state: State, counts: Counts, row: int) -> None:
     for j in groups(rig.width):
         position = leaps.position[j]
         outside = max(rig.low[j] - position, position - rig.high[j])
-        credible = (leaps.shifted[j] == 0) | (outside < 0.5 * rig.scale[j])
+        credible = (leaps.shifted_until[j] <= row) | (outside < 0.5 * rig.scale[j])
         position = where((intake.settled[j] > 0) & credible, position, np.nan)
         rig.low[j], rig.high[j] = min(rig.low[j], position), max(rig.high[j], position)
         order = intake.command[row % RING][j]

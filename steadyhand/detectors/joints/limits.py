@@ -27,7 +27,7 @@ def judge_position(state: State, t_ns: int) -> None:
         room = min(
             state.leaps.position[j] - rig.lowest[j], rig.highest[j] - state.leaps.position[j]
         )
-        sound = (state.intake.settled[j] > 0) & (state.leaps.shifted[j] == 0)
+        sound = (state.intake.settled[j] > 0) & (state.leaps.shifted_until[j] <= state.events.row)
         band = rig.margin[j] + CONTACT_BAND * (rig.highest[j] - rig.lowest[j])
         limits.contact_rows[j] = where((room < band) & sound, limits.contact_rows[j] + 1, 0)
         found |= some((limits.contact_rows[j] >= dwell) | ((room < -rig.floor[j]) & sound))

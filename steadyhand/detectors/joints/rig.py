@@ -85,7 +85,7 @@ def derive(rig: State) -> None:
         rig.scale[j], rig.per_scale[j], rig.floor[j] = scale, 1 / scale, floor
         # Until some joint has moved, a flicker of one step could be almost any size.
         blind = where(step > 0, 0, where(radian >= 1, 0.06 * radian, np.inf))
-        rig.least_leap[j] = max(max(max(0.07, rig.period_s) * scale, 2 * floor), blind)
+        rig.least_leap[j] = max(max(max(0.07, 0.8 * rig.period_s) * scale, 2 * floor), blind)
         rig.plain_leap[j] = max(rig.least_leap[j], max(0.07, 1.2 * rig.period_s) * radian)
         slack = max(max(0.08 * scale, 0.06 * radian), 30 * step)
         rig.slack[j] = max(slack, min(rig.error[j], 0.2 * scale))
