@@ -138,6 +138,13 @@ def test_a_jump_is_not_also_an_offset_or_a_tracking_error(profile):
     assert (finding.kind, finding.channels, span(finding)) == ("jump", ("flex",), (100, 100))
 
 
+def test_checks_come_back_to_a_joint_that_jumped():
+    block = changed(arm(seconds=60))
+    block.position[100:, 3] -= 0.4
+    block.position[1500:1530, 3] -= 3 * np.hanning(30)
+    assert {"jump", "tracking", "position_limit"} <= set(kinds(block, profile=limited(low=-2, high=2)))
+
+
 def test_a_wild_reading_does_not_become_the_norm():
     block = changed(arm())
     block.position[60:90, 0] = 1e6
