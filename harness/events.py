@@ -76,6 +76,7 @@ class Measures(BaseModel):
     limit_hits: int | None = None
     effort_spikes: int | None = None
     suspected_collisions: int | None = None
+    command_jumps: int | None = None
     findings: dict[str, int] = {}  # by kind
 
 

@@ -51,6 +51,7 @@ def _rollout(history: History, trial: Trial, condition: str) -> Rollout:
         measures.limit_hits,
         measures.effort_spikes,
         measures.suspected_collisions,
+        measures.command_jumps,
         "; ".join(note.text for note in history.notes if note.rollout == trial.number),
     )
 

@@ -21,6 +21,7 @@ class Rollout:
     limit_hits: int | None = None
     effort_spikes: int | None = None
     collisions: int | None = None  # suspected
+    command_jumps: int | None = None
     note: str = ""
 
 

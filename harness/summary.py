@@ -14,7 +14,7 @@ from steadyhand.harness.statistics.intervals import Estimate, gain_interval, rat
 from steadyhand.harness.statistics.rule import Decision, Verdict
 
 MEASURES = ("seconds", "path_length", "retries")
-EVENTS = ("limit_hits", "effort_spikes", "collisions")
+EVENTS = ("limit_hits", "effort_spikes", "collisions", "command_jumps")
 
 
 @dataclass(frozen=True)

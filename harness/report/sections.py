@@ -14,6 +14,7 @@ LABELS = {
     "retries": "Retries",
     "limit_hits": "Limit hits",
     "effort_spikes": "Effort spikes",
+    "command_jumps": "Jumps in its commands",
     "collisions": "Suspected collisions",
 }
 NOT_MEASURED = "not measured"

@@ -73,6 +73,7 @@ def measure(
         retries=retries,
         limit_hits=count(of(*LIMIT_KINDS), *LIMIT_KINDS),
         effort_spikes=count(efforts, "effort"),
+        command_jumps=count(of("command_jump"), "command_jump"),
         suspected_collisions=count(bumps, "tracking"),
         findings=Counter(each.kind for each in findings if each.severity != "notice"),
     )

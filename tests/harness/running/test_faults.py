@@ -28,7 +28,7 @@ class Played:
         return waiting
 
 
-def watched(folder, faults=(), sent=lambda stream, t_s: True, standing=()):
+def watched(folder, faults=(), sent=lambda stream, t_s: True, standing=(), alter=None):
     source = Played()
     feed = Feed([source])
     feed.lossless = True
@@ -37,6 +37,8 @@ def watched(folder, faults=(), sent=lambda stream, t_s: True, standing=()):
     feed.takes.append(take := Take(folder, 1, "Stack", CAMERAS, standing))
     for record in ROBOT.take(0, faults).records():
         record.arrival_ns = SECOND_NS + time_of(record)
+        if alter and isinstance(record, JointBlock):
+            alter(record)
         if isinstance(record, EpisodeMark) or sent(record.stream, time_of(record) / SECOND_NS):
             source.waiting.append(record)
             monitor.step()
@@ -107,6 +109,16 @@ def test_a_limit_hit_is_counted_and_does_not_void(tmp_path):
     take = watched(tmp_path / "hit", [Fault("velocity_limit", 1.2, 1.6, "right_wrist_rotate")])
     assert take.rule.fault is None
     assert (clean.limit_hits, clean.retries, take.measures(7.0).limit_hits) == (0, 0, 1)
+
+
+def test_spikes_at_chunk_boundaries_are_charged_to_the_policy(tmp_path):
+    def spike(block):
+        rows = np.round(block.t_ns / SECOND_NS * 25).astype(int)
+        block.command = block.command + np.float32(0.5) * np.isin(rows, (50, 100, 150))[:, None]
+
+    clean, take = watched(tmp_path / "clean"), watched(tmp_path / "spiky", alter=spike)
+    assert take.rule.fault is None
+    assert (clean.measures(7.0).command_jumps, take.measures(7.0).command_jumps) == (0, 3)
 
 
 def tracked(knots_s, arm, grip, noise=0.0):
