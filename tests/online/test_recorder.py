@@ -30,6 +30,7 @@ from steadyhand.online import Publisher
 from steadyhand.online.demo.robot import Fault, SimulatedRobot, time_of
 from steadyhand.online.monitor import Monitor, monitor
 from steadyhand.online.recorder import Recorder, scribe
+from steadyhand.online.warm_up import warm_up
 from steadyhand.records import SECOND_NS, EpisodeMark, Frame, JointBlock, Loss
 
 ROBOT = SimulatedRobot(cameras=["overhead"], size=(120, 160))
@@ -244,6 +245,7 @@ def test_a_stalled_disk_costs_neither_checks_nor_memory(script, tmp_path, monkey
 
 @pytest.fixture
 def start(address, tmp_path):
+    warm_up()  # a monitor with no disk to write to could not cache the kernels
     started = []
 
     def start(*before, **options):
