@@ -15,12 +15,13 @@ from steadyhand.detectors.motion import MOVING
 Speeds = NDArray[np.float32]
 
 MOST = 0.6  # more than one arm of two
-DRIVE_S = 0.4  # how long a joint's speed is remembered while the picture changes
+DRIVE_S = 0.4  # how long a joint's speed is remembered
 
 JOINT = record(
     ("moved_s", np.float64),
     ("shown_s", np.float64),  # of which the picture changed too
     ("drive", np.float64),  # its speed when the picture last changed
+    ("drive_age_s", np.float64),
     ("travel", np.float64),  # since then
     ("followed", np.bool_),
 )
@@ -45,15 +46,16 @@ def joint_speeds(
     The first is -1 if it is unknown, and the second if what drove the picture has halted.
     """
     fastest, due, drive, kept = -1.0, 0.0, 0.0, 0.0
-    fading = np.exp(-dt_s / DRIVE_S)
     for j in range(len(joints)):
         joint, speed = joints[j], float(speeds[j])
         if not 0.0 <= speed < np.inf:
             continue
         fastest = max(fastest, speed)
         joint.travel = 0.0 if change > MOTION else joint.travel + speed * dt_s
+        joint.drive_age_s += dt_s
         if change > CODING_NOISE:
-            joint.drive = max(speed, joint.drive * fading)
+            joint.drive = max(speed, joint.drive * np.exp(-joint.drive_age_s / DRIVE_S))
+            joint.drive_age_s = 0.0
         if joint.followed:
             due, drive, kept = max(due, speed), drive + joint.drive, kept + min(speed, joint.drive)
     if not ever_changed:  # then nothing is known about which joints it follows
