@@ -26,6 +26,7 @@ HEADINGS = {
     "retries": "retries",
     "limit_hits": "limithits",
     "effort_spikes": "effortspikes",
+    "command_jumps": "commandjumps",
     "collisions": "collisions suspectedcollisions",
     "note": "note notes comment comments",
 }

@@ -9,6 +9,7 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.harness.analysis import cells
 from steadyhand.harness.analysis.sheet import Row, Sheet, key, read_sheet
 from steadyhand.harness.outcomes import Rollout
+from steadyhand.harness.summary import EVENTS
 from steadyhand.text import printable
 
 NO_CONDITION = "default"
@@ -60,7 +61,7 @@ class _Table:
             "stage": lambda cell: cells.stage_number(cell, stages),
             "failed_stage": lambda cell: max(cells.stage_number(cell, stages) - 1, 0),
             **dict.fromkeys(("seconds", "path_length"), cells.number),
-            **dict.fromkeys(("retries", "limit_hits", "effort_spikes", "collisions"), cells.count),
+            **dict.fromkeys(("retries", *EVENTS), cells.count),
         }
         keys = [key(heading) for heading in sheet.headings if heading]
         if repeated := [heading for heading in sheet.headings if keys.count(key(heading)) > 1]:

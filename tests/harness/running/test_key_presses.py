@@ -111,21 +111,36 @@ def test_a_run_that_is_killed_part_way_resumes_blind_and_counts_each_outcome_onc
     assert (out / "report.html").is_file()
 
 
-def test_the_demo_runs_with_no_robot_and_can_be_aborted_and_left(tmp_path):
-    with Terminal("--demo", "--out", tmp_path / "demo") as terminal:
+def test_a_rollout_can_be_aborted_but_not_left(tmp_path):
+    plan = plan_of(command(f"{GATE}; exec sleep 600"), time_limit_s=600)
+    (path := tmp_path / "plan.yaml").write_text(yaml.safe_dump(plan.model_dump(mode="json")))
+    with Terminal(path) as terminal:
         terminal.expect("Warm-up")
         terminal.press("g")
         terminal.expect("Set the scene")
         terminal.press("G")
         terminal.expect("Running")
-        terminal.expect("This pair's first start")
-        terminal.press("q ")  # it cannot be left while the robot moves
+        terminal.press("q ")
         terminal.expect("Did it succeed?")
         terminal.press("f")
         terminal.expect("At which stage")
         terminal.press("3q")
         assert terminal.wait() == 0
-    assert "To resume" in terminal.text
-    assert "deft" not in terminal.text
-    (trial,) = read_history(tmp_path / "demo").rollouts
+    (trial,) = read_history(tmp_path / "plan.run").rollouts
     assert (trial.ending, trial.success, trial.failed_stage) == ("abort", False, "lift")
+
+
+def test_the_demo_runs_with_no_robot_and_can_be_left(tmp_path):
+    with Terminal("--demo", "--out", tmp_path / "demo") as terminal:
+        terminal.expect("Warm-up")
+        terminal.press("g")
+        terminal.expect("Set the scene")
+        terminal.press("g")
+        terminal.expect("This pair's first start")
+        terminal.expect("Demo: ", "Void: ")  # now and then, the demo kills a camera
+        terminal.press("q")
+        assert terminal.wait() == 0
+    assert "To resume" in terminal.text
+    assert not any(name in terminal.text for name in ("deft", "clumsy"))
+    (trial,) = read_history(tmp_path / "demo").rollouts
+    assert "overhead" in trial.cameras
