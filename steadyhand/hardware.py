@@ -118,6 +118,8 @@ def resolve_limits(hardware: Hardware | None, evidence: Evidence) -> Limits:
         mismatch = _other_zero(matched, seen, per_rad)
         if mismatch or old_lerobot:
             reason = f"the zero pose is not that of {hardware.name}, so positions are not checked"
+        elif not (hardware.units or evidence.units) and _within_one(matched, seen):
+            reason = "readings within ±1 may be turns or normalised, so positions are not checked"
 
     rows = [(-math.inf, math.inf, math.inf, math.inf, 0.0)] * count
     for column, kind, low, high, velocity, effort in matched:
@@ -168,6 +170,10 @@ def _units(
     if exceeds(angles, _LARGEST[stated]):
         return Guess(None, f"the readings are too large to be in {stated}", True)
     return Guess(stated)
+
+
+def _within_one(matched: Sequence[_Bounds], seen: list[Seen]) -> bool:
+    return all(max(-seen[joint.column].low, seen[joint.column].high) <= 1 for joint in matched)
 
 
 def _other_zero(matched: Sequence[_Bounds], seen: list[Seen], per_rad: float) -> bool:

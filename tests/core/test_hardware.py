@@ -244,3 +244,10 @@ def test_the_simulated_aloha_is_too_fast_at_the_wrists_only(data):
     limits = resolve("aloha", ALOHA, q.min(0), q.max(0))
     too_fast = np.abs(np.diff(q, axis=0)).max(0) * 50 > limits.velocity
     assert np.array(ALOHA)[too_fast].tolist() == ["left_wrist_angle", "right_wrist_angle"]
+
+
+def test_readings_that_may_be_turns_get_no_position_limits():
+    limits = resolve("so100", SO, -0.3, 0.3, step=0.0002)
+    assert np.isinf(limits.low).all()
+    assert "turns" in limits.reason
+    assert np.isfinite(resolve("so100", SO, -0.3, 0.3, units="rad").low).any()
