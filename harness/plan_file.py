@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ import jinja2
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from steadyhand.bounded_yaml import BoundedLoader
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.plan import Plan
 from steadyhand.text import printable
@@ -18,7 +18,6 @@ from steadyhand.text import printable
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_PLAN_BYTES = 256 << 10
-MAX_DEPTH = 20
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_VALUES = {
     "null": r"~|null|",
@@ -29,7 +28,7 @@ _PLAIN_VALUES = {
 }
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(BoundedLoader):
     """Leaves `off`, `005000`, `1:30` and dates as text, and drops keys with no value."""
 
     yaml_implicit_resolvers = {  # noqa: RUF012 (PyYAML's own attribute)
@@ -56,7 +55,6 @@ def parse_plan(content: bytes | str, name: object) -> Plan:
     if len(content) > MAX_PLAN_BYTES:
         raise SteadyhandError(f"{name} is over {MAX_PLAN_BYTES >> 10} kB: not a plan")
     try:
-        _check_shape(yaml.compose(content, _Loader), name, iter(range(MAX_PLAN_BYTES)))
         return checked(Plan, yaml.load(content, _Loader), name)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         cause = printable(" ".join(str(error).split()))
@@ -92,21 +90,3 @@ def _explain(problem: Any) -> str:
         "missing": "is missing",
     }.get(problem["type"], problem["msg"].removeprefix("Value error, "))
     return f"{where}: {message}" if where else str(message)
-
-
-def _check_shape(node: Any, name: object, allowance: Iterator[int], depth: int = 0) -> None:
-    """Refuse a key given twice, and aliases that unfold a small file without end."""
-    if depth > MAX_DEPTH or next(allowance, None) is None:
-        raise SteadyhandError(f"{name} is nested or repeated too much to be a plan")
-    children = node.value if isinstance(node, yaml.SequenceNode) else []
-    if isinstance(node, yaml.MappingNode):
-        children, seen = [part for entry in node.value for part in entry], set()
-        for key in children[::2]:
-            if isinstance(key, yaml.ScalarNode) and key.value in seen:
-                line = key.start_mark.line + 1
-                raise SteadyhandError(
-                    f"{name}, line {line}: {key.value!r} is given twice: keep one"
-                )
-            seen.add(key.value if isinstance(key, yaml.ScalarNode) else None)
-    for child in children:
-        _check_shape(child, name, allowance, depth + 1)

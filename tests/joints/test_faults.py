@@ -142,7 +142,9 @@ def test_checks_come_back_to_a_joint_that_jumped():
     block = changed(arm(seconds=60))
     block.position[100:, 3] -= 0.4
     block.position[1500:1530, 3] -= 3 * np.hanning(30)
-    assert {"jump", "tracking", "position_limit"} <= set(kinds(block, profile=limited(low=-2, high=2)))
+    assert {"jump", "tracking", "position_limit"} <= set(
+        kinds(block, profile=limited(low=-2, high=2))
+    )
 
 
 def test_a_wild_reading_does_not_become_the_norm():
