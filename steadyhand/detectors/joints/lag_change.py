@@ -11,6 +11,8 @@ from steadyhand.detectors.delay import best_delay
 from steadyhand.detectors.events import ALL, CLOSED, OPEN, WITHDRAWN, Code, log
 
 LIKE = 0.45  # the least correlation at which a delay is believed
+STALL_NS = 800_000_000
+SHOWS_AFTER_NS = 400_000_000  # a change takes this long to pass the smoothing and fill a stretch
 ALLOWANCE = 0.05  # of a stretch's score, which runs from -1 to 1
 PROOF = 1.5  # the score that opens a finding
 DISPROOF = 2.5  # the fall from its peak that closes one
@@ -63,8 +65,10 @@ def weigh_stretch(state: State, t_ns: int, faint: float) -> None:
     sums, usual = lag.stretch_sums, delays.usual + delays.early
     expected = _usual_misfit(delays, sums)
     noise = faint + 0.002 * sums[2, 0]
-    # If the lag changed since the last stretch, it was at the stall between them, or about midway.
+    # If the lag changed since the last stretch, it was at a stall just before, or about midway.
     change_ns = (lag.weighed_ns + t_ns) // 2 if lag.weighed_ns else t_ns
+    stalled = lag.fault_ns > max(lag.weighed_ns - STALL_NS, state.first_ns + STALL_NS)
+    start_ns = lag.fault_ns if stalled else max(change_ns - SHOWS_AFTER_NS, state.first_ns)
     change_ns = lag.fault_ns if lag.fault_ns > lag.weighed_ns > 0 else change_ns
     lag.weighed_ns = t_ns
     if lag.open:
@@ -93,7 +97,7 @@ def weigh_stretch(state: State, t_ns: int, faint: float) -> None:
         if score <= 0:
             lag.against[k] -= min(gain, 0.0)
         elif not lag.score[k]:
-            lag.since_ns[k], lag.since_stretch[k] = change_ns, lag.stretches
+            lag.since_ns[k], lag.since_stretch[k] = start_ns, lag.stretches
         lag.score[k] = max(score, 0.0)
         if score > top:
             best, top = k, score

@@ -95,7 +95,7 @@ def _gripper_caught_up(state: State, j: int, leap: float) -> bool:
 
 @part
 def _stopped_dead(state: State, row: int, j: int, leap: float) -> bool:
-    """Whether it went in at speed, and came out with a leap or at speed again."""
+    """Whether it went in at speed, and came out with a leap, at speed, or after a pull."""
     rig, stuck, ring = state.rig, state.stuck, state.intake.position
     entry, held_s = entry_speed(state, j), stuck.held[j] * rig.period_s
     if abs(leap) > min(0.25 * rig.plain_leap[j], 20 * rig.floor[j]) and entry > MOVING:
@@ -104,9 +104,12 @@ def _stopped_dead(state: State, row: int, j: int, leap: float) -> bool:
     brisk_in = entry > max(2 * MOVING, BRISK_RAD_S * rig.radian * rig.per_scale[j])
     brisk_out = abs(out) > MOVING * rig.period_s * rig.scale[j] + 3 * rig.floor[j]
     braked = abs(heading) <= 0.6 * abs(stuck.earlier[j])
-    gathers_speed = abs(out) <= 0.6 * abs(step_at(ring, row + 1, j))
-    natural = braked or gathers_speed or out * heading <= 0
-    return bool(brisk_in and brisk_out and held_s < BRIEF_S and not natural)
+    carries_on = out * heading > 0 and abs(out) > 0.6 * abs(step_at(ring, row + 1, j))
+    # Short of an end stop, nothing halts a real joint within a row and then holds it to the step.
+    pulled = not at_edge(state, j, heading) and abs(furthest_pull(stuck, j)) > 0.5 * rig.slack[j]
+    return bool(
+        brisk_in and not braked and held_s < BRIEF_S and (pulled or (brisk_out and carries_on))
+    )
 
 
 @part
@@ -125,7 +128,11 @@ def caught_up(state: State, row: int, j: int) -> bool:
     if np.isnan(due):  # it has no command
         crept_in = entry_speed(state, j) > 0.2 * MOVING
         return bool(recent and crept_in and abs(leap) > 0.3 * rig.plain_leap[j])
-    if leap and due / leap > 0.4 and state.leaps.position[j] != 0:
+    if (
+        leap
+        and max(due / leap, furthest_pull(stuck, j) / leap) > 0.4
+        and state.leaps.position[j] != 0
+    ):
         # Friction lets go with a leap too, but a small one.
         return bool(abs(leap) > max(0.4 * rig.slack[j], 0.5 * rig.plain_leap[j]))
     onward = (ring[(row + LOOK_AHEAD) % RING, j] - ring[(row - 1) % RING, j]) * np.sign(due)
