@@ -71,7 +71,7 @@ def closing_leap(state: State, row: int, j: int) -> float:
     """The step that ends a hold, if it is far longer than those after it and no spike; else 0."""
     rig, ring = state.rig, state.intake.position
     out, second, third = step_at(ring, row, j), step_at(ring, row + 1, j), step_at(ring, row + 2, j)
-    is_spike = (second + third + step_at(ring, row + 3, j)) / out < -0.7
+    is_spike = min(second / out, third / out, step_at(ring, row + 3, j) / out) < -0.6
     least = max(2.2 * max(abs(second), abs(third)), 0.005 * rig.scale[j], 5 * rig.floor[j])
     return float(out) if abs(out) > least and not is_spike else 0.0
 
@@ -101,8 +101,10 @@ def _stopped_dead(state: State, row: int, j: int, leap: float) -> bool:
     if abs(leap) > min(0.25 * rig.plain_leap[j], 20 * rig.floor[j]) and entry > MOVING:
         return bool(held_s < RECENT_S)
     out, heading = step_at(ring, row, j), stuck.latest[j]
-    brisk_in = entry > max(2 * MOVING, BRISK_RAD_S * rig.radian * rig.per_scale[j])
-    brisk_out = abs(out) > MOVING * rig.period_s * rig.scale[j] + 3 * rig.floor[j]
+    brisk_in = entry > max(MOVING, BRISK_RAD_S * rig.radian * rig.per_scale[j])
+    brisk_out = (
+        entry > 2 * MOVING and abs(out) > MOVING * rig.period_s * rig.scale[j] + 3 * rig.floor[j]
+    )
     braked = abs(heading) <= 0.6 * abs(stuck.earlier[j])
     carries_on = out * heading > 0 and abs(out) > 0.6 * abs(step_at(ring, row + 1, j))
     # Short of an end stop, nothing halts a real joint within a row and then holds it to the step.
