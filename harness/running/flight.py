@@ -1,6 +1,7 @@
 """A runner's life, from the key press until nothing is left of it."""
 
 import time
+from abc import ABC, abstractmethod
 from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
@@ -20,8 +21,8 @@ LONGEST_WARM_UP_S = 600
 TAIL_LINES = 12
 
 
-class Flight:
-    """What a warm-up and a rollout share. `step` is called until it returns False."""
+class Flight(ABC):
+    """What a warm-up and a rollout share."""
 
     def __init__(self, session: Session, feed: Feed, policy: Policy, output: Path) -> None:
         self.stopped_s: float | None = None
@@ -39,8 +40,9 @@ class Flight:
         elif self.process and time.monotonic() - self.stopped_s > INSIST_S:
             self.process.stop(at_once=True)
 
+    @abstractmethod
     def step(self) -> bool:
-        raise NotImplementedError
+        """Called until it returns False."""
 
     def _stop(self) -> None:
         self.stopped_s = time.monotonic()
