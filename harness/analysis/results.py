@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.analysis import cells
-from steadyhand.harness.analysis.sheet import Row, Sheet, key, read_sheet
 from steadyhand.harness.outcomes import Rollout
 from steadyhand.harness.summary import EVENTS
+from steadyhand.sheets import Row, Sheet, key, read_sheet
 from steadyhand.text import printable
 
 NO_CONDITION = "default"
