@@ -9,10 +9,10 @@ from steadyhand.harness.analysis.pairing import pair_up
 from steadyhand.harness.analysis.results import read_results
 from steadyhand.harness.outcomes import Run
 from steadyhand.harness.plan import STAGES, Plan, Test
-from steadyhand.harness.plan_file import checked
 from steadyhand.harness.progress import progress
 from steadyhand.harness.statistics.order import is_grouped, is_sorted
 from steadyhand.harness.summary import counted_rollouts
+from steadyhand.settings_file import checked
 
 BASELINE_NAMES = ("baseline", "base", "control", "reference")
 

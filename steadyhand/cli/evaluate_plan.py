@@ -40,8 +40,9 @@ def plan(
     """
     from steadyhand.cli.evaluate_text import say, show_forecast
     from steadyhand.harness.plan import Plan
-    from steadyhand.harness.plan_file import checked, draft, load_plan
+    from steadyhand.harness.plan_file import draft, load_plan
     from steadyhand.output import write_text
+    from steadyhand.settings_file import checked
 
     test = evaluate_options.chosen(test)
     if file and file.exists():

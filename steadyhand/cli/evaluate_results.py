@@ -49,8 +49,9 @@ def analyze(
     from steadyhand.cli.evaluate_text import say, show_results
     from steadyhand.harness import analysis
     from steadyhand.harness.plan import STAGES, Test
-    from steadyhand.harness.plan_file import checked, load_plan
+    from steadyhand.harness.plan_file import load_plan
     from steadyhand.harness.report import export_report
+    from steadyhand.settings_file import checked
 
     if plan:
         fixed = load_plan(plan)
