@@ -34,6 +34,7 @@ def audit(
     video: bool = True,
     chunk_rows: int | None = None,
     overwrite: bool = False,
+    ray: str | None = None,
     progress: Progress = no_progress,
 ) -> Audit:
     """Find which frames and episodes of a recording are bad, and why.

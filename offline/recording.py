@@ -39,7 +39,9 @@ class StoredStatistics(NamedTuple):
 class Recording(ABC):
     """An open recording. Damage is noted in `damage` as it is met, and reading goes on.
 
-    Frames are read from several threads at once.
+    Rows and frames are read from several threads at once, and a copy is pickled for each Ray
+    worker. `path` may lie on object storage: open what is under it with its own `open`,
+    `open_parquet` or `open_video`, never by name.
     """
 
     path: Path

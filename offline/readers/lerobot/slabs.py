@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 
 from steadyhand.offline.readers.lerobot.columns import is_list
 from steadyhand.offline.readers.lerobot.meta import UNREADABLE
+from steadyhand.offline.readers.parquet import open_parquet
 from steadyhand.records import Floats
 
 READ_AHEAD_ROWS = 16_384
@@ -39,9 +41,17 @@ class SlabReader:
         self._slabs: list[Slab] = []
         self._last: tuple[str, int] = "", 0
         self._footer: tuple[str, pq.FileMetaData, list[int]] = "", None, []
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SlabReader, (self._root,)
 
     def read(self, file: str, columns: Sequence[str], start: int, stop: int) -> dict[str, Floats]:
         """Rows `start` to `stop` of each column, as views of a slab."""
+        with self._lock:
+            return self._read(file, columns, start, stop)
+
+    def _read(self, file: str, columns: Sequence[str], start: int, stop: int) -> dict[str, Floats]:
         # An episode that was read earlier may be skipped.
         in_order = self._last[0] == file and 0 <= start - self._last[1] <= 2 * (stop - start)
         self._last = file, stop
@@ -64,7 +74,7 @@ class SlabReader:
 
     def _load(self, file: str, columns: Sequence[str], start: int, stop: int) -> Slab:
         known = self._footer[1] if self._footer[0] == file else None
-        with _open(self._root / file, known) as parquet:
+        with open_parquet(self._root / file, known) as parquet:
             if known is None:
                 self._footer = file, parquet.metadata, _group_edges(parquet.metadata)
             edges = self._footer[2]
@@ -115,7 +125,7 @@ def _floats(array: pa.Array) -> Floats:
 
 def read_cells(file: Path, column: str, start: int, stop: int) -> Iterator[Any]:
     """Rows `start` to `stop` of a column of large values, such as images, one at a time."""
-    with _open(file) as parquet:
+    with open_parquet(file) as parquet:
         edges = _group_edges(parquet.metadata)
         groups = _groups(edges, start, stop)
         row = edges[groups.start]
@@ -124,11 +134,6 @@ def read_cells(file: Path, column: str, start: int, stop: int) -> Iterator[Any]:
             row += len(batch)
             if row >= stop:
                 return
-
-
-def _open(path: Path, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
-    """Streamed, so that a large row group is never in memory twice."""
-    return pq.ParquetFile(path, metadata=footer, buffer_size=1 << 20, pre_buffer=False)
 
 
 def _group_edges(footer: pq.FileMetaData) -> list[int]:
