@@ -1,0 +1,200 @@
+"""When a gripper closes, opens and meets an object.
+
+    grippers = find_grippers(blocks)  # once, from some episodes' blocks: one episode will do
+    for gripper in grippers:
+        use = gripper.use(block)
+
+Times are nanoseconds on the block's own clock.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from steadyhand.offline.gripper_channels import Channels, group_channels, guess_sign, travel
+from steadyhand.records import SECOND_NS, Floats, JointBlock, Times
+
+# Sizes are shares of the gripper's travel in the episode.
+BAND = 0.05  # past the midpoint by this much, a crossing counts
+HALF_OPEN = 0.15  # parked this near the midpoint, at either end of an episode, it is not closed
+SQUEEZE = 0.06  # the tracking error that shows an object
+UNUSED = 0.15  # of the travel over all episodes
+DWELL_NS = SECOND_NS // 5  # a shorter visit to either side is chatter
+STALL_NS = 3 * SECOND_NS // 10
+LONGEST_LAG_NS = 12 * SECOND_NS // 10
+
+
+class Moment(NamedTuple):
+    kind: Literal["grasp", "release"]
+    t_ns: int
+    empty: bool  # it seems to have nothing in it, as when it opens from rest to approach
+
+
+class Span(NamedTuple):
+    start_ns: int
+    end_ns: int
+
+
+class Use(NamedTuple):
+    """What one gripper did in one episode, each list in order of time."""
+
+    moments: list[Moment]
+    holds: list[Span]  # from a grasp that is not empty to its release, or to the episode's end
+    contacts: list[Span]  # it stood still though commanded further: each start is an onset
+
+
+@dataclass(frozen=True, slots=True)
+class Gripper:
+    """One gripper, or one hand with its fingers averaged."""
+
+    channels: Channels  # its `name`, `stream`, `side` ("left", "right" or "") and joint `names`
+    closed: Literal["low", "high"]
+    basis: str  # what showed which way is closed
+    travel: float  # over all the episodes that it was found in
+    tracks: bool  # whether a command in the same units is recorded: contacts need one
+
+    def aperture(self, block: JointBlock) -> tuple[Times, Floats, Floats | None]:
+        """The finite rows' times, reading and command, signed so that more is more open."""
+        t_ns, state, command = self.channels.read(block)
+        sign = 1 if self.closed == "low" else -1
+        return t_ns, sign * state, sign * command if command is not None and self.tracks else None
+
+    def use(self, block: JointBlock) -> Use:
+        """The events of one episode. All are empty if it lacks this gripper or never uses it.
+
+        A grasp or a release is a crossing of the midpoint between the 2nd and 98th percentiles.
+        An object too wide to let the gripper reach that midpoint is found by its contact.
+        """
+        t_ns, state, command = self.aperture(block)
+        ends = travel(state)
+        if ends is None or ends[1] - ends[0] < UNUSED * self.travel:
+            return Use([], [], [])
+        low, span = ends[0], ends[1] - ends[0]
+        state = (state - low) / span
+        contacts = [] if command is None else _stalls(t_ns, state, (command - low) / span)
+        return _interpret(_closures(t_ns, state), contacts, int(t_ns[0]), int(t_ns[-1]))
+
+
+def find_grippers(
+    blocks: Sequence[JointBlock],
+    names: Sequence[str] = (),
+    closed: Literal["low", "high"] | None = None,
+) -> list[Gripper]:
+    """The grippers of any of these blocks' streams. More episodes make the direction surer.
+
+    `names` are the gripper joints, where their names do not show it. `closed` overrules the
+    direction, which is otherwise the one in which the gripper stalls, or failing that is guessed.
+    """
+    grippers = []
+    for channels in group_channels(blocks, names):
+        episodes = [rows for rows in map(channels.read, blocks) if len(rows[0])]
+        if not episodes:
+            continue
+        ends = travel(np.concatenate([state for _, state, _ in episodes]))
+        span = ends[1] - ends[0] if ends else 0.0
+        pairs = [(t_ns, state, command) for t_ns, state, command in episodes if command is not None]
+        tracks = bool(span and pairs) and _same_units(pairs, span)
+        sign, basis = _stalling_sign(pairs, span) if tracks else 0, "it stalls that way"
+        if not sign:
+            sign, basis = guess_sign(channels, [state for _, state, _ in episodes])
+        gripper = Gripper(channels, "low" if sign > 0 else "high", basis, span, tracks)
+        grippers.append(replace(gripper, closed=closed, basis="given") if closed else gripper)
+    return grippers
+
+
+def _same_units(episodes: Sequence[tuple[Times, Floats, Floats]], span: float) -> bool:
+    state, command = (np.concatenate([rows[part] for rows in episodes]) for part in (1, 2))
+    low, high = np.percentile(command, (2, 98))
+    near = np.percentile(abs(state - command), 15) < 0.2 * span
+    follows = np.dot(state - state.mean(), command - command.mean()) > 0
+    return bool(near and follows and 0.5 * span < high - low < 6 * span)
+
+
+def _stalling_sign(episodes: Sequence[tuple[Times, Floats, Floats]], span: float) -> int:
+    """An object stops it further short than a leader's overshoot does at the open end."""
+    weights = {1: 0.0, -1: 0.0}
+    for t_ns, state, command in episodes:
+        for sign in weights:
+            for stall in _stalls(t_ns, sign * state / span, sign * command / span):
+                rows = slice(*t_ns.searchsorted(stall))
+                weights[sign] += float(np.sum((state[rows] - command[rows]) ** 4))
+    return next((sign for sign in weights if weights[sign] > 2 * weights[-sign]), 0)
+
+
+def _closures(t_ns: Times, state: Floats) -> list[Span]:
+    """The spans below the midpoint. `state` runs from 0, closed, to 1."""
+    level = state - 0.5
+    band = min(max(BAND, 3 * float(np.median(abs(np.diff(level))))), 0.25)
+    sure = np.flatnonzero(abs(level) > band)
+    is_open = level[sure] > 0
+    crossings = np.flatnonzero((level[1:] > 0) != (level[:-1] > 0))
+    edges: list[int] = []
+    for row in crossings[crossings.searchsorted(sure[1:][is_open[1:] != is_open[:-1]]) - 1]:
+        share = level[row] / (level[row] - level[row + 1])
+        at_ns = int(t_ns[row]) + round(float(share * (t_ns[row + 1] - t_ns[row])))
+        if edges and at_ns - edges[-1] < DWELL_NS:
+            edges.pop()
+        else:
+            edges.append(at_ns)
+    first, last = int(t_ns[0]), int(t_ns[-1])
+    edges = [*(() if is_open[0] else (first,)), *edges, last]
+    spans = [Span(*pair) for pair in zip(edges[::2], edges[1::2], strict=False)]
+
+    def parked(span: Span) -> bool:
+        start, end = t_ns.searchsorted(span)
+        at_an_end = span.start_ns == first or span.end_ns == last
+        return at_an_end and level[start : end + 1].min() > -HALF_OPEN
+
+    return [span for span in spans if not parked(span)]
+
+
+def _stalls(t_ns: Times, state: Floats, command: Floats) -> list[Span]:
+    """Where the tracking error steps up and the gripper, instead of catching up, stands still."""
+    error = state - command
+    ahead = np.minimum(t_ns.searchsorted(t_ns + SECOND_NS // 20), len(t_ns) - 1)
+    still = abs(state[ahead] - state) < 0.02 + 3 * np.median(abs(error[ahead] - error))
+    if not still.any():
+        return []
+    offset = max(float(np.percentile(error[still], 10)), 0.0)  # of the calibration
+    edges = np.flatnonzero(np.diff(error - offset > SQUEEZE, prepend=False, append=False))
+    runs = edges.reshape(-1, 2)
+    stalls = []
+    for start, end in runs[t_ns[runs[:, 1] - 1] - t_ns[runs[:, 0]] >= STALL_NS]:
+        level = np.median(state[(start + end) // 2 : end])
+        stopped = np.flatnonzero(still[start:end] & (abs(state[start:end] - level) < 0.15))
+        if len(stopped):
+            stall = Span(int(t_ns[start + stopped[0]]), int(t_ns[end - 1]))
+            caught_up = state[min(end, len(state) - 1)] < level - SQUEEZE / 2
+            if stall.end_ns - stall.start_ns >= (LONGEST_LAG_NS if caught_up else STALL_NS):
+                stalls.append(stall)
+    return stalls
+
+
+def _interpret(closures: list[Span], contacts: list[Span], first_ns: int, last_ns: int) -> Use:
+    """Tell the closures that hold something from those that rest."""
+    starts = np.array([span.start_ns for span in closures], np.int64)
+    touched, wide = set(), []
+    for contact in contacts:
+        middle_ns = (contact.start_ns + contact.end_ns) // 2
+        index = int(starts.searchsorted(middle_ns, "right")) - 1
+        if index >= 0 and middle_ns <= closures[index].end_ns:
+            touched.add(closures[index])
+        else:
+            wide.append(contact)
+    resting = [span for span in closures[:1] if span.start_ns == first_ns]
+    if resting and len(closures) > 2 and closures[-1].end_ns == last_ns:
+        resting.append(closures[-1])
+    holds = sorted({*touched, *wide} if contacts else set(closures) - set(resting))
+    empty = set(closures) - set(holds)
+    moments = [
+        moment
+        for span in (*closures, *wide)
+        for moment in (
+            Moment("grasp", span.start_ns, span in empty),
+            Moment("release", span.end_ns, span in empty),
+        )
+        if first_ns < moment.t_ns < last_ns
+    ]
+    return Use(sorted(moments, key=lambda moment: moment.t_ns), holds, contacts)

@@ -1,0 +1,178 @@
+"""Which joints make up each gripper, whether it moves at all, and its likely direction."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhand.joint_names import is_gripper, parse_name
+from steadyhand.records import Floats, JointBlock, Times
+
+_FINGER = re.compile(r"finger|knuckle|thumb|pinky", re.IGNORECASE)
+_NOT_APERTURE = re.compile(
+    r"(?<![a-z])(?:[qr]?[xyzw]|pose|quat|roll|pitch|yaw|q?vel|velocity|effort|torque|force)(?![a-z])"
+)
+# Robotiq's joints, DROID's column, and columns that say so.
+_CLOSES_UPWARDS = re.compile(r"knuckle|robotiq|^finger_joint$|gripper_position|clos(ed|ure)")
+
+
+class Channels(NamedTuple):
+    """The joints of one gripper."""
+
+    name: str  # its joint's, or for several "hand", "left_hand" or "right_hand"
+    stream: str
+    side: str
+    names: tuple[str, ...]
+    weights: tuple[float, ...]  # mirrored fingers count in opposite directions
+    measured: bool  # False where only its command is recorded
+
+    def read(self, block: JointBlock) -> tuple[Times, Floats, Floats | None]:
+        """The times, reading and command of the finite rows: none, in another stream."""
+        command = _columns(block.command, block.command_names or block.names, self.names)
+        state = _columns(block.position, block.names, self.names) if self.measured else command
+        if state is None or block.stream != self.stream:
+            return block.t_ns[:0], np.zeros(0), None
+        reading = state @ self.weights
+        good = np.isfinite(reading)
+        t_ns, reading = np.maximum.accumulate(block.t_ns[good]), reading[good]
+        if command is None or not self.measured:
+            return t_ns, reading, None
+        target = command[good] @ self.weights
+        return t_ns, reading, np.where(np.isfinite(target), target, reading)
+
+
+def group_channels(blocks: Sequence[JointBlock], given: Sequence[str] = ()) -> list[Channels]:
+    """The grippers of each stream, from the joints that are `given` or whose names show it."""
+    found = []
+    for stream, block in {block.stream: block for block in blocks if len(block.t_ns)}.items():
+        same = [each for each in blocks if each.stream == stream and each.names == block.names]
+        commands = () if block.command is None else block.command_names or block.names
+        groups = _groups(block.names, given) or _groups(commands, given)
+        if not groups and not given:
+            groups = _unnamed(block.names, np.concatenate([each.position for each in same]))
+        for side, names in groups:
+            rows = _pooled([_columns(each.position, each.names, names) for each in same])
+            measured = bool(rows.any())  # some converters fill an unknown reading with zeros
+            if not measured:
+                rows = _pooled(
+                    [
+                        _columns(each.command, each.command_names or each.names, names)
+                        for each in same
+                    ]
+                )
+            name = names[0] if len(names) == 1 else f"{side}_hand".lstrip("_")
+            weights = _weights(rows) if len(rows) else (1.0,) * len(names)
+            found.append(Channels(name, stream, side, names, weights, measured))
+    return found
+
+
+def travel(reading: Floats) -> tuple[float, float] | None:
+    """The 2nd and 98th percentiles, or None if all between them is noise or drift."""
+    if len(reading) < 3:
+        return None
+    steps = abs(np.diff(reading))
+    moves = steps[steps > 0]
+    if not len(moves):
+        return None
+    noise = max(float(np.median(steps)), float(moves.min()))
+    # One brief grasp in a long episode lies outside the percentiles.
+    for low, high in (np.percentile(reading, (2, 98)), (reading.min(), reading.max())):
+        span = float(high - low)
+        # Open and shut may be all that is recorded, and are then round numbers.
+        switched = span > 0.019 and abs(span - round(span, 3)) < 1e-6 and not np.median(steps)
+        if span > 0.1 * max(abs(low), abs(high)) and (span > 12 * noise or switched):
+            return float(low), float(high)
+    return None
+
+
+def guess_sign(channels: Channels, episodes: Sequence[Floats]) -> tuple[int, str]:
+    """1 if a low reading is closed, or -1, and why, for a gripper that never stalls."""
+    name = channels.names[0].lower()
+    if _CLOSES_UPWARDS.search(name):
+        return -1, "its name"
+    if not name.endswith(".pos"):  # LeRobot's own robots all close towards zero
+        votes = [_lone_visit(reading) for reading in episodes]
+        if 2 * abs(sum(votes)) > sum(vote is not None for vote in map(travel, episodes)):
+            return (1 if sum(votes) > 0 else -1), "it rests open"
+    pooled = np.concatenate(episodes)
+    return (1 if pooled.max() >= -pooled.min() else -1), "zero is taken as closed"
+
+
+def _lone_visit(reading: Floats) -> int:
+    """1 if it rests high and dips an odd number of times, -1 for the reverse, or else 0.
+
+    One that rests closed opens twice for each object: to approach it and to let it go.
+    """
+    if (ends := travel(reading)) is None:
+        return 0
+    level = (reading - ends[0]) / (ends[1] - ends[0]) - 0.5
+    sides = level[abs(level) > 0.15] > 0
+    visits = np.count_nonzero(sides[1:] != sides[:-1]) // 2
+    returns = abs(level[0] - level[-1]) < 0.1 and abs(level[0]) > 0.4
+    return int(np.sign(level[0])) if returns and visits % 2 else 0
+
+
+def _groups(names: Sequence[str], given: Sequence[str]) -> list[tuple[str, tuple[str, ...]]]:
+    def chosen(name: str) -> bool:
+        if given:
+            return name in given
+        return is_gripper(name) and bool(
+            _FINGER.search(name) or not _NOT_APERTURE.search(name.lower())
+        )
+
+    arms = {parse_name(name).side for name in names if not chosen(name)}
+    groups: dict[tuple[str, int], list[str]] = {}
+    passed = 0  # arm joints: they part two grippers that are named for no side
+    for name in names:
+        if not chosen(name):
+            passed += 1
+            continue
+        side, finger = parse_name(name).side, bool(_FINGER.search(name))
+        if finger and side not in arms and "hand" not in name.lower():
+            side = ""  # the left finger of the only gripper
+        groups.setdefault((side, 0 if side or finger else passed), []).append(name)
+    whole = {
+        key: [name for name in group if not _FINGER.search(name) and "grip" in name.lower()]
+        for key, group in groups.items()
+    }
+    driven = {side for (side, _), group in whole.items() if group}
+    return [
+        (key[0], tuple(whole[key] or group))
+        for key, group in groups.items()
+        if whole[key] or key[0] not in driven
+    ]
+
+
+def _unnamed(names: Sequence[str], position: Floats) -> list[tuple[str, tuple[str, ...]]]:
+    """Among numbered joints, the last of each arm, if it is nearly always open or shut."""
+    width = len(names) // 2 if len(names) > 8 and len(names) % 2 == 0 else len(names)
+    if not 6 <= width <= 8 or not all(parse_name(name).generic for name in names):
+        return []
+    groups: list[tuple[str, tuple[str, ...]]] = []
+    for column in range(width - 1, len(names), width):
+        reading = position[np.isfinite(position[:, column]), column]
+        if ends := travel(reading):
+            level = (reading - ends[0]) / (ends[1] - ends[0])
+            if np.mean(abs(level - 0.5) > 0.2) > 0.9 and 0.05 < np.mean(level > 0.5) < 0.95:
+                groups.append(("", (names[column],)))
+    return groups
+
+
+def _columns(values: Floats | None, names: Sequence[str], wanted: Sequence[str]) -> Floats | None:
+    if values is None or values.shape[1] != len(names) or not set(wanted) <= set(names):
+        return None
+    return values[:, [names.index(name) for name in wanted]].astype(np.float64)
+
+
+def _pooled(parts: Sequence[Floats | None]) -> Floats:
+    rows = np.concatenate([part for part in parts if part is not None] or [np.zeros((0, 1))])
+    return np.asarray(rows[np.isfinite(rows).all(axis=1)])
+
+
+def _weights(rows: Floats) -> tuple[float, ...]:
+    """An average in which the fingers that move against most of the others are turned round."""
+    centred = rows - rows.mean(axis=0)
+    signs = np.where(centred.T @ centred[:, centred.std(axis=0).argmax()] < 0, -1.0, 1.0)
+    signs *= np.sign(signs.sum()) or signs[0]
+    return tuple((signs / len(signs)).tolist())
