@@ -1,0 +1,38 @@
+"""Finding a camera by name."""
+
+from collections.abc import Sequence
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.recording import Recording
+from steadyhand.records import Pixels
+from steadyhand.text import printable
+
+
+def match_camera(name: str, cameras: Sequence[str]) -> str | None:
+    """`top` and `observation.images.top` are one camera, live and in a dataset."""
+    if name in cameras:
+        return name
+    return next((camera for camera in cameras if _short(camera) == _short(name)), None)
+
+
+def choose_cameras(recording: Recording, names: Sequence[str]) -> list[str]:
+    """The recording's own names for these cameras, or all its cameras if none is named."""
+    if not recording.cameras:
+        raise SteadyhandError(f"{recording.path} has no pictures: give a recording with a camera")
+    chosen = []
+    for name in names:
+        if (camera := match_camera(name, recording.cameras)) is None:
+            own = ", ".join(recording.cameras)
+            raise SteadyhandError(
+                printable(f"{recording.path} has no camera {name}. Give --camera one of: {own}")
+            )
+        chosen.append(camera)
+    return list(dict.fromkeys(chosen or recording.cameras))
+
+
+def in_colour(pictures: Pixels) -> bool:
+    return bool((pictures[..., ::4, ::4, 0] != pictures[..., ::4, ::4, 2]).any())
+
+
+def _short(name: str) -> str:
+    return name.removeprefix("observation.images.").removeprefix("observation.").lstrip("/")
