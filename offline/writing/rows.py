@@ -1,0 +1,167 @@
+"""An episode as the rows of a LeRobot dataset, and the cuts that are made from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from steadyhand.offline.readers.lerobot.columns import Selection, is_list
+from steadyhand.offline.recording import Episode
+from steadyhand.records import SECOND_NS, Floats, JointBlock, Times
+
+Mask = NDArray[np.bool_]
+Numbers = NDArray[np.int64]
+Column: TypeAlias = "pa.Array | pa.ChunkedArray | NDArray[Any]"  # (rows,) or (rows, width)
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    """Some rows of one source episode, which become one episode of the output.
+
+    `rows` never step back. A repeat is a row put into a gap: see `Rows.take`. `columns` replace
+    or add to the source's, one value for each of `rows`; every cut must add the same ones.
+    """
+
+    episode: int
+    rows: range | Numbers
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    task: str | None = None  # in place of the source's
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """`table` holds every column but the pictures and LeRobot's five counters."""
+
+    episode: Episode
+    table: pa.Table
+    t_ns: Times  # the true time, on the clock of the findings' `start_ns`
+    frame_index: Numbers  # as the source counts: it skips where rows were taken out
+    position: Selection | None = None  # the joints, named as in findings
+    command: Selection | None = None
+    task_index: Numbers | None = None  # into `Source.tasks`; None: the episode's task throughout
+    held: Mapping[str, Mask] = field(default_factory=dict)  # by camera key: no new frame had come
+    reach_ns: int = 0  # resampled rows draw on readings up to this far away
+
+    def __len__(self) -> int:
+        return len(self.t_ns)
+
+    @property
+    def t_s(self) -> NDArray[np.float64]:
+        """The true time on the episode clock, like the findings' `start_s`."""
+        return (self.t_ns - self.episode.origin_ns) / SECOND_NS
+
+    def during(self, start_ns: int, end_ns: int) -> Mask:
+        """The rows that draw on the readings from one time to another, both included."""
+        return (self.t_ns >= start_ns - self.reach_ns) & (self.t_ns <= end_ns + self.reach_ns)
+
+    def matrix(self, key: str) -> NDArray[Any]:
+        """A numeric column as (rows, width), in its own type. It may be read-only."""
+        return as_matrix(self.table[key])
+
+    def not_finite(self) -> dict[str, Mask]:
+        """For each column that has any, the rows with a NaN or an infinity."""
+        floats = [c.name for c in self.table.schema if pa.types.is_floating(leaf_type(c.type))]
+        masks = {key: ~np.isfinite(self.matrix(key)).all(axis=1) for key in floats}
+        return {key: mask for key, mask in masks.items() if mask.any()}
+
+    def joints(self) -> JointBlock | None:
+        """A float32 copy of the positions and commands."""
+        if self.position is None:
+            return None
+        block = JointBlock("state", self.position.names, self.t_ns, self._channels(self.position))
+        if self.command:
+            block.command = self._channels(self.command)
+            block.command_names = None if self.command.names == block.names else self.command.names
+        return block
+
+    def _channels(self, part: Selection) -> Floats:
+        with np.errstate(over="ignore"):
+            return part.take({key: self.matrix(key) for key in part.columns}).astype(np.float32)
+
+    def edited(self, part: Selection, values: Floats) -> dict[str, NDArray[Any]]:
+        """The columns that change if `position` or `command` takes these (rows, channels) values.
+
+        The other cells keep every digit.
+        """
+        matrices = [self.matrix(key) for key in part.columns]
+        joined = np.hstack(matrices, dtype=np.float64)
+        picks = slice(None) if part.picks is None else part.picks
+        joined[:, picks] = np.where(values == self._channels(part), joined[:, picks], values)
+        parts = np.split(joined, np.cumsum([old.shape[1] for old in matrices])[:-1], axis=1)
+        pairs = zip(part.columns, matrices, parts, strict=True)
+        return {key: new for key, old, new in pairs if not np.array_equal(old, new)}
+
+    def with_columns(self, columns: Mapping[str, Column]) -> "Rows":
+        """With some columns replaced, in the type that they had, or added."""
+        return replace(self, table=set_columns(self.table, columns))
+
+    def take(self, rows: Sequence[int] | Numbers) -> "Rows":
+        """Some of the rows, in order.
+
+        A repeated row stands for one that is missing after it. It gets a time between its
+        neighbours', and the frame number that the source skipped there, if any.
+        """
+        picks = np.asarray(rows, np.int64)
+        repeat, repeats = _repeats(picks)
+        after = np.minimum(picks + 1, len(self) - 1)
+        return replace(
+            self,
+            table=self.table.take(picks),
+            t_ns=self.t_ns[picks] + (self.t_ns[after] - self.t_ns[picks]) * repeat // repeats,
+            frame_index=pick_numbers(self.frame_index, picks),
+            task_index=None if self.task_index is None else self.task_index[picks],
+            held={camera: mask[picks] for camera, mask in self.held.items()},
+        )
+
+
+def pick_numbers(numbers: Numbers, rows: Sequence[int] | Numbers) -> Numbers:
+    """`numbers[rows]`, with repeated rows counting on through any that are skipped after them."""
+    picks = np.asarray(rows, np.int64)
+    skipped = np.maximum(np.diff(numbers, append=numbers[-1]) - 1, 0)
+    return np.asarray(numbers[picks] + np.minimum(_repeats(picks)[0], skipped[picks]))
+
+
+def _repeats(picks: Numbers) -> tuple[Numbers, Numbers]:
+    """For each pick, how often it has come before, and how often it comes in all."""
+    first = np.searchsorted(picks, picks)
+    return np.arange(len(picks)) - first, np.searchsorted(picks, picks, "right") - first
+
+
+def set_columns(table: pa.Table, columns: Mapping[str, Column]) -> pa.Table:
+    """The table with some columns replaced, in the type that they had, or added."""
+    merged = dict(zip(table.column_names, table.columns, strict=True))
+    for key, values in columns.items():
+        kind = merged[key].type if key in merged else None
+        if isinstance(values, np.ndarray):
+            whole = kind and values.dtype.kind == "f" and pa.types.is_integer(leaf_type(kind))
+            values = as_column(np.rint(values) if whole else values)
+        merged[key] = values if kind is None else values.cast(kind)
+    return pa.table(merged)
+
+
+def as_column(values: NDArray[Any]) -> pa.Array:
+    """As LeRobot stores it: one number a row is a scalar, and more are a fixed-size list."""
+    flat, width = pa.array(values.ravel()), int(np.prod(values.shape[1:]))
+    return flat if width == 1 else pa.FixedSizeListArray.from_arrays(flat, width)
+
+
+def as_matrix(column: "pa.Array | pa.ChunkedArray") -> NDArray[Any]:
+    """A column of numbers, or of equally long lists of them, as (rows, width)."""
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    while is_list(array.type):
+        array = array.flatten()
+    return np.asarray(array.to_numpy(zero_copy_only=False)).reshape(len(column), -1)
+
+
+def leaf_type(kind: pa.DataType) -> pa.DataType:
+    """The type of a column's single values, however deep its lists are."""
+    kind = getattr(kind, "storage_type", kind)
+    return leaf_type(kind.value_type) if is_list(kind) else kind
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    leaf = leaf_type(kind)
+    return bool(pa.types.is_floating(leaf) or pa.types.is_integer(leaf) or leaf == pa.bool_())
