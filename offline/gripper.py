@@ -7,6 +7,7 @@
 Times are nanoseconds on the block's own clock.
 """
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -22,12 +23,14 @@ HALF_OPEN = 0.15  # parked this near the midpoint, at either end of an episode, 
 SQUEEZE = 0.06  # the tracking error that shows an object
 UNUSED = 0.15  # of the travel over all episodes
 DWELL_NS = SECOND_NS // 5  # a shorter visit to either side is chatter
-STALL_NS = 3 * SECOND_NS // 10
+STALL_NS = 45 * SECOND_NS // 100
 LONGEST_LAG_NS = 12 * SECOND_NS // 10
+
+Kind = Literal["grasp", "release"]
 
 
 class Moment(NamedTuple):
-    kind: Literal["grasp", "release"]
+    kind: Kind
     t_ns: int
     empty: bool  # it seems to have nothing in it, as when it opens from rest to approach
 
@@ -65,7 +68,7 @@ class Gripper:
         """The events of one episode. All are empty if it lacks this gripper or never uses it.
 
         A grasp or a release is a crossing of the midpoint between the 2nd and 98th percentiles.
-        An object too wide to let the gripper reach that midpoint is found by its contact.
+        An object taken or let go without such a crossing is found by its contact.
         """
         t_ns, state, command = self.aperture(block)
         ends = travel(state)
@@ -74,7 +77,15 @@ class Gripper:
         low, span = ends[0], ends[1] - ends[0]
         state = (state - low) / span
         contacts = [] if command is None else _stalls(t_ns, state, (command - low) / span)
-        return _interpret(_closures(t_ns, state), contacts, int(t_ns[0]), int(t_ns[-1]))
+        closures = _closures(t_ns, state)
+        holds = _holds(t_ns, state, closures, contacts)
+        held = _edges(holds)
+        moments = [
+            Moment(kind, at_ns, empty=(at_ns, kind) not in held)
+            for at_ns, kind in sorted(held | _edges(closures))
+            if t_ns[0] < at_ns < t_ns[-1]
+        ]
+        return Use(moments, holds, contacts)
 
 
 def find_grippers(
@@ -172,29 +183,31 @@ def _stalls(t_ns: Times, state: Floats, command: Floats) -> list[Span]:
     return stalls
 
 
-def _interpret(closures: list[Span], contacts: list[Span], first_ns: int, last_ns: int) -> Use:
-    """Tell the closures that hold something from those that rest."""
-    starts = np.array([span.start_ns for span in closures], np.int64)
-    touched, wide = set(), []
-    for contact in contacts:
-        middle_ns = (contact.start_ns + contact.end_ns) // 2
-        index = int(starts.searchsorted(middle_ns, "right")) - 1
-        if index >= 0 and middle_ns <= closures[index].end_ns:
-            touched.add(closures[index])
-        else:
-            wide.append(contact)
-    resting = [span for span in closures[:1] if span.start_ns == first_ns]
-    if resting and len(closures) > 2 and closures[-1].end_ns == last_ns:
-        resting.append(closures[-1])
-    holds = sorted({*touched, *wide} if contacts else set(closures) - set(resting))
-    empty = set(closures) - set(holds)
-    moments = [
-        moment
-        for span in (*closures, *wide)
-        for moment in (
-            Moment("grasp", span.start_ns, span in empty),
-            Moment("release", span.end_ns, span in empty),
-        )
-        if first_ns < moment.t_ns < last_ns
-    ]
-    return Use(sorted(moments, key=lambda moment: moment.t_ns), holds, contacts)
+def _holds(t_ns: Times, state: Floats, closures: list[Span], contacts: list[Span]) -> list[Span]:
+    """The closures in which there was contact, cut to it where a small opening came between."""
+    if not contacts:  # then only resting closed, at either end, shows that it was empty
+        first = int(bool(closures) and closures[0].start_ns == t_ns[0])
+        rests = first and len(closures) > 2 and closures[-1].end_ns == t_ns[-1]
+        return closures[first : len(closures) - bool(rests)]
+
+    def opens(start_ns: int, end_ns: int) -> bool:
+        between = state[slice(*t_ns.searchsorted((start_ns, end_ns)))]
+        return bool(len(between) and (between - np.minimum.accumulate(between)).max() > SQUEEZE)
+
+    starts = [closure.start_ns for closure in closures]
+    holds: list[Span] = []
+    for start_ns, end_ns in contacts:
+        index = bisect(starts, (start_ns + end_ns) // 2) - 1
+        if index >= 0 and (start_ns + end_ns) // 2 <= closures[index].end_ns:
+            closed_ns, opened_ns = closures[index]
+            start_ns = start_ns if opens(closed_ns, start_ns - SECOND_NS // 2) else closed_ns
+            end_ns = end_ns if opens(end_ns, opened_ns - LONGEST_LAG_NS) else opened_ns
+        if holds and (start_ns <= holds[-1].end_ns or not opens(holds[-1].end_ns, start_ns)):
+            start_ns = holds.pop().start_ns  # the squeeze slackened, but it never let go
+        holds.append(Span(start_ns, end_ns))
+    return holds
+
+
+def _edges(spans: list[Span]) -> set[tuple[int, Kind]]:
+    grasps: set[tuple[int, Kind]] = {(span.start_ns, "grasp") for span in spans}
+    return grasps | {(span.end_ns, "release") for span in spans}
