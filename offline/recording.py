@@ -67,6 +67,10 @@ class Recording(ABC):
         for camera in cameras:
             yield from self.frames(episode, camera)
 
+    def frame_times(self, episode: Episode, camera: str) -> Sequence[int]:
+        """The times to choose `pictures` by. A reader that can tell them without decoding does."""
+        return [frame.t_ns for frame in self.frames(episode, camera)]
+
     def pictures(self, episode: Episode, camera: str, t_ns: Sequence[int]) -> list[Frame]:
         """The frames stamped with these times, for people to look at: in colour where possible."""
         wanted = set(t_ns)
