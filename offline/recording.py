@@ -78,6 +78,10 @@ class Recording(ABC):
             islice((f for f in self.frames(episode, camera) if f.t_ns in wanted), len(wanted))
         )
 
+    def frame_times(self, episode: Episode, camera: str) -> Sequence[int]:
+        """The `t_ns` of each of a camera's frames."""
+        return [frame.t_ns for frame in self.frames(episode, camera)]
+
     def losses(self, episode: Episode) -> Mapping[str, Sequence[int]]:
         """By stream, the times after which the monitor that made the recording lost messages."""
         return {}

@@ -58,14 +58,15 @@ class AlohaRecording(Recording):
     def _name(self, number: int) -> str:
         return short_name(self._files[number], self.path)
 
-    def _open(self, number: int) -> Any:
+    def open(self, number: int) -> Any:
+        """An episode's HDF5 file, for a `with` block."""
         # Whole chunks are read, each once, so a chunk cache would only add a copy.
         return h5py.File(self._files[number], "r", locking=False, rdcc_nbytes=0)
 
     def _survey(self, number: int) -> str:
         """Count a file's rows and frames, or say why that cannot be done."""
         try:
-            with self._open(number) as file:
+            with self.open(number) as file:
                 if (qpos := _table(file, "observations/qpos")) is None:
                     return f"{self._name(number)} has no /observations/qpos"
                 for camera, images in file.get("observations/images", {}).items():
@@ -92,7 +93,7 @@ class AlohaRecording(Recording):
     def joints(self, episode: Episode) -> list[JointBlock]:
         number = episode.number
         try:
-            with self._open(number) as file:
+            with self.open(number) as file:
                 position, action, base, effort = (
                     self._rows_of(file, key, number)
                     for key in ("observations/qpos", "action", "base_action", "observations/effort")
@@ -140,7 +141,7 @@ class AlohaRecording(Recording):
         if not (count := self._frames[camera].get(number)):
             return
         try:
-            with self._open(number) as file:
+            with self.open(number) as file:
                 images = file["observations/images"][camera]
                 if (frame_bytes := images.nbytes // count) > _MAX_BYTES:
                     raise ValueError(f"each frame takes {frame_bytes >> 20} MB")

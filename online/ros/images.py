@@ -1,6 +1,7 @@
 """sensor_msgs/Image and CompressedImage as frames, with no copy where the pixels allow it."""
 
 import struct
+from collections.abc import Callable
 from typing import Any, cast
 
 import cv2
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from steadyhand.online.ros.messages import Cursor
 from steadyhand.records import Encoding, Pixels
+
+Shade = Callable[[NDArray[Any]], Pixels]
 
 NEAREST_M, FARTHEST_M = 0.1, 10.0  # depth is shown from white to black on a log scale
 UNNAMED_DEPTH = "it is depth: name it with --camera-topic to check it as grey"
@@ -62,17 +65,22 @@ def objection(format: str, compressed: bool, named: bool) -> str:
     return UNNAMED_DEPTH if is_depth(format) and not named else ""
 
 
-def read_image(data: bytes, ros1: bool, compressed: bool) -> tuple[Pixels, Encoding]:
-    """A message's picture. Raises one of `messages.MALFORMED` if it holds none."""
+def read_image(
+    data: bytes, ros1: bool, compressed: bool, shade: Shade | None = None
+) -> tuple[Pixels, Encoding]:
+    """A message's picture. Raises one of `messages.MALFORMED` if it holds none.
+
+    `shade` makes the picture of a depth map from its metres, in place of the usual grey scale.
+    """
     cursor, format, height, width = _start(data, ros1, compressed)
     if not is_readable(format, compressed):
         raise ValueError(f"its format, {format!r}, is not read")
     try:
         if compressed:
-            return _compressed(cast(Pixels, cursor.array("u1")), format)
+            return _compressed(cast(Pixels, cursor.array("u1")), format, shade or _shade)
         order = ">" if data[cursor.take(1)] else "<"
         step, payload = cursor.integer(), cursor.array("u1")
-        return _raw(payload, format, height, width, step, order)
+        return _raw(payload, format, height, width, step, order, shade or _shade)
     except cv2.error as error:
         raise ValueError(f"it is not a {format} image") from error
 
@@ -85,7 +93,7 @@ def _start(data: bytes, ros1: bool, compressed: bool) -> tuple[Cursor, str, int,
 
 
 def _raw(
-    payload: NDArray[Any], format: str, height: int, width: int, step: int, order: str
+    payload: NDArray[Any], format: str, height: int, width: int, step: int, order: str, shade: Shade
 ) -> tuple[Pixels, Encoding]:
     def pixels(code: str, channels: int = 1) -> NDArray[Any]:
         row_bytes = width * channels * int(code[1])
@@ -104,10 +112,10 @@ def _raw(
     if format == "mono16":
         return (pixels("u2") >> 8).astype(np.uint8), "gray"
     code, metres = _DEPTH_METRES[format]
-    return _shade(pixels(code).astype(np.float32) * metres), "gray"
+    return shade(pixels(code).astype(np.float32) * metres), "gray"
 
 
-def _compressed(payload: Pixels, format: str) -> tuple[Pixels, Encoding]:
+def _compressed(payload: Pixels, format: str, shade: Shade) -> tuple[Pixels, Encoding]:
     if "compresseddepth" not in format:
         return payload, "png" if payload[:4].tobytes() == b"\x89PNG" else "jpeg"
     if (codes := cv2.imdecode(payload[12:], cv2.IMREAD_ANYDEPTH)) is None:
@@ -116,8 +124,8 @@ def _compressed(payload: Pixels, format: str) -> tuple[Pixels, Encoding]:
     if format.startswith("32f"):  # stored as inverse depth
         scale, offset = struct.unpack_from("<4xff", payload.data)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return _shade(np.where(codes > 0, scale / (depth - offset), 0)), "gray"
-    return _shade(depth / 1000), "gray"
+            return shade(np.where(codes > 0, scale / (depth - offset), 0)), "gray"
+    return shade(depth / 1000), "gray"
 
 
 def _shade(depth_m: NDArray[Any]) -> Pixels:

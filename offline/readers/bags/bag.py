@@ -16,7 +16,7 @@ from steadyhand.offline.readers.bags.storage import Place
 from steadyhand.offline.readers.bags.streams import Stream, group_joints
 from steadyhand.offline.readers.bags.targets import Source, assign, source_of
 from steadyhand.online.ros import topics
-from steadyhand.online.ros.images import objection
+from steadyhand.online.ros.images import is_depth, is_readable, objection
 from steadyhand.online.ros.timeline import CAMERA_DELAY_NS, JOINT_DELAY_NS
 from steadyhand.records import JointBlock, Times
 from steadyhand.units import radians_if_plausible
@@ -39,6 +39,7 @@ class Bag:
         self.scan = scan
         self.streams: dict[str, Stream] = {}
         self.cameras: dict[str, Camera] = {}
+        self.depth: dict[str, Camera] = {}  # whether or not they are checked as cameras
         self.alarms: list[tuple[str, Alarm]] = []
         self.unread: dict[str, str] = {}
         self._skew_ns = 0
@@ -90,15 +91,19 @@ class Bag:
     def _add_cameras(self, images: dict[str, Images], named: bool) -> None:
         for topic, own in sorted(images.items()):
             raw = topic.removesuffix("/compressed")
+            index = np.frombuffer(own.index, np.int64).reshape(-1, 6)
+            clock = settle(topic, index[:, 1], index[:, 0], CAMERA_DELAY_NS, self._skew_ns)
+            name = self.scan.streams.get(topic, topic)
+            camera = Camera(own.compressed, own.ros1, clock.t_ns, index[:, 2:])
+            depth = is_depth(own.format) and is_readable(own.format, own.compressed)
+            if depth and topic.removesuffix("/compressedDepth") not in self.depth:
+                self.depth[name] = camera
             if why := objection(own.format, own.compressed, named):
                 self.unread[topic] = why
             elif raw in self.cameras and not named:
                 self.unread[topic] = f"it is a copy of {raw}"
             else:
-                index = np.frombuffer(own.index, np.int64).reshape(-1, 6)
-                clock = settle(topic, index[:, 1], index[:, 0], CAMERA_DELAY_NS, self._skew_ns)
-                name = self.scan.streams.get(topic, topic)
-                self.cameras[name] = Camera(own.compressed, own.ros1, clock.t_ns, index[:, 2:])
+                self.cameras[name] = camera
                 self.alarms += [(name, alarm) for alarm in clock.alarms]
 
     def times(self) -> dict[str, Times]:
@@ -125,9 +130,8 @@ class Bag:
 
     def images(self, wanted: Sequence[tuple[str, int]]) -> Iterator[tuple[str, int, bytes]]:
         """These (camera, row) messages in the order of the files, so each chunk is read once."""
-        places = sorted(
-            (self.cameras[name].places[row].tolist(), name, row) for name, row in wanted
-        )
+        cameras = self.cameras | self.depth
+        places = sorted((cameras[name].places[row].tolist(), name, row) for name, row in wanted)
         for file, group in groupby(places, lambda entry: entry[0][0]):
             own = list(group)
             messages = self.scan.files[file].fetch(Place(*place[1:]) for place, _, _ in own)

@@ -4,6 +4,7 @@ import difflib
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from steadyhand.offline.readers.options import ReadOptions
 from steadyhand.offline.recording import Episode, Footage, Recording
 from steadyhand.online.ros.images import read_image
 from steadyhand.online.ros.messages import MALFORMED
-from steadyhand.records import SECOND_NS, Frame, JointBlock
+from steadyhand.records import SECOND_NS, Floats, Frame, JointBlock
 
 _OPTIONS = ("state_topic", "command_topic", "camera_topic", "mark_topic", "episode_times")
 _PLUMBING = ("rcl_interfaces/", "rosbag2_interfaces/", "rosgraph_msgs/", "tf2_msgs/")
@@ -51,6 +52,7 @@ class BagRecording(Recording):
         bags = [Bag(scan, bool(options.camera_topic), orders) for scan in scans]
         self._refuse_if_empty(bags, options)
         self.cameras = list(dict.fromkeys(camera for bag in bags for camera in bag.cameras))
+        self.depth = list(dict.fromkeys(camera for bag in bags for camera in bag.depth))
 
         cuts = _cut([bag for bag in bags if bag.times()], options.episode_times)
         if not cuts:
@@ -149,6 +151,23 @@ class BagRecording(Recording):
         if camera not in bag.cameras:
             return range(0)
         return range(*np.searchsorted(bag.cameras[camera].t_ns, span[:2]))
+
+    def frame_times(self, episode: Episode, camera: str) -> Sequence[int]:
+        bag, span = self._cuts[episode.number]
+        if (own := (bag.cameras | bag.depth).get(camera)) is None:
+            return []
+        return list(own.t_ns[slice(*np.searchsorted(own.t_ns, span[:2]))].tolist())
+
+    def depth_m(self, episode: Episode, camera: str, t_ns: int) -> Floats:
+        """The (height, width) distances that one of `depth` has at one of its `frame_times`."""
+        bag, _ = self._cuts[episode.number]
+        own = bag.depth[camera]
+        try:
+            [(_, _, data)] = bag.images([(camera, int(np.argmax(own.t_ns == t_ns)))])
+            return cast(Floats, read_image(data, own.ros1, own.compressed, np.asarray)[0])
+        except (*MALFORMED, *UNREADABLE) as error:
+            detail = f"{camera} cannot be read in episode {episode.number}: {error}"
+            raise SteadyhandError(f"{detail}. Leave it out with --camera-topic.") from error
 
     def frames(self, episode: Episode, camera: str) -> Iterator[Frame]:
         return self.all_frames(episode, [camera])

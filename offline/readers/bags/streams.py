@@ -83,7 +83,7 @@ class Stream:
         return out
 
 
-def resample(t_ns: Times, values: Floats, onto_ns: Times) -> Floats:
+def resample(t_ns: Times, values: Floats, onto_ns: Times, bridged_ns: int = 0) -> Floats:
     """Interpolate (rows, columns) linearly, so that nothing seems frozen. Holes stay NaN."""
     reach_ns = BRIDGED_PERIODS * np.median(np.diff(t_ns)) if len(t_ns) > 1 else 0
     after = np.minimum(np.searchsorted(t_ns, onto_ns), len(t_ns) - 1)
@@ -92,7 +92,7 @@ def resample(t_ns: Times, values: Floats, onto_ns: Times) -> Floats:
     share = np.where(span_ns > 0, since_ns / np.maximum(span_ns, 1), 0)[:, None]
     with np.errstate(invalid="ignore"):
         out = (values[before] + share * (values[after] - values[before])).astype(np.float32)
-    out[np.maximum(span_ns, np.abs(since_ns)) > reach_ns] = np.nan
+    out[np.maximum(span_ns, np.abs(since_ns)) > max(reach_ns, bridged_ns)] = np.nan
     return out
 
 

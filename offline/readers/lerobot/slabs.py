@@ -76,9 +76,9 @@ class SlabReader:
         known = self._footer[1] if self._footer[0] == file else None
         with open_parquet(self._root / file, known) as parquet:
             if known is None:
-                self._footer = file, parquet.metadata, _group_edges(parquet.metadata)
+                self._footer = file, parquet.metadata, group_edges(parquet.metadata)
             edges = self._footer[2]
-            groups = _groups(edges, start, stop)
+            groups = row_groups(edges, start, stop)
             start, stop = edges[groups.start], edges[groups.stop]
             matrices: dict[str, Floats] = {}
             row = 0
@@ -126,8 +126,8 @@ def _floats(array: pa.Array) -> Floats:
 def read_cells(file: Path, column: str, start: int, stop: int) -> Iterator[Any]:
     """Rows `start` to `stop` of a column of large values, such as images, one at a time."""
     with open_parquet(file) as parquet:
-        edges = _group_edges(parquet.metadata)
-        groups = _groups(edges, start, stop)
+        edges = group_edges(parquet.metadata)
+        groups = row_groups(edges, start, stop)
         row = edges[groups.start]
         for batch in parquet.iter_batches(16, groups, [column], use_threads=False):
             yield from batch[column][max(start - row, 0) : stop - row].to_pylist()
@@ -136,9 +136,9 @@ def read_cells(file: Path, column: str, start: int, stop: int) -> Iterator[Any]:
                 return
 
 
-def _group_edges(footer: pq.FileMetaData) -> list[int]:
+def group_edges(footer: pq.FileMetaData) -> list[int]:
     return [0, *accumulate(footer.row_group(i).num_rows for i in range(footer.num_row_groups))]
 
 
-def _groups(edges: list[int], start: int, stop: int) -> range:
+def row_groups(edges: list[int], start: int, stop: int) -> range:
     return range(bisect_right(edges, start) - 1, min(bisect_left(edges, stop), len(edges) - 1))
