@@ -2,10 +2,14 @@
 
 A folder OUT is made in `.OUT.partial` beside it, which holds `new` (the folder being filled),
 `work` (what a rerun can use again) and, for an instant, `old` (the output being replaced).
+Renaming `new` is the one step that publishes, so its presence tells the next run how this one ended.
 """
 
+import glob
 import os
+import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,10 +19,24 @@ from steadyhand.errors import SteadyhandError
 
 SUMMARY = "summary.json"  # every output folder holds one, or findings.jsonl until it does
 FINDINGS = "findings.jsonl"
+_STARTED_S = time.time()
 
 
 def check_destination(out: Path, overwrite: bool = False, inputs: Iterable[Path] = ()) -> None:
     """Refuse a path that overlaps an input, or that holds something not ours to replace."""
+    _check_place(out, inputs)
+    target = out.resolve()
+    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+        return
+    if target.is_dir() and not any((target / name).is_file() for name in (SUMMARY, FINDINGS)):
+        raise SteadyhandError(f"{out} holds other files: name a new or an empty folder")
+    if not overwrite:
+        raise SteadyhandError(f"{out} already exists: name another, or give --overwrite")
+
+
+def _check_place(out: Path, inputs: Iterable[Path]) -> None:
+    if re.match(r"\w{2,}:[/\\]", str(out)):
+        raise SteadyhandError(f"{out} is a URL, and nothing is uploaded: name a local path")
     target = out.resolve()
     for path in inputs:
         source = path.resolve()
@@ -27,12 +45,6 @@ def check_destination(out: Path, overwrite: bool = False, inputs: Iterable[Path]
             for own in (target, _partial(target))
         ):
             raise SteadyhandError(f"{out} overlaps the input {path}: write somewhere else")
-    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
-        return
-    if target.is_dir() and not any((target / name).is_file() for name in (SUMMARY, FINDINGS)):
-        raise SteadyhandError(f"{out} holds other files: name a new or an empty folder")
-    if not overwrite:
-        raise SteadyhandError(f"{out} already exists: name another, or give --overwrite")
 
 
 @contextmanager
@@ -42,18 +54,62 @@ def staged_folder(
     """Yield a folder to fill, which becomes `out` only if the block ends without an error."""
     if out.is_file():
         raise SteadyhandError(f"{out} is a file: name a folder")
-    target, partial = out.resolve(), _partial(out.resolve())
-    stage, earlier = partial / "new", partial / "old"
-    check_destination(out, overwrite, inputs)
-    stage.mkdir(parents=True, exist_ok=True)
+    _check_place(out, inputs)
+    target = out.resolve()
+    stage = _partial(target) / "new"
+    with _locked(stage.parent, out):
+        try:
+            _tidy(stage, target)
+            check_destination(out, overwrite)
+            stage.mkdir(exist_ok=True)
+            yield stage
+            check_destination(out, overwrite)  # something may have been put there in the meantime
+            if target.exists():
+                target.rename(stage.with_name("old"))
+            stage.rename(target)
+        finally:
+            _tidy(stage, target)
+
+
+@contextmanager
+def _locked(partial: Path, out: Path) -> Iterator[None]:
+    """The system frees the lock of a killed run, so whatever is found under it is abandoned."""
+    from filelock import FileLock, Timeout  # slow to import
+
+    if partial.is_symlink():
+        raise SteadyhandError(f"{partial} is a link, where {out} has to be made: remove it")
+    partial.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(partial / "lock")
     try:
-        yield stage
-        check_destination(out, overwrite)  # another run may have finished in the meantime
-        if target.exists():
-            target.rename(earlier)
-        stage.rename(target)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise SteadyhandError(f"Another run is writing {out}: wait, or name another") from None
+    try:
+        yield
     finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        lock.release()
+        if all(entry.name == "lock" for entry in partial.iterdir()):
+            shutil.rmtree(partial, ignore_errors=True)
+
+
+def _tidy(stage: Path, target: Path) -> None:
+    """Clear up after a run, however it ended. This too may be killed at any step."""
+    earlier, work = stage.with_name("old"), work_folder(stage)
+    if not stage.exists():
+        shutil.rmtree(work, ignore_errors=True)
+    elif earlier.exists() and (not target.exists() or not any(target.iterdir())):
+        with suppress(FileNotFoundError):
+            target.rmdir()
+        earlier.rename(target)
+    shutil.rmtree(earlier, ignore_errors=True)
+    if not any(work.glob("*")):
+        shutil.rmtree(work, ignore_errors=True)
+        shutil.rmtree(stage, ignore_errors=True)
+    for entry in stage.glob("*"):
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()
 
 
 def work_folder(stage: Path) -> Path:
@@ -64,13 +120,15 @@ def work_folder(stage: Path) -> Path:
 def adopt(file: Path, place: Path) -> None:
     """Give a file of the work folder its place in the output, without copying it if possible."""
     place.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(OSError):  # FAT and some network file systems have no hard links
-        return os.link(file, place)
-    shutil.copyfile(file, place)
+    place.unlink(missing_ok=True)
+    try:
+        os.link(file, place)
+    except OSError:  # FAT and some network file systems have no hard links
+        shutil.copyfile(file, place)
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write or replace a file in one step."""
+    """Write or replace a file in one step, and clear the drafts of it that killed runs left."""
     path.parent.mkdir(parents=True, exist_ok=True)
     stage = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
@@ -78,6 +136,10 @@ def write_text(path: Path, text: str) -> None:
         stage.replace(path)
     finally:
         stage.unlink(missing_ok=True)
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.????????.partial"):
+        with suppress(OSError):
+            if draft.stat().st_mtime < _STARTED_S:
+                draft.unlink()
 
 
 def _partial(path: Path) -> Path:
