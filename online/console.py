@@ -61,6 +61,7 @@ def run_in_console(
         lines.say(line)
     if out is not None:
         lines.say(f"Wrote {out}")
+    lines.flush()
     return results
 
 

@@ -1,7 +1,9 @@
 """What responds to the monitor: the base of every sink, plain lines, and the output folder."""
 
 import sys
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -9,10 +11,12 @@ from steadyhand.findings import Finding, Verdict
 from steadyhand.online.wording import describe_finding, describe_run, describe_verdict
 from steadyhand.output import FINDINGS, staged_folder
 from steadyhand.records import Record
-from steadyhand.results import finding_line
+from steadyhand.results import Results, finding_line
 
 if TYPE_CHECKING:
     from steadyhand.online.monitor import Monitor
+
+PATIENCE_S = 3.0  # for a terminal to take the last lines, before the other sinks finish
 
 
 class Sink:
@@ -39,10 +43,14 @@ class Sink:
 
 
 class Lines(Sink):
-    """Prints a line for each update, and rings a terminal's bell at each verdict."""
+    """Prints a line for each update, and rings a terminal's bell at each verdict.
+
+    A thread does the printing, as a paused terminal or a full pipe would hold up the monitor.
+    """
 
     def __init__(self, file: TextIO | None = None) -> None:
         self._file: TextIO | None = file or sys.stdout
+        self._printer = ThreadPoolExecutor(1, "steadyhand-lines")
         self.hint = ""  # said once the monitor is listening
 
     def start(self, monitor: "Monitor") -> None:
@@ -57,11 +65,22 @@ class Lines(Sink):
 
     def finish(self, monitor: "Monitor") -> None:
         self.say(describe_run(monitor.results, monitor.tally))
+        self.flush()
 
     def say(self, text: str) -> None:
+        self.write(text + "\n")
+
+    def write(self, text: str) -> None:
+        self._printer.submit(self._print, text)
+
+    def flush(self) -> None:
+        """Wait for what was said to be printed. If that stalls, it is printed before exit."""
+        wait([self._printer.submit(self._print, "")], PATIENCE_S)
+
+    def _print(self, text: str) -> None:
         try:
             if self._file is not None:
-                print(text, file=self._file, flush=True)
+                print(text, end="", file=self._file, flush=True)
         except OSError:  # the pipe or the terminal has gone, which must not cost the findings
             self._file = None
 
@@ -69,12 +88,15 @@ class Lines(Sink):
 class Folder(Sink):
     """Keeps findings.jsonl and summary.json up to date, so that a kill loses only what is open.
 
-    A full disk does not stop the monitor: `finish` writes both files again, and fails if it must.
+    A thread does the writing, so that neither a stalled nor a full disk stops the monitor.
+    `finish` writes both files again, and fails if it must.
     """
 
     def __init__(self, out: Path, overwrite: bool = False) -> None:
         self._out, self._overwrite = out, overwrite
         self._stale = False
+        self._writer = ThreadPoolExecutor(1, "steadyhand-folder")
+        self._summary: Future[None] | None = None
 
     def start(self, monitor: "Monitor") -> None:
         with staged_folder(self._out, self._overwrite) as stage:
@@ -84,18 +106,22 @@ class Folder(Sink):
         if isinstance(update, Verdict):
             self._stale = True
         elif update.state == "closed":
-            with suppress(OSError), (self._out / FINDINGS).open("a", encoding="utf-8") as file:
-                file.write(finding_line(update))
+            self._writer.submit(self._append, finding_line(update))
 
     def step(self, monitor: "Monitor", now_ns: int) -> None:
-        if self._stale:
-            self._stale = False
-            monitor.results.checks = monitor.engine.checks()
-            with suppress(OSError):
-                monitor.results.write_summary(self._out, **_about(monitor, complete=False))
+        if self._stale and (self._summary is None or self._summary.done()):
+            self._stale, now = False, monitor.results
+            results = Results(list(now.findings), list(now.verdicts), monitor.engine.checks())
+            about = deepcopy(_about(monitor, complete=False))
+            self._summary = self._writer.submit(results.write_summary, self._out, **about)
 
     def finish(self, monitor: "Monitor") -> None:
+        self._writer.shutdown(cancel_futures=True)
         monitor.results.write(self._out, **_about(monitor, complete=True))
+
+    def _append(self, line: str) -> None:
+        with suppress(OSError), (self._out / FINDINGS).open("a", encoding="utf-8") as file:
+            file.write(line)
 
 
 def _about(monitor: "Monitor", complete: bool) -> dict[str, Any]:

@@ -66,18 +66,18 @@ class Announcer(Lines):
     def step(self, monitor: Monitor, now_ns: int) -> None:
         if self._bells and now_ns - self._rung_ns > BELL_NS:
             self._bells, self._rung_ns = self._bells - 1, now_ns
-            with suppress(OSError):
-                print("\a", end="", file=sys.stderr, flush=True)
+            self.write("\a")
 
     def finish(self, monitor: Monitor) -> None:
         if not monitor.tally.checked and not monitor.tally.bad:
             self.say("no LeRobot robot ran in this command, so nothing was checked")
-            return
-        for line in describe_run(monitor.results, monitor.tally).splitlines():
-            self.say(line)
+        else:
+            for line in describe_run(monitor.results, monitor.tally).splitlines():
+                self.say(line)
         redo = [v for v in monitor.results.verdicts if v.verdict == "redo" and not v.discarded]
         if redo:
             self.say(f"Judged redo but not discarded: {', '.join(str(v.episode) for v in redo)}")
+        self.flush()
 
     def say(self, text: str) -> None:
         super().say(f"steadyhand: {text}")

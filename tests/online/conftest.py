@@ -1,4 +1,6 @@
 import itertools
+import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +19,25 @@ def address():
     """A private address that nothing listens at yet. Short, as socket paths must be."""
     with tempfile.TemporaryDirectory() as folder:
         yield f"ipc://{folder}/m"
+
+
+@pytest.fixture
+def start_monitor(address):
+    """Runs `steadyhand monitor` at `address`, through `wrapper` if given, until it listens."""
+    started = []
+
+    def start(*options, wrapper=(), **popen):
+        command = [*wrapper, sys.executable, "-m", "steadyhand", "monitor", address, *options]
+        command += ["--state", "tcp://127.0.0.1:*"]
+        started.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen))
+        assert started[-1].stdout.readline() == f"Listening at {address}\n"
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+        process.stdout.close()
 
 
 @pytest.fixture

@@ -1,10 +1,11 @@
 """`steadyhand monitor` as a process of its own."""
 
+import io
 import json
 import signal
-import subprocess
-import sys
+import threading
 import time
+from functools import partial
 
 import pytest
 from click.testing import CliRunner
@@ -12,26 +13,16 @@ from click.testing import CliRunner
 from steadyhand.cli import main
 from steadyhand.online import Publisher
 from steadyhand.online.demo.robot import Fault, SimulatedRobot
+from steadyhand.online.monitor import monitor
+from steadyhand.online.sinks import Lines, Sink
+from steadyhand.results import Results
 
 RECORDS = list(SimulatedRobot(cameras=[]).take(0, [Fault("freeze", 3.5, 4.0)]).records())
 
 
 @pytest.fixture
-def start(address, tmp_path):
-    started = []
-
-    def start(*options):
-        command = [sys.executable, "-m", "steadyhand", "monitor", address, *options]
-        command += ["--state", "tcp://127.0.0.1:*", "--out", tmp_path / "out"]
-        started.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
-        assert started[-1].stdout.readline() == f"Listening at {address}\n"
-        return started[-1]
-
-    yield start
-    for process in started:
-        process.kill()
-        process.wait()
-        process.stdout.close()
+def start(start_monitor, tmp_path):
+    return partial(start_monitor, "--out", tmp_path / "out")
 
 
 def output(tmp_path):
@@ -88,6 +79,33 @@ def test_its_own_stall_is_not_the_arms_silence(start, address, tmp_path):
             time.sleep(0.02)
     assert "silence" not in process.communicate(timeout=30)[0]
     assert output(tmp_path)[1]["messages"]["checked"] == {"arms": 149}
+
+
+def test_a_stalled_disk_and_terminal_do_not_hold_up_the_checks(script, tmp_path, monkeypatch):
+    thaw, write_summary = threading.Event(), Results.write_summary
+
+    class Paused(io.StringIO):
+        def write(self, text):
+            assert thaw.wait(60)
+            return super().write(text)
+
+    class Staller(Sink):
+        def start(self, monitor):
+            monkeypatch.setattr(
+                Results, "write_summary", lambda *a, **k: thaw.wait(60) and write_summary(*a, **k)
+            )
+
+        def step(self, monitor, now_ns):
+            if len(monitor.results.verdicts) == 2:
+                thaw.set()
+
+    records = [*RECORDS, *SimulatedRobot(cameras=[]).take(1).records()]
+    terminal = Paused()
+    sinks = [Lines(terminal), Staller()]
+    monitor([script(records)], out=tmp_path / "out", until_end=True, sinks=sinks)
+    kinds, summary = output(tmp_path)
+    assert (kinds, len(summary["episodes"])) == (["freeze"], 2)
+    assert "freeze" in terminal.getvalue()
 
 
 def test_an_earlier_output_is_replaced_only_when_asked(start, address, tmp_path):

@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 import threading
 import time
 from collections import defaultdict
@@ -244,22 +243,10 @@ def test_a_stalled_disk_costs_neither_checks_nor_memory(script, tmp_path, monkey
 
 
 @pytest.fixture
-def start(address, tmp_path):
+def start(start_monitor, tmp_path):
     warm_up()  # a monitor with no disk to write to could not cache the kernels
-    started = []
-
-    def start(*before, **options):
-        command = [*before, sys.executable, "-m", "steadyhand", "monitor", address, "--until-end"]
-        command += ["--state", "tcp://127.0.0.1:*", "--record", tmp_path, "--record-mode", "all"]
-        started.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options))
-        assert started[-1].stdout.readline() == f"Listening at {address}\n"
-        return started[-1]
-
-    yield start
-    for process in started:
-        process.kill()
-        process.wait()
-        process.stdout.close()
+    options = "--until-end", "--record", tmp_path, "--record-mode", "all"
+    return lambda *wrapper, **popen: start_monitor(*options, wrapper=wrapper, **popen)
 
 
 def test_a_kill_loses_nothing_that_was_flushed(start, address, tmp_path, until):
