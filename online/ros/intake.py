@@ -36,6 +36,7 @@ class Intake:
         self.in_take = False
         self.declined: dict[str, str] = {}  # cameras that will not be checked, and why
         self.states, self.drives = States(), Drives()
+        self._cameras: set[str] = set()
         self._out: list[Input] = []
 
     def reader(
@@ -154,9 +155,12 @@ class Intake:
         data: bytes,
     ) -> None:
         if why := objection(image_format(data, False, compressed), compressed, named):
+            if topic in self._cameras:  # one odd message must not switch off a working camera
+                raise ValueError(why)
             self.declined[topic] = why
-        if topic in self.declined:
             return
+        self._cameras.add(topic)
+        self.declined.pop(topic, None)
         t_ns = stamps.time(header_stamp(data, False), sent_ns, received_ns)
         if lost or stamps.broken:
             stamps.broken = False

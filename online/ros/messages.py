@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from steadyhand.records import MAX_JOINTS, SECOND_NS
 
-MALFORMED = (ValueError, struct.error)
+MALFORMED = (ValueError, OverflowError, struct.error)
 STAMP_END = 12  # a header's stamp lies within this many bytes, in either serialisation
 _LITTLE_STAMP = struct.Struct("<4xiI")
 

@@ -89,7 +89,7 @@ class RosSource(Sink):
         for received_ns, sent_ns, lost, data, subscription in self._take(now_ns, wall_ns):
             try:
                 subscription.reader(received_ns, sent_ns, lost, data)
-            except (*MALFORMED, OverflowError) as error:
+            except MALFORMED as error:
                 out.append(Unusable(subscription.topic, str(error)))
                 if self._node.count_publishers(subscription.topic) < 2:  # else whose hole is it?
                     self._intake.interrupt(subscription.topic, received_ns)
