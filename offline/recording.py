@@ -1,11 +1,11 @@
 """What every recorded format looks like once it is open."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from steadyhand.findings import Check, Finding
 from steadyhand.records import Floats, Frame, JointBlock
@@ -36,6 +36,17 @@ class StoredStatistics(NamedTuple):
     command: Mapping[str, Floats]
 
 
+# Runs a function of the recording on each of some jobs, as `Workers.map` does.
+Spread = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any], str], Iterable[Any]]
+
+
+def in_turn(
+    function: Callable[[Any, Any], Any], recording: Any, jobs: Sequence[Any], stage: str
+) -> Iterator[Any]:
+    """The plainest Spread: one job after another, here."""
+    return (function(recording, job) for job in jobs)
+
+
 class Recording(ABC):
     """An open recording. Damage is noted in `damage` as it is met, and reading goes on.
 
@@ -53,6 +64,7 @@ class Recording(ABC):
     spoilt: Mapping[str, Sequence[int]] = {}  # by finding id, where one cause ruins many episodes
     interleaved = False  # whether one pass over all the cameras is cheaper than a pass for each
     decoder_threads = 1  # for each video: raised when there are more cores than videos
+    stamp: str | None = None  # changes with its files and options; None: no work on it is reused
 
     @abstractmethod
     def joints(self, episode: Episode) -> list[JointBlock]:
@@ -66,10 +78,6 @@ class Recording(ABC):
         """The frames of several cameras, each in its own order."""
         for camera in cameras:
             yield from self.frames(episode, camera)
-
-    def frame_times(self, episode: Episode, camera: str) -> Sequence[int]:
-        """The times to choose `pictures` by. A reader that can tell them without decoding does."""
-        return [frame.t_ns for frame in self.frames(episode, camera)]
 
     def pictures(self, episode: Episode, camera: str, t_ns: Sequence[int]) -> list[Frame]:
         """The frames stamped with these times, for people to look at: in colour where possible."""
@@ -90,7 +98,7 @@ class Recording(ABC):
         """Where `frames` gets its frames. With None, they are measured afresh every time."""
         return None
 
-    def check_video(self) -> None:  # noqa: B027
+    def check_video(self, spread: Spread = in_turn) -> None:  # noqa: B027
         """Compare the video files with the rows and the metadata, and add to `damage`."""
 
     def statistics(self, stream: str) -> StoredStatistics | None:
