@@ -15,6 +15,7 @@ from steadyhand.offline.measure import measure_recording
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Episode, Recording
+from steadyhand.offline.workers import Workers
 from steadyhand.profile import Profile, load_profile
 from steadyhand.records import JointBlock, MeasuredFrames
 
@@ -36,7 +37,7 @@ def calibrate(
     base = as_profile(profile)
     recording = source if isinstance(source, Recording) else open_recording(source, video=video)
     episodes = sample(recording.episodes)
-    measured = measure_recording(recording, episodes, progress) if video else {}
+    measured = measure_recording(recording, episodes, Workers(None, progress)) if video else {}
     joints = read_sample(recording, episodes, progress)
     if not any(joints.values()) and not any(measured.values()):
         cause = f" {recording.damage[0].message}" if recording.damage else ""
@@ -66,9 +67,9 @@ def as_profile(profile: str | Path | Profile | None) -> Profile | None:
     return load_profile(profile) if isinstance(profile, str | Path) else profile
 
 
-def sample(episodes: Sequence[Episode]) -> list[Episode]:
-    """Up to SAMPLE_EPISODES, spread evenly, so that every session of a recording has its say."""
-    places = np.linspace(0, len(episodes) - 1, min(len(episodes), SAMPLE_EPISODES))
+def sample(episodes: Sequence[Episode], most: int = SAMPLE_EPISODES) -> list[Episode]:
+    """Up to `most`, spread evenly, so that every session of a recording has its say."""
+    places = np.linspace(0, len(episodes) - 1, min(len(episodes), most))
     return [episodes[round(place)] for place in places]
 
 
