@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from steadyhand.cli import audit, calibrate, demo, evaluate, monitor, preflight, replay, watch
+from steadyhand.cli import audit, calibrate, demo, evaluate, gap, monitor, preflight, replay, watch
 from steadyhand.errors import SteadyhandError
 
 
@@ -60,3 +60,4 @@ main.add_command(audit.audit)
 main.add_command(calibrate.calibrate)
 main.add_command(watch.watch)
 main.add_command(evaluate.evaluate)
+main.add_command(gap.gap)

@@ -24,7 +24,7 @@ def print_summary(result: Audit, out: Path | None) -> None:
     recording, verdicts = result.recording, result.verdicts
     frames = sum(len(stream.t_ns) for streams in result.measured.values() for stream in streams)
     rows = sum(int(outlines.rows.sum()) for outlines in result.outlines.values())
-    _say(
+    say(
         "Audit",
         f"{recording.path} ({recording.format}): {counted(len(verdicts), 'episode')}, "
         f"{counted(rows, 'row')}, {counted(frames, 'frame')}, "
@@ -38,7 +38,7 @@ def print_summary(result: Audit, out: Path | None) -> None:
             kinds = dict.fromkeys(line.split()[0].rstrip(":") for line in lines[MAX_LINES:])
             lines[MAX_LINES:] = [f"and more: {', '.join(kinds)}"]
         for line in lines:
-            _say(severity, line, COLOURS[severity])
+            say(severity, line, COLOURS[severity])
     if result.findings:
         click.echo()
 
@@ -49,17 +49,17 @@ def print_summary(result: Audit, out: Path | None) -> None:
     sources = {episode.number: episode.source for episode in recording.episodes}
     for reason, numbers in list(redo.items())[:MAX_REDO]:
         files = name_some([source for number in numbers if (source := sources.get(number))])
-        _say("redo", f"{name_episodes(numbers)}{files and f' ({files})'}: {reason}", "red")
+        say("redo", f"{name_episodes(numbers)}{files and f' ({files})'}: {reason}", "red")
     if rest := [n for numbers in list(redo.values())[MAX_REDO:] for n in numbers]:
-        _say("redo", f"also {name_episodes(rest)}", "red")
+        say("redo", f"also {name_episodes(rest)}", "red")
     for line in _unchecked(result.checks, set(result.outlines)):
-        _say("not run", line)
+        say("not run", line)
     click.echo()
     defects = sum(finding.severity == "defect" for finding in result.findings)
     kept = len(verdicts) - sum(map(len, redo.values()))
     outcome = f"{counted(defects, 'defect')}. Keep {kept:,} of {counted(len(verdicts), 'episode')}."
-    _say("Result", outcome, "red" if defects else "green")
-    _say("Report", str(out / "report.html") if out else "none written: give --out DIR")
+    say("Result", outcome, "red" if defects else "green")
+    say("Report", str(out / "report.html") if out else "none written: give --out DIR")
 
 
 def _describe(findings: Sequence[Finding]) -> list[str]:
@@ -102,7 +102,7 @@ def _unchecked(checks: Sequence[Check], joint_streams: set[str]) -> list[str]:
     return lines
 
 
-def _say(label: str, text: str, colour: str | None = None) -> None:
+def say(label: str, text: str, colour: str | None = None) -> None:
     # Names and tasks come from the recording, and may hold escape sequences.
     text = printable(text)
     width = max(shutil.get_terminal_size((100, 24)).columns - LABEL_WIDTH, 30)

@@ -1,0 +1,163 @@
+"""SIM's and REAL's joints, matched one to one and brought to SIM's units."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.detectors.joints.learning import guess_radian
+from steadyhand.hardware import Evidence, Hardware, Limits, resolve_limits
+from steadyhand.harness.gap.motion import Array, Motion
+from steadyhand.joint_names import is_gripper, match_joints
+from steadyhand.offline.damage import name_some
+from steadyhand.units import ENOUGH_MOTION_S, MAX_PERCENT, Seen, guess_units
+
+TICKS = 4096
+PER_RAD = {"rad": 1.0, "deg": math.degrees(1), "ticks": TICKS / math.tau}
+FACTORS = np.array(sorted({a / b for a in PER_RAD.values() for b in PER_RAD.values()}))
+LEAST_SCALE = 0.4  # of the working joints' travel: a parked joint's tremble is no range
+
+
+@dataclass(frozen=True)
+class Arms:
+    """Each check corrects `real` for what it finds, so that no later check finds it again."""
+
+    sim: Motion
+    real: Motion
+    gripper: NDArray[np.bool_]  # (joints,)
+    factor: Array  # (joints,) SIM's units to one of REAL's
+    scale: Array  # (joints,) a joint's usual travel in an episode of SIM, with a floor
+    radian: float  # about how much one is, in SIM's units
+
+    @property
+    def names(self) -> list[str]:
+        return self.sim.names
+
+    @property
+    def arm(self) -> list[int]:
+        return [int(joint) for joint in np.flatnonzero(~self.gripper)]
+
+
+def align(sim: Motion, real: Motion, robots: list[Hardware], notes: list[str]) -> Arms | None:
+    """None if they have no joint in common. What was converted or left out is added to `notes`."""
+    pairs = _match(sim.names, real.names, notes)
+    if not pairs:
+        return None
+    sim, real = sim.select(list(pairs)), real.select(list(pairs.values()))
+    gripper = np.array(
+        [any(map(is_gripper, both)) for both in zip(sim.names, real.names, strict=True)]
+    )
+    arm = ~gripper if not gripper.all() else gripper
+    if not math.isclose(sim.rate_hz, real.rate_hz, rel_tol=0.05):
+        notes.append(f"SIM was recorded at {sim.rate_hz:.3g} Hz and REAL at {real.rate_hz:.3g} Hz.")
+    for name, motion in (("SIM", sim), ("REAL", real)):
+        _commands_as_states(name, motion, arm, notes)
+    factor = _convert(sim, real, arm, robots, notes)
+    low, high = sim.extent
+    radian = _per_rad(sim, arm) or guess_radian(np.maximum(-low, high)[arm].astype("f4"), 0) or 1.0
+    travel = high - low
+    floor = np.zeros(len(travel))
+    floor[gripper] = LEAST_SCALE * np.max(np.maximum(travel, np.abs(high))[gripper], initial=1e-6)
+    floor[arm] = max(LEAST_SCALE * float(np.quantile(travel[arm], 0.8)), 0.1 * radian)
+    return Arms(sim, real, gripper, factor, np.maximum(travel, floor), radian)
+
+
+def limits_of(hardware: Hardware, motion: Motion) -> Limits:
+    """The hardware's limits, in the units that the motion was recorded in."""
+    low, high = motion.extent
+    step = np.array([column.traits.step for column in motion.columns])
+    evidence = Evidence(motion.names, motion.columns[0].units, low, high, step, ENOUGH_MOTION_S)
+    return resolve_limits(hardware, evidence)
+
+
+def _match(sim: list[str], real: list[str], notes: list[str]) -> dict[int, int]:
+    """REAL's column for each of SIM's."""
+    pairs: dict[int, int] = {}
+    if sim == real:  # two arms' streams may repeat their names
+        return {joint: joint for joint in range(len(sim))}
+    found = match_joints(real, [[name] for name in sim])
+    for column, options in enumerate(found):
+        if free := [joint for joint in options if joint not in pairs]:
+            pairs[free[0]] = column
+    for joint, options in enumerate(match_joints(sim, [[name] for name in real])):
+        if joint not in pairs and (free := [c for c in options if c not in pairs.values()]):
+            pairs[joint] = free[0]
+    pairs |= {sim.index(name): real.index(name) for name in set(sim) & set(real)}
+    spare = [
+        [j for j in range(len(sim)) if j not in pairs],
+        [c for c in range(len(real)) if c not in pairs.values()],
+    ]
+    if spare[0] and len(spare[0]) == len(spare[1]):
+        pairs |= zip(*spare, strict=True)
+        guessed = name_some([f"{sim[j]} = {real[pairs[j]]}" for j in spare[0]])
+        notes.append(f"Joints whose names differ were paired in order: {guessed}.")
+    elif pairs:
+        for side, names, unused in zip(("SIM", "REAL"), (sim, real), spare, strict=True):
+            if unused:
+                notes.append(f"Only {side} has {name_some([names[j] for j in unused])}.")
+    pairs = dict(sorted(pairs.items()))
+    if list(pairs.values()) != sorted(pairs.values()):
+        notes.append("REAL lists its joints in another order than SIM.")
+    return pairs
+
+
+def _nearest_factor(ratio: float) -> float:
+    return float(FACTORS[np.abs(np.log(FACTORS / max(ratio, 1e-9))).argmin()])
+
+
+def _commands_as_states(
+    name: str, motion: Motion, arm: NDArray[np.bool_], notes: list[str]
+) -> None:
+    """Bring commands to the units of their own states."""
+    gains = np.abs([column.traits.gain for column in motion.columns])
+    if not (following := gains[arm & (gains > 0)]).size:
+        return
+    usual = float(np.median(following))
+    factor = _nearest_factor(usual)
+    factor = factor if 0.5 < usual / factor < 2 else usual  # a velocity may be on any scale
+    if factor != 1:
+        notes.append(f"{name}'s actions were multiplied by {factor:.4g}, to match its states.")
+        for joint in np.flatnonzero(arm | np.isclose(gains, usual, rtol=0.3)):
+            motion.remap(int(joint), factor, signals=["command"])
+
+
+def _per_rad(motion: Motion, arm: NDArray[np.bool_]) -> float | None:
+    low, high = motion.extent[:, arm]
+    seen = [Seen(a, b, 0.0) for a, b in zip(low, high, strict=True)]
+    units = motion.columns[0].units or guess_units(seen, ENOUGH_MOTION_S, None, False).units
+    return PER_RAD.get(units or "")
+
+
+def _convert(
+    sim: Motion, real: Motion, arm: NDArray[np.bool_], robots: list[Hardware], notes: list[str]
+) -> Array:
+    """Bring REAL to SIM's units, and give the factor for each joint."""
+    sim_ends, real_ends = sim.extent, real.extent
+    sim_travel, real_travel = np.diff([sim_ends, real_ends], axis=1)[:, 0] + 1e-9
+    one, other = _per_rad(sim, arm), _per_rad(real, arm)
+    ratio = float(sim_travel[arm].sum() / real_travel[arm].sum())
+    common = one / other if one and other else _nearest_factor(ratio)
+
+    def misfit(factors: Array | float) -> Array:
+        return np.asarray(np.abs(np.log(factors * real_travel / sim_travel)))
+
+    # A gripper's units are often its own, and the same on both sides.
+    factor = np.where(arm | (misfit(common) < misfit(1.0)), common, 1.0)
+    if common != 1:
+        notes.append(f"REAL's angles were multiplied by {common:.4g}, to be in SIM's units.")
+    for hardware in robots:  # LeRobot's ±100 gives each joint a factor of its own
+        limits = limits_of(hardware, sim), limits_of(hardware, real)
+        percent = [each.units == "percent" for each in limits]
+        if sum(percent) == 1 and np.abs((sim_ends, real_ends)[percent[1]]).max() <= MAX_PERCENT:
+            known = np.isfinite(limits[0].velocity) & np.isfinite(limits[1].velocity)
+            own = np.divide(limits[0].velocity, limits[1].velocity, factor.copy(), where=known)
+            if known.any() and misfit(own)[known].sum() < misfit(factor)[known].sum():
+                factor = own
+                notes.append(f"One side is scaled to ±100, and was converted for {hardware.name}.")
+                break
+    # Ticks count from an end of the turn, and angles from its middle.
+    middles = [TICKS / 2 * (np.median(ends[:, arm]) > TICKS / 8) for ends in (sim_ends, real_ends)]
+    for joint, gain in enumerate(factor):
+        real.remap(joint, gain, middles[0] - gain * middles[1] if gain != 1 else 0.0)
+    return np.asarray(factor)

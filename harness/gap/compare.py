@@ -1,0 +1,174 @@
+"""Runs the checks in an order in which each takes out what it finds, so one cause counts once."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.hardware import Hardware
+from steadyhand.harness.gap.arms import Arms, align
+from steadyhand.harness.gap.calibration import check_calibration, check_encoders
+from steadyhand.harness.gap.dynamics import check_dynamics
+from steadyhand.harness.gap.exposure import check_exposure, same_tones
+from steadyhand.harness.gap.gripper import check_grippers
+from steadyhand.harness.gap.latency import Delays, camera_delays, joint_delay
+from steadyhand.harness.gap.limits import check_limits
+from steadyhand.harness.gap.matching import match_states, pair_cameras, take_shots
+from steadyhand.harness.gap.motion import read_motion
+from steadyhand.harness.gap.outcome import Outcome
+from steadyhand.harness.gap.perception import check_perception, same_size
+from steadyhand.harness.gap.pose import check_pose
+from steadyhand.harness.gap.predictions import Policy, check_predictions
+from steadyhand.harness.gap.ranges import check_ranges, check_stops
+from steadyhand.harness.gap.response import fit_responses
+from steadyhand.harness.gap.result import Gap
+from steadyhand.harness.gap.shift import check_shift
+from steadyhand.harness.gap.side import read_side
+from steadyhand.harness.success.backbone import DEFAULT, PIXELS, Backbone, load_backbone
+from steadyhand.offline.calibrate import as_profile
+from steadyhand.offline.progress import Progress, no_progress
+from steadyhand.offline.readers import open_recording
+from steadyhand.offline.recording import Recording
+from steadyhand.output import staged_folder
+from steadyhand.profile import Profile, shipped_profiles
+
+OF_CAMERAS = ("exposure", "camera_pose", "perception")
+FEWEST_SHOTS = 3
+
+
+def gap(
+    sim: str | Path | Recording,
+    real: str | Path | Recording,
+    out: str | Path | None = None,
+    profile: str | Path | Profile | None = None,
+    *,
+    policy: Policy | None = None,
+    backbone: str | None = None,
+    video: bool = True,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> Gap:
+    """Find why what works in `sim` may fail in `real`. The result's `causes` are cheapest first.
+
+    `out` is a new folder for the report and the summary. `profile` gives the hardware's limits;
+    without it, a shipped robot is chosen by its joints' names. `policy` takes a dict of SIM's
+    streams, cameras and "task", and returns an action. `backbone` names the network whose
+    features are compared: by default ResNet-18 where torch is installed, and "pixels" for none.
+
+    SteadyhandError means that the two could not be compared at all.
+    """
+    named = as_profile(profile)
+    profiles = [named] if named and named.hardware else shipped_profiles().values()
+    robots = [each.hardware for each in profiles if each.hardware]
+    opened = [
+        s if isinstance(s, Recording) else open_recording(s, video=video) for s in (sim, real)
+    ]
+    inputs = [recording.path for recording in opened]
+    if isinstance(profile, str | Path) and Path(profile).is_file():
+        inputs.append(Path(profile))
+    with nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs) as folder:
+        result = Gap(
+            read_side("SIM", opened[0], video, progress),
+            read_side("REAL", opened[1], video, progress),
+        )
+        progress("Comparing joints", 0, 1)
+        arms = _joints(result, robots)
+        progress("Comparing pictures", 0, 1)
+        _cameras(result, arms, policy, backbone, video)
+        if not any(check.measured for check in result.checks.values()):
+            raise SteadyhandError(
+                f"{inputs[0]} and {inputs[1]} have no joint or camera in common. Give two "
+                "recordings of one robot."
+            )
+        if folder:
+            from steadyhand.harness.gap.report import write_report  # Matplotlib is slow to import
+
+            progress("Writing the report", 0, 1)
+            result.write(folder)
+            write_report(result, folder / "report.html")
+    return result
+
+
+def _joints(result: Gap, robots: list[Hardware]) -> Arms | None:
+    checks = result.checks
+    sim, real = read_motion(result.sim), read_motion(result.real)
+    arms = align(sim, real, robots, result.conventions) if sim and real else None
+    if arms is None:
+        lacking = f"{'REAL' if sim else 'SIM'} has no episode with half a second of joints"
+        for kind in checks.keys() - {*OF_CAMERAS, "predictions"}:
+            checks[kind].skip(
+                "No joint of SIM is named like one of REAL" if sim and real else lacking
+            )
+        return None
+    responses = list(zip(fit_responses(arms.sim), fit_responses(arms.real), strict=True))
+    checks["encoder_steps"] = check_encoders(arms)
+    checks["gripper_scale"] = check_grippers(arms, result.sim)
+    checks["ranges"] = ranges = check_stops(arms, responses)
+    checks["calibration"] = check_calibration(arms, responses)
+    checks["limits"] = check_limits(arms, robots)
+    result.delays = Delays(joint_delay(arms, responses, checks["latency"]), {})
+    checks["dynamics"] = check_dynamics(arms, responses, result.delays.joints_s)
+    stopped = list(ranges.where)
+    check_ranges(arms, ranges)
+    shift = check_shift(arms)
+    checks["covariate_shift"], result.traces = shift.outcome, shift.traces
+
+    # An arm that drifts away leaves its ranges too, and one in other ranges is in new states.
+    _explain(checks["dynamics"], [checks["limits"]], by_place=True)
+    _explain(ranges, [checks["limits"], checks["calibration"]], by_place=True)
+    if not stopped:
+        _explain(ranges, [checks["dynamics"], *[shift.outcome] * shift.drifts])
+    _explain(shift.outcome, [checks["dynamics"], ranges])
+    return arms
+
+
+def _cameras(
+    result: Gap, arms: Arms | None, policy: Policy | None, network: str | None, video: bool
+) -> None:
+    sim, real, checks = result.sim, result.real, result.checks
+    cameras = pair_cameras(sim, real, result.conventions)
+    checks["exposure"] = exposure = check_exposure(sim, real, cameras)
+    pose, perception = checks["camera_pose"], checks["perception"]
+    if not cameras:
+        reason = f"{'REAL' if sim.footage else 'SIM'} has no pictures"
+        for kind in OF_CAMERAS:
+            checks[kind].skip(reason if video else "Video was left out (--no-video)")
+    late_s = camera_delays(sim, real, cameras, checks["latency"]) if arms else {}
+    result.delays = result.delays._replace(cameras_s=late_s)
+    matches = match_states(arms, sim, real) if arms and (cameras or policy) else []
+    shots = take_shots(sim, real, cameras, matches, late_s)
+    backbone = _backbone(network, perception) if cameras and matches else None
+    for camera, taken in shots.items():
+        if len(usable := [shot for shot in taken if shot]) < FEWEST_SHOTS:
+            for check in (pose, perception):
+                check.skip(f"{camera}: too few of its pictures show a state that both sides reach")
+            continue
+        usable = check_pose(camera, same_tones(same_size(usable)), pose)
+        corrected = camera in exposure.where + pose.where
+        check_perception(camera, usable, backbone, corrected, perception)
+        if camera in exposure.where:
+            exposure.show(camera, *same_size([next(shot for shot in taken if shot)])[0][:2])
+    if policy is None:
+        checks["predictions"].skip("No policy was given (--policy)")
+    else:
+        checks["predictions"] = check_predictions(policy, sim, matches, shots)
+        seen = OF_CAMERAS if cameras else ("ranges", "covariate_shift")
+        _explain(checks["predictions"], [checks[kind] for kind in seen])
+
+
+def _backbone(name: str | None, perception: Outcome) -> Backbone | None:
+    try:
+        return None if name == PIXELS else load_backbone(name or DEFAULT)
+    except SteadyhandError as error:
+        if name:
+            raise
+        perception.skip(f"A network's features: {str(error).rstrip('.')}")
+        return None
+
+
+def _explain(effect: Outcome, causes: Sequence[Outcome], by_place: bool = False) -> None:
+    """Put a difference down to the first of `causes` that was found; `by_place`, on its joints."""
+    for cause in causes:
+        covers = not by_place or set(effect.where) <= set(cause.where)
+        if effect.status == cause.status == "cause" and covers:
+            effect.explained_by = cause.kind

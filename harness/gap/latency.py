@@ -1,0 +1,104 @@
+"""How much later than in SIM the real joints answer, and the real pictures arrive."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhand.harness.gap.arms import Arms
+from steadyhand.harness.gap.outcome import Chart, Line, Outcome
+from steadyhand.harness.gap.response import Response, commanded
+from steadyhand.harness.gap.side import Side
+
+LEAST_S = 0.025
+LEAST_CAMERA_S, LEAST_CAMERA_FRAMES = 0.05, 1.5
+
+Responses = Sequence[tuple[Response | None, Response | None]]  # SIM's and REAL's, for each joint
+
+
+class Delays(NamedTuple):
+    """REAL's less SIM's, in seconds; 0 where they do not plainly differ."""
+
+    joints_s: float
+    cameras_s: Mapping[str, float]  # by SIM's name: how much further pictures trail the joints
+
+
+def joint_delay(arms: Arms, responses: Responses, outcome: Outcome) -> float:
+    """The extra dead time that the arm's joints share. A softer response is left to dynamics."""
+    fits = {j: (a, b) for j, (a, b) in enumerate(responses) if a and b and j in arms.arm}
+    if not fits:
+        outcome.skip(f"The delay from action to state: {why_no_response(arms)}")
+        return 0.0
+    weights = np.array([b.energy * min(a.likeness, b.likeness) ** 4 for a, b in fits.values()])
+
+    def typical(values: list[float]) -> float:
+        order = np.argsort(values)
+        return values[order[np.searchsorted(weights[order].cumsum(), weights.sum() / 2)]]
+
+    sim_s = typical([a.lag_s for a, _ in fits.values()])
+    extra_s = typical([b.lag_s - a.lag_s for a, b in fits.values()])
+    softer_s = typical([b.soft_s - a.soft_s for a, b in fits.values()])
+    outcome.method = "How far the state trails the action, and each picture the joints, in seconds."
+    outcome.measured.append({"signal": "joints", "sim_s": sim_s, "real_s": sim_s + extra_s})
+    # Two soft stages in a row look like one with some dead time, so that much is not latency.
+    share = softer_s / extra_s if extra_s else 0.0
+    delay_s = extra_s if share < 0.3 else extra_s * max(1 - 1.4 * share, 0)
+    least_s = max(LEAST_S, 0.1 * sim_s, 0.3 * abs(extra_s))
+    if abs(delay_s) < least_s + abs(1 / arms.sim.rate_hz - 1 / arms.real.rate_hz) / 2:
+        return 0.0
+    outcome.found(
+        None,
+        f"REAL's joints answer an action {abs(delay_s) * 1e3:.0f} ms "
+        f"{'later' if delay_s > 0 else 'sooner'} than SIM's: they trail it by "
+        f"{(sim_s + extra_s) * 1e3:.0f} ms against {sim_s * 1e3:.0f} ms.",
+    )
+    joint = list(fits)[weights.argmax()]
+    outcome.charts.append(_chart(arms, joint, fits[joint][0]))
+    return delay_s
+
+
+def camera_delays(
+    sim: Side, real: Side, cameras: Mapping[str, str], outcome: Outcome
+) -> dict[str, float]:
+    delays = {}
+    for camera, twin in cameras.items():
+        views = (sim, camera), (real, twin)
+        traits = [side.profile.cameras.get(name) for side, name in views]
+        sim_s, real_s = (each.lag_s if each else None for each in traits)
+        if sim_s is None or real_s is None:
+            outcome.skip(f"The delay of {camera}: its picture does not follow the joints clearly")
+            continue
+        outcome.measured.append({"signal": camera, "sim_s": sim_s, "real_s": real_s})
+        rates_hz = [t.rate_hz for side, name in views if (t := side.profile.timing.get(name))]
+        if real_s - sim_s > max(LEAST_CAMERA_S, LEAST_CAMERA_FRAMES / min(rates_hz, default=30)):
+            delays[camera] = real_s - sim_s
+            outcome.found(
+                camera,
+                f"{camera} trails the joints by {real_s * 1e3:.0f} ms in REAL, against "
+                f"{sim_s * 1e3:.0f} ms in SIM.",
+            )
+    return delays
+
+
+def why_no_response(arms: Arms) -> str:
+    for name, motion in (("SIM", arms.sim), ("REAL", arms.real)):
+        if not any(commanded(motion, joint) for joint in arms.arm):
+            return f"{name} has no actions that are joint targets or velocities"
+    return "no joint of the arm follows its actions clearly on both sides"
+
+
+def _chart(arms: Arms, joint: int, in_sim: Response) -> Chart:
+    take = max(commanded(arms.real, joint), key=lambda take: np.ptp(take.state[:, joint]))
+    state, command = take.state[:, joint], take.command[:, joint]
+    middle_s = take.t_s[np.abs(np.diff(state)).argmax()]
+    near = np.abs(take.t_s - middle_s) < 1.2
+    expected = in_sim.follow(command)
+    zero = (
+        np.median(state[near] - expected[near])
+        if arms.real.columns[joint].action == "velocity"
+        else 0
+    )
+    signals = {"action": command + zero, "SIM would": expected + zero, "REAL": state}
+    lines = [Line(label, take.t_s[near], signal[near]) for label, signal in signals.items()]
+    caption = f"{arms.names[joint]} in REAL's episode {take.number}."
+    return Chart(caption, "Time, s", "Position", lines)

@@ -1,0 +1,95 @@
+"""Motion in SIM that the hardware cannot make."""
+
+import numpy as np
+
+from steadyhand.hardware import Hardware
+from steadyhand.harness.gap.arms import Arms, limits_of
+from steadyhand.harness.gap.motion import RATE_HZ, Array, Take
+from steadyhand.harness.gap.outcome import Chart, Line, Outcome
+from steadyhand.joint_names import is_gripper, match_joints, parse_name
+
+SLACK = 1.1  # beyond what REAL itself did, which proves that much possible
+UNHEARD_OF = 2.0  # times the fastest that any joint of REAL moved or was asked to
+
+
+def check_limits(arms: Arms, robots: list[Hardware]) -> Outcome:
+    """`robots` is the one that the user named, or else all the shipped ones."""
+    outcome, takes = Outcome("limits"), arms.sim.takes
+    speeds = np.array([_speed(take.state).max(axis=0) for take in takes])
+    real_speed = np.max([_speed(take.state).max(axis=0) for take in arms.real.takes], axis=0)
+    known = [(robot, limits_of(robot, arms.sim)) for robot in robots]
+    known = [(robot, limits) for robot, limits in known if np.isfinite(limits.velocity).any()]
+    if len(robots) > 1:  # a guess needs real names, since `joint_1` fits any robot
+        known = [(robot, limits) for robot, limits in known if _named_like(robot, arms.names)]
+    if known:
+        robot, limits = max(known, key=lambda each: int(np.isfinite(each[1].velocity).sum()))
+        guessed = ", going by the joints' names (--profile names another)" if robots[1:] else ""
+        outcome.method = f"The limits are those of {robot.name}{guessed}."
+        source, least_takes = "its limit of", 1.0
+        nominal = limits.velocity.astype(float)
+        fastest = np.maximum(nominal, SLACK * real_speed)
+        if limits.reason:
+            outcome.skip(f"Position limits: {limits.reason}")
+        _positions(arms, limits.low.astype(float), limits.high.astype(float), outcome)
+    else:
+        outcome.skip("No hardware limits apply to these joints: give --profile")
+        if not arms.arm:
+            return outcome
+        outcome.method = "SIM's speeds are compared with the fastest motion in REAL."
+        asked = np.max([_speed(take.command).max(axis=0) for take in arms.real.takes], axis=0)
+        record = max(float(np.fmax(real_speed, asked)[arms.arm].max()), 0.5 * arms.radian)
+        source, least_takes = "REAL's fastest of", len(takes) / 4
+        nominal = np.where(arms.gripper, np.inf, record)
+        fastest = UNHEARD_OF * nominal
+
+    for joint in np.flatnonzero(np.isfinite(fastest)):
+        name, peak = arms.names[joint], speeds[:, joint].max()
+        outcome.measured.append(
+            {
+                "joint": name,
+                "sim_peak_speed": peak,
+                "real_peak_speed": real_speed[joint],
+                "speed_limit": nominal[joint] if known else None,
+            }
+        )
+        if (count := int((speeds[:, joint] > fastest[joint]).sum())) >= least_takes:
+            take = takes[speeds[:, joint].argmax()]
+            speed = _speed(take.state)[:, joint]
+            outcome.found(
+                name,
+                f"In SIM, {name} reaches {peak:.3g} a second against {source} {nominal[joint]:.3g} "
+                f"(episode {take.number} at {take.t_s[speed.argmax()]:.1f} s). It is too fast in "
+                f"{count} of {len(takes)} episodes.",
+            )
+            outcome.charts = outcome.charts or [_chart(name, take, speed, nominal[joint])]
+    return outcome
+
+
+def _positions(arms: Arms, low: Array, high: Array, outcome: Outcome) -> None:
+    sim, real = arms.sim.states, arms.real.states
+    slack = (SLACK - 1) * arms.scale
+    below = np.minimum(low, real.min(axis=0) - slack) - sim.min(axis=0)
+    above = sim.max(axis=0) - np.maximum(high, real.max(axis=0) + slack)
+    for joint in np.flatnonzero(np.maximum(below, above) > 0):
+        name = arms.names[joint]
+        reached = sim[:, joint].max() if above[joint] > below[joint] else sim[:, joint].min()
+        outcome.found(
+            name,
+            f"In SIM, {name} reaches {reached:.3g}, outside its travel of {low[joint]:.3g} to "
+            f"{high[joint]:.3g}.",
+        )
+
+
+def _named_like(robot: Hardware, names: list[str]) -> bool:
+    arm = [name for name in names if not is_gripper(name)]
+    matches = match_joints(arm, [(joint.name, *joint.aliases) for joint in robot.joints])
+    return all(matches) and not all(parse_name(name).generic for name in arm)
+
+
+def _speed(signal: Array) -> Array:
+    return np.asarray(np.abs(np.diff(signal, axis=0, prepend=signal[:1])) * RATE_HZ)
+
+
+def _chart(name: str, take: Take, speed: Array, limit: float) -> Chart:
+    lines = [Line("SIM", take.t_s, speed), Line("limit", take.t_s[[0, -1]], np.full(2, limit))]
+    return Chart(f"{name} in SIM's episode {take.number}.", "Time, s", "Speed", lines)

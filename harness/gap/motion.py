@@ -1,0 +1,169 @@
+"""A recording's joints as plain arrays at one rate, whatever its streams and timing were."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.detectors.joints.action import _joint_key
+from steadyhand.detectors.joints.learning import centre_and_spread
+from steadyhand.harness.gap.side import Side
+from steadyhand.records import SECOND_NS, Floats, JointBlock, Times, Units
+from steadyhand.traits import ActionType, JointTraits
+
+Array = NDArray[np.float64]
+
+RATE_HZ = 50
+SHORTEST_S = 0.5
+LONGEST_GAP_ROWS = 10  # a longer hole, or a leap of the clock, is closed up to this
+
+
+class Take(NamedTuple):
+    """One episode, at RATE_HZ."""
+
+    number: int
+    t_ns: Times  # (samples,) in source time
+    t_s: Array  # (samples,) on the episode clock
+    state: Array  # (samples, joints)
+    command: Array  # (samples, joints), NaN for a joint that has none
+
+
+class Column(NamedTuple):
+    """What is known of one joint."""
+
+    stream: str
+    traits: JointTraits
+    action: ActionType | None
+    units: Units | None
+
+
+@dataclass(frozen=True)
+class Motion:
+    takes: list[Take]
+    columns: list[Column]
+    rate_hz: float  # as recorded
+
+    @property
+    def names(self) -> list[str]:
+        return [column.traits.name for column in self.columns]
+
+    @property
+    def states(self) -> Array:
+        return np.concatenate([take.state for take in self.takes])
+
+    @property
+    def extent(self) -> Array:
+        """Each joint's low and high, which a few wild readings do not move."""
+        return np.asarray(np.median(self.ends(), axis=0))
+
+    def ends(self, commanded: bool = False) -> Array:
+        """(takes, 2, joints): each episode's low and high."""
+        signals = (take.command if commanded else take.state for take in self.takes)
+        return np.array([np.quantile(signal, (0.01, 0.99), axis=0) for signal in signals])
+
+    def select(self, joints: Sequence[int]) -> "Motion":
+        takes = [
+            t._replace(state=t.state[:, joints], command=t.command[:, joints]) for t in self.takes
+        ]
+        return replace(self, takes=takes, columns=[self.columns[j] for j in joints])
+
+    def remap(
+        self,
+        joint: int,
+        gain: float,
+        offset: float = 0.0,
+        signals: Sequence[str] = ("state", "command"),
+    ) -> None:
+        """Change one joint's scale and zero, in place."""
+        for take in self.takes:
+            for signal in (getattr(take, name) for name in signals):
+                signal[:, joint] = signal[:, joint] * gain + offset
+
+
+def read_motion(side: Side) -> Motion | None:
+    """All joint streams side by side. Episodes that lack a joint, or are very short, are left out.
+
+    Velocity commands are integrated, so that every command is a target.
+    """
+    firsts = {b.stream: b for blocks in reversed(list(side.blocks.values())) for b in blocks}
+    columns = [
+        Column(stream, joint, traits.action, firsts[stream].units)
+        for stream, traits in side.profile.joints.items()
+        for joint in traits.joints
+    ]
+    origins = {episode.number: episode.origin_ns for episode in side.recording.episodes}
+    takes, periods_s = [], []
+    for number, blocks in side.blocks.items():
+        usable = {b.stream: _in_order(b) for b in blocks if len(b.t_ns) > 1}
+        widest = max(usable.values(), key=lambda block: len(block.names), default=None)
+        if widest is None or len(widest.t_ns) < 2 or not columns:
+            continue
+        steps_s = np.diff(widest.t_ns) / SECOND_NS
+        period_s = float(np.median(steps_s))
+        elapsed_s = np.append(0, np.minimum(steps_s, min(LONGEST_GAP_ROWS * period_s, 2)).cumsum())
+        if elapsed_s[-1] >= SHORTEST_S:
+            grid_s = np.arange(0, elapsed_s[-1] + 1e-6, 1 / RATE_HZ)
+            since_ns = np.interp(grid_s, elapsed_s, widest.t_ns - widest.t_ns[0])
+            t_ns = widest.t_ns[0] + since_ns.round().astype(np.int64)
+            signals = [_signals(usable.get(column.stream), column, t_ns) for column in columns]
+            state, command = np.array(signals).transpose(1, 2, 0)
+            takes.append(Take(number, t_ns, (t_ns - origins[number]) / SECOND_NS, state, command))
+            periods_s.append(period_s)
+    if not takes:
+        return None
+    present = np.array([np.isfinite(take.state[0]) for take in takes])
+    kept = np.flatnonzero(present.mean(axis=0) > 0.5)
+    whole = [take for take, has in zip(takes, present, strict=True) if has[kept].all()]
+    if not whole or not len(kept):
+        return None
+    return Motion(whole, columns, 1 / float(np.median(periods_s))).select(kept.tolist())
+
+
+def difference(sim: Floats, real: Floats, least: float) -> float:
+    """REAL's median less SIM's, from a value for each episode; 0 unless it stands out.
+
+    It must pass `least` by more than episodes differ among themselves, however many there are,
+    since two sessions on one rig also differ a little.
+    """
+    groups = [values[np.isfinite(values)].tolist() for values in (sim, real)]
+    if not all(groups):
+        return 0.0
+    (before, one), (after, other) = map(centre_and_spread, groups)
+    doubt = 1 + 2 * np.sqrt(sum(1 / len(group) for group in groups))
+    apart = abs(after - before) > least + doubt * np.hypot(one, other) / np.sqrt(2)
+    return after - before if apart else 0.0
+
+
+def _in_order(block: JointBlock) -> JointBlock:
+    """Without the rows whose time does not advance."""
+    return block.rows(np.append(True, block.t_ns[1:] > np.maximum.accumulate(block.t_ns)[:-1]))
+
+
+def _signals(block: JointBlock | None, column: Column, t_ns: Times) -> tuple[Array, Array]:
+    missing = np.full(len(t_ns), np.nan)
+    if block is None or column.traits.name not in block.names:
+        return missing, missing
+
+    def resampled(values: Floats) -> Array:
+        known = np.isfinite(values)
+        if not known.any():
+            return missing
+        return np.asarray(np.interp(t_ns - t_ns[0], block.t_ns[known] - t_ns[0], values[known]))
+
+    joint = block.names.index(column.traits.name)
+    state = resampled(block.position[:, joint])
+    if block.command is None or column.action == "other":
+        return state, missing
+    if (source := _command_columns(block.names, block.command_names or block.names)[joint]) < 0:
+        return state, missing
+    command = resampled(block.command[:, source])
+    return state, command.cumsum() / RATE_HZ if column.action == "velocity" else command
+
+
+def _command_columns(names: Sequence[str], command_names: Sequence[str]) -> list[int]:
+    key = str if set(command_names) & set(names) else _joint_key
+    columns = {key(name): k for k, name in enumerate(command_names)}
+    source = [columns.get(key(name), -1) for name in names]
+    return list(range(len(names))) if max(source) < 0 and len(columns) == len(names) else source

@@ -1,0 +1,120 @@
+"""Covariate shift: how far each real state is from the nearest one that the policy trained on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from steadyhand.harness.gap.arms import Arms
+from steadyhand.harness.gap.motion import RATE_HZ, Array, Take
+from steadyhand.harness.gap.outcome import Chart, Line, Outcome
+from steadyhand.offline.damage import name_some
+
+MOST_STATES = 40_000  # of SIM, in the search
+MOST_HELD_OUT = 1_000  # states in each fold
+FOLDS = 4
+LEAST_DISTANCE, TIMES_USUAL = 0.25, 1.5
+LASTING_S = 0.5
+LEAST_SHARE = 0.34  # of REAL's episodes
+MOST_LINES = 20
+
+
+class Trace(NamedTuple):
+    """One episode of REAL. A distance of 1 is one joint's usual travel."""
+
+    episode: int
+    t_s: Array  # (steps,) on the episode clock
+    distance: Array  # (steps,) to the nearest state of SIM
+    takeoff_s: float | None  # when it began to leave; None if it stayed near
+
+
+class Shift(NamedTuple):
+    outcome: Outcome
+    traces: list[Trace]
+    drifts: bool  # episodes start among SIM's states and end away from them
+
+
+def check_shift(arms: Arms) -> Shift:
+    """SIM's episodes, held out in runs, show how far apart states are when nothing is wrong."""
+    outcome, takes = Outcome("covariate_shift"), arms.sim.takes
+    tree = _tree(arms, takes)
+    held_out = [np.zeros(1)]
+    for fold in np.array_split(range(len(takes)), min(FOLDS, len(takes))) if takes[1:] else ():
+        states = np.concatenate([_points(arms, takes[n].state) for n in fold])
+        rest = _tree(arms, [take for n, take in enumerate(takes) if n not in fold])
+        held_out.append(rest.query(states[:: 1 + len(states) // MOST_HELD_OUT])[0])
+    usual = float(np.quantile(np.concatenate(held_out), 0.95))
+    threshold = max(TIMES_USUAL * usual, LEAST_DISTANCE)
+    outcome.method = (
+        "The distance from each state of REAL's arm to the nearest of SIM's, where 1 is a joint's "
+        f"usual travel. SIM's own episodes stay within {usual:.2f} of the others, so an episode "
+        f"has left once it is beyond {threshold:.2f} for {LASTING_S} s."
+    )
+
+    traces, blame = [], np.zeros(tree.m)
+    steps_hz = min(arms.real.rate_hz, RATE_HZ)
+    for take in arms.real.takes:
+        steps = np.arange(0, len(take.t_s) - 0.5, RATE_HZ / steps_hz).round().astype(int)
+        states = _points(arms, take.state[steps])
+        distance, nearest = tree.query(states, eps=0.02)
+        start = _takeoff(distance, threshold, max(round(LASTING_S * steps_hz), 1))
+        takeoff_s = None if start is None else float(take.t_s[steps[start]])
+        traces.append(Trace(take.number, take.t_s[steps], distance, takeoff_s))
+        blame += ((states - tree.data[nearest])[distance > threshold] ** 2).sum(axis=0)
+        outcome.measured.append(
+            {"episode": take.number, "median_distance": np.median(distance)}
+            | {"largest_distance": distance.max(), "takeoff_s": takeoff_s}
+        )
+
+    left = [trace for trace in traces if trace.takeoff_s is not None]
+    drifts = False
+    if len(left) >= LEAST_SHARE * len(traces):
+        starts_near = np.median([trace.distance[0] for trace in left]) <= threshold
+        drifts = bool(starts_near and np.median([trace.distance[-1] for trace in left]) > threshold)
+        names = [arms.names[joint] for joint in arms.arm] or arms.names
+        outcome.where = [names[j] for j in np.argsort(-blame) if blame[j] >= 0.4 * blame.max()]
+        takeoff_s = np.median([trace.takeoff_s or 0.0 for trace in left])
+        when = f"typically from {takeoff_s:.1f} s on" if starts_near else "from their start"
+        outcome.found(
+            None,
+            f"{len(left)} of REAL's {len(traces)} episodes leave the states that SIM covers, {when}, "
+            f"mostly in {name_some(outcome.where)}.",
+        )
+    outcome.charts.append(_chart(traces, threshold))
+    return Shift(outcome, traces, drifts)
+
+
+def _points(arms: Arms, states: Array) -> Array:
+    """The arm's states, scaled so that every joint counts alike."""
+    joints = arms.arm or slice(None)
+    return np.asarray(states[:, joints] / arms.scale[joints])
+
+
+def _tree(arms: Arms, takes: Sequence[Take]) -> KDTree:
+    states = np.concatenate([_points(arms, take.state) for take in takes])
+    # The repeats of an arm at rest would make the search slow, and add nothing.
+    path = np.append(0, np.linalg.norm(np.diff(states, axis=0), axis=1).clip(max=1).cumsum())
+    _, kept = np.unique(path // max(path[-1] / MOST_STATES, 0.01), return_index=True)
+    return KDTree(states[kept], balanced_tree=False)
+
+
+def _takeoff(distance: Array, threshold: float, lasting: int) -> int | None:
+    """The foot of the first rise that stays beyond the threshold."""
+    beyond = np.convolve(distance > threshold, np.ones(lasting), "valid") >= lasting
+    if not beyond.any():
+        return None
+    before = distance[: beyond.argmax() + 1]
+    # A hinge: the point furthest below the straight line from the start to the crossing.
+    return int(
+        (before - np.linspace(np.median(before[:lasting]), before[-1], len(before))).argmin()
+    )
+
+
+def _chart(traces: list[Trace], threshold: float) -> Chart:
+    shown = traces[:: -(-len(traces) // MOST_LINES)]
+    lines = [Line("stays" if t.takeoff_s is None else "leaves", t.t_s, t.distance) for t in shown]
+    ends_s = np.array([0, max(trace.t_s[-1] for trace in shown)])
+    lines.append(Line("limit", ends_s, np.full(2, threshold)))
+    caption = f"{len(shown)} of REAL's episodes."
+    return Chart(caption, "Time, s", "Distance to the nearest state of SIM", lines)

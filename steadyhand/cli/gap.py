@@ -1,0 +1,105 @@
+"""steadyhand gap"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from steadyhand.cli import options as shared
+from steadyhand.cli.recording_options import recording_options
+
+if TYPE_CHECKING:
+    from steadyhand.harness.gap import Gap
+    from steadyhand.offline.readers.options import ReadOptions
+
+MOST_EVIDENCE = 3  # lines for each cause
+
+
+@click.command()
+@click.argument("sim")
+@click.argument("real")
+@click.option("--out", type=shared.PATH, metavar="DIR", help="A folder for the report.")
+@shared.profile
+@click.option(
+    "--policy",
+    metavar="MODULE:FUNCTION",
+    help="Compare this policy's predictions. The function loads it, as for a `gym` runner.",
+)
+@click.option("--checkpoint", default="", metavar="TEXT", help="What that function is given.")
+@click.option(
+    "--backbone",
+    metavar="NAME",
+    help="A timm model or folder for image features, or `pixels` for none. "
+    "Default: ResNet-18, where torch is installed.",
+)
+@click.option("--no-video", is_flag=True, help="Compare the joints alone.")
+@shared.overwrite
+@recording_options
+def gap(
+    sim: str,
+    real: str,
+    out: Path | None,
+    profile: str | None,
+    policy: str | None,
+    checkpoint: str,
+    backbone: str | None,
+    no_video: bool,
+    overwrite: bool,
+    options: "ReadOptions",
+) -> None:
+    """Find why a policy that works in simulation fails on the robot.
+
+    SIM and REAL are recordings of one task. The causes are listed cheapest first. An option for
+    bags or HDF5 applies to whichever of the two is in that format.
+    """
+    from steadyhand.cli.progress import progress_bar
+
+    if checkpoint and not policy:
+        raise click.UsageError("--checkpoint needs --policy.")
+    with progress_bar() as progress:
+        from steadyhand.harness import gap as work
+        from steadyhand.harness.gap.predictions import load_policy
+        from steadyhand.harness.gap.side import open_both
+
+        result = work.gap(
+            *open_both(sim, real, options, video=not no_video),
+            out,
+            profile,
+            policy=load_policy(policy, checkpoint) if policy else None,
+            backbone=backbone,
+            video=not no_video,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    _print(result, out)
+
+
+def _print(result: "Gap", out: Path | None) -> None:
+    from steadyhand.cli.audit_summary import say
+    from steadyhand.text import counted
+
+    for side in (result.sim, result.real):
+        recording = side.recording
+        episodes = counted(len(recording.episodes), "episode")
+        say(side.name, f"{recording.path} ({recording.format}): {episodes}")
+    for note in result.conventions:
+        say("note", note, "cyan")
+    for rank, cause in enumerate(result.causes, 1):
+        click.echo()
+        label, colour = (f"{rank} minor", "yellow") if cause.minor else (f"cause {rank}", "red")
+        say(label, f"{cause.title} (costs {cause.cost})", colour)
+        for sentence in cause.evidence[:MOST_EVIDENCE]:
+            say("", sentence)
+        say("", f"Next: {cause.next_step}")
+    click.echo()
+    unchecked: dict[str, list[str]] = {}
+    for kind, check in result.checks.items():
+        for reason in check.not_checked:
+            unchecked.setdefault(reason, []).append(kind)
+    for reason, kinds in unchecked.items():
+        say("not run", f"{', '.join(kinds)}: {reason}")
+    if result.causes:
+        say("Result", f"Look first at: {result.causes[0].title.lower()}.", "red")
+    else:
+        say("Result", "No cause found in what could be checked.", "green")
+    say("Report", str(out / "report.html") if out else "none written: give --out DIR")
