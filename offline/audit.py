@@ -1,26 +1,24 @@
 """Audits a recording: the live detectors on each episode, then the checks across episodes."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from steadyhand.engine import Engine
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Check, Finding, Verdict
 from steadyhand.kinds import KINDS
 from steadyhand.offline.audit_result import Audit
 from steadyhand.offline.calibrate import as_profile, fit_sample, read_sample, sample
 from steadyhand.offline.checks.dataset import check_dataset
-from steadyhand.offline.checks.outlines import Outline, outline
 from steadyhand.offline.damage import unchecked_camera, unchecked_joints
+from steadyhand.offline.judging import judge_recording
 from steadyhand.offline.measure import measure_recording
-from steadyhand.offline.playback import marked
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Recording
 from steadyhand.offline.report import write_report
+from steadyhand.offline.workers import Workers
 from steadyhand.output import staged_folder
 from steadyhand.profile import Profile
 from steadyhand.results import Results
@@ -42,6 +40,7 @@ def audit(
     `out` is a new folder for the findings, the summary and the report; with None, only the cache
     is written to. Whatever `profile` lacks is fitted to the recording. With `video` off, no video
     is opened. `chunk_rows` is the policy's action chunk, by default two seconds of rows.
+    `ray` is a Ray cluster's address, or "local" to start one; the findings are the same.
 
     Damage becomes findings. SteadyhandError means that the audit could not be done at all.
     """
@@ -54,7 +53,8 @@ def audit(
         inputs.append(Path(profile))
     stage = nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs)
     with stage as folder:
-        result = _run(recording, base, video, chunk_rows, progress)
+        with Workers(ray, progress) as workers:
+            result = _run(recording, base, video, chunk_rows, workers)
         if not (result.outlines or any(result.measured.values()) or result.findings):
             cause = "no joints or frames could be read" if video else "it has only video"
             raise SteadyhandError(f"Nothing in {recording.path} was checked: {cause}.")
@@ -70,35 +70,23 @@ def _run(
     base: Profile | None,
     video: bool,
     chunk_rows: int | None,
-    progress: Progress,
+    workers: Workers,
 ) -> Audit:
     episodes = recording.episodes
-    measured = measure_recording(recording, episodes, progress) if video else {}
-    sampled = read_sample(recording, sample(episodes), progress)
+    measured = (
+        measure_recording(recording, episodes, workers.progress, workers.ray) if video else {}
+    )
+    sampled = read_sample(recording, sample(episodes), workers.progress)
     profile = fit_sample(sampled, measured, base)
+    results, outlines = judge_recording(recording, profile, sampled, measured, workers)
 
-    engine, results = Engine(profile), Results()
-    outlines: dict[str, list[Outline]] = defaultdict(list)
-    for done, episode in enumerate(episodes, 1):
-        number = episode.number
-        blocks = sampled.pop(number) if number in sampled else recording.joints(episode)
-        streams = [*blocks, *measured.get(number, ())]
-        for record in marked(episode, streams, recording.losses(episode)):
-            for update in engine.push(record):
-                results.add(update)
-        for block in blocks:
-            if len(block.t_ns):
-                outlines[block.stream].append(outline(number, block))
-        progress("Checking episodes", done, len(episodes))
-    for update in engine.finish():
-        results.add(update)
-
+    workers.progress("Comparing episodes", 0, 1)
     across = check_dataset(recording, outlines, measured, chunk_rows)
     whole = [*recording.damage, *across.findings]
     spoilt = {**recording.spoilt, **across.spoilt}
     # The engine cannot know that a format's times, say, are made up.
     void = {check.kind for check in recording.checks if check.stream is None}
-    checks = [check for check in (*engine.checks(), *across.checks) if check.kind not in void]
+    checks = [check for check in (*results.checks, *across.checks) if check.kind not in void]
     checks += _left_out(recording, video, bool(outlines))
     results = Results(
         sorted({f.id: f for f in (*whole, *results.findings)}.values(), key=_place),

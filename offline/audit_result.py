@@ -1,6 +1,6 @@
 """What an audit returns, as typed values, as Arrow tables and as files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from steadyhand.profile import Profile, save_profile
 from steadyhand.records import SECOND_NS, MeasuredFrames
 from steadyhand.results import Results
 
+_GROUP_FRAMES = 1 << 18  # written at a time
 _TEXT, _TEXTS, _WHOLE, _REAL = pa.string(), pa.list_(pa.string()), pa.int64(), pa.float64()
 _FINDINGS = pa.schema(
     dict.fromkeys(("id", "kind", "severity"), _TEXT)
@@ -69,8 +70,22 @@ class Audit:
 
     def frames_table(self) -> pa.Table:
         """One row for each frame of each camera: where it is, and what was measured."""
+        return pa.concat_tables(self._frame_tables())
+
+    def _frame_tables(self) -> Iterator[pa.Table]:
         origins = {episode.number: episode.origin_ns for episode in self.recording.episodes}
-        clips = [(number, s) for number, streams in self.measured.items() for s in streams]
+        clips: list[tuple[int, MeasuredFrames]] = []
+        frames = 0
+        for number, streams in self.measured.items():
+            if frames >= _GROUP_FRAMES:
+                yield self._frame_table(clips, origins)
+                clips, frames = [], 0
+            clips += [(number, stream) for stream in streams]
+            frames += sum(len(stream.t_ns) for stream in streams)
+        yield self._frame_table(clips, origins)
+
+    @staticmethod
+    def _frame_table(clips: list[tuple[int, MeasuredFrames]], origins: dict[int, int]) -> pa.Table:
         cameras = list(dict.fromkeys(stream.stream for _, stream in clips))
         t_ns = np.concatenate([np.empty(0, np.int64), *(stream.t_ns for _, stream in clips)])
         measures = np.concatenate([np.empty(0, MEASURES), *(s.measures for _, s in clips)])
@@ -95,4 +110,7 @@ class Audit:
         )
         save_profile(self.profile, folder / "profile.yaml", overwrite=True)
         if any(self.measured.values()):
-            pq.write_table(self.frames_table(), folder / "frames.parquet")
+            schema = self._frame_table([], {}).schema
+            with pq.ParquetWriter(folder / "frames.parquet", schema) as writer:
+                for table in self._frame_tables():
+                    writer.write_table(table)

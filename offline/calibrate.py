@@ -15,7 +15,6 @@ from steadyhand.offline.measure import measure_recording
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Episode, Recording
-from steadyhand.offline.workers import Workers
 from steadyhand.profile import Profile, load_profile
 from steadyhand.records import JointBlock, MeasuredFrames
 
@@ -37,7 +36,7 @@ def calibrate(
     base = as_profile(profile)
     recording = source if isinstance(source, Recording) else open_recording(source, video=video)
     episodes = sample(recording.episodes)
-    measured = measure_recording(recording, episodes, Workers(None, progress)) if video else {}
+    measured = measure_recording(recording, episodes, progress) if video else {}
     joints = read_sample(recording, episodes, progress)
     if not any(joints.values()) and not any(measured.values()):
         cause = f" {recording.damage[0].message}" if recording.damage else ""

@@ -1,11 +1,8 @@
 """Measures every frame of a recording, on all cores, and never the same frame twice."""
 
 import hashlib
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from threading import Event
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +12,12 @@ from steadyhand.detectors import camera as detectors
 from steadyhand.detectors.camera import MEASURES, MEASURES_VERSION
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Alarm, to_finding
-from steadyhand.offline.cache import cache_entry, store
+from steadyhand.offline.cache import Shelf, store
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.recording import Episode, Recording
+from steadyhand.offline.spool import Spool
+from steadyhand.offline.workers import Workers
+from steadyhand.offline.workers.threads import stop_if_cancelled
 from steadyhand.records import MeasuredFrames
 
 _LAYOUT = hashlib.sha256(repr(MEASURES.descr).encode()).hexdigest()[:8]
@@ -25,71 +25,105 @@ _SHELF = f"measures-{MEASURES_VERSION}-{_LAYOUT}"
 
 
 def measure_recording(
-    recording: Recording, episodes: Sequence[Episode], progress: Progress = no_progress
+    recording: Recording,
+    episodes: Sequence[Episode],
+    progress: Progress = no_progress,
+    ray: str | None = None,
 ) -> dict[int, list[MeasuredFrames]]:
     """Check the video files, and give each camera's measures by episode number.
 
-    Threads are enough, since decoding and measuring release the GIL. One decoder to a core also
-    costs less CPU than many threads to a decoder.
+    Only this machine keeps a cache, and each clip enters it as it is done: that is what lets an
+    interrupted audit carry on, whichever workers it then has.
     """
-    recording.check_video()  # first, so that decoding can tell when frames go missing
-    cameras = list(recording.cameras)
-    if not cameras or not episodes:
-        return {}
-    groups = [cameras] if recording.interleaved else [[camera] for camera in cameras]
-    jobs = [(episode, group) for episode in episodes for group in groups]
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    recording.decoder_threads = max(cores // len(jobs), 1)
-    measured: dict[int, list[MeasuredFrames]] = {episode.number: [] for episode in episodes}
-    stop = Event()
-    progress("Measuring video", 0, len(jobs))
-    with ThreadPoolExecutor(cores) as pool:
-        try:
-            results = pool.map(lambda job: measure_episode(recording, job[0], job[1], stop), jobs)
-            for done, ((episode, _), streams) in enumerate(zip(jobs, results, strict=True), 1):
-                measured[episode.number] += streams
-                progress("Measuring video", done, len(jobs))
-        finally:
-            stop.set()  # so that Ctrl-C need not wait for the end of a long video
-            pool.shutdown(cancel_futures=True)
-    return measured
+    with Workers(ray, progress) as workers:
+        recording.check_video(workers.map)  # first, so that decoding can tell if frames go missing
+        return _measure(recording, episodes, recording.cameras, workers)
 
 
 def measure_episode(
-    recording: Recording, episode: Episode, cameras: Sequence[str], stop: Event | None = None
+    recording: Recording, episode: Episode, cameras: Sequence[str]
 ) -> list[MeasuredFrames]:
     """Some cameras of one episode: from the cache, or else decoded and then cached."""
-    entries = {
-        camera: cache_entry(recording, episode, camera, _SHELF, ".parquet") for camera in cameras
-    }
-    found = {camera: _load(entry, camera) for camera, entry in entries.items()}
-    if missing := [camera for camera in cameras if found[camera] is None]:
-        known_damage = len(recording.damage)
-        for stream in _decode(recording, episode, missing, stop or Event()):
-            found[stream.stream] = stream
+    return _measure(recording, [episode], cameras, Workers()).get(episode.number, [])
+
+
+def _measure(
+    recording: Recording, episodes: Sequence[Episode], cameras: Sequence[str], workers: Workers
+) -> dict[int, list[MeasuredFrames]]:
+    if not cameras or not episodes:
+        return {}
+    shelf, clips = Shelf(recording, _SHELF), _Clips()
+    shelf.hash_ahead((recording.footage(e, c) for e in episodes for c in cameras), workers.map)
+
+    def entry(episode: Episode, camera: str) -> Path | None:
+        return shelf.entry(recording.footage(episode, camera), ".parquet")
+
+    jobs: list[tuple[Episode, list[str]]] = []
+    for done, episode in enumerate(episodes, 1):
+        missing = []
+        for camera in cameras:
+            if cached := _load(entry(episode, camera), camera):
+                clips.add(episode, cached)
+            else:
+                missing.append(camera)
+        groups = [missing] if recording.interleaved else [[camera] for camera in missing]
+        jobs += [(episode, group) for group in groups if group]
+        workers.progress("Reading the cache", done, len(episodes))
+    results = workers.map(_measure_job, recording, jobs, "Measuring video")
+    for (episode, _), streams in zip(jobs, results, strict=True):
+        for stream, sound in streams:
+            clips.add(episode, stream)
             # Damage met while decoding has to be met, and reported, by the next audit too.
-            damaged = any(
-                new.stream in (None, stream.stream) and new.episode in (None, episode.number)
-                for new in recording.damage[known_damage:]
-            )
-            if (entry := entries[stream.stream]) and not damaged:
-                _save(entry, stream)
-    return [stream for stream in found.values() if stream is not None]
+            if sound and (place := entry(episode, stream.stream)):
+                _save(place, stream)
+    return clips.by_episode(episodes, cameras)
 
 
-def _decode(
-    recording: Recording, episode: Episode, cameras: list[str], stop: Event
-) -> list[MeasuredFrames]:
+class _Clips:
+    """Holds measures in a spool: an hour of one camera is 10 MB."""
+
+    def __init__(self) -> None:
+        self._spool = Spool()
+        self._places: dict[tuple[int, str], tuple[int, int, float | None]] = {}
+
+    def add(self, episode: Episode, clip: MeasuredFrames) -> None:
+        data = clip.t_ns.tobytes() + clip.measures.tobytes()
+        offset = self._spool.put(data + bytes(-len(data) % 8))  # so that the next is aligned
+        self._places[episode.number, clip.stream] = offset, len(clip.t_ns), clip.rate_hz
+
+    def by_episode(
+        self, episodes: Sequence[Episode], cameras: Sequence[str]
+    ) -> dict[int, list[MeasuredFrames]]:
+        data = self._spool.whole()
+
+        def clip(number: int, camera: str) -> MeasuredFrames:
+            offset, count, rate_hz = self._places.pop((number, camera))
+            t_ns = np.ndarray(count, np.int64, data, offset)
+            measures = np.ndarray(count, MEASURES, data, offset + t_ns.nbytes)
+            return MeasuredFrames(camera, t_ns, measures, rate_hz)
+
+        numbers = (episode.number for episode in episodes)
+        return {n: [clip(n, c) for c in cameras if (n, c) in self._places] for n in numbers}
+
+
+def _measure_job(
+    recording: Recording, job: tuple[Episode, list[str]]
+) -> list[tuple[MeasuredFrames, bool]]:
+    """Decode some cameras of one episode. Each comes with whether it was free of damage."""
+    (episode, cameras), known = job, len(recording.damage)
+    streams = _decode(recording, episode, cameras)
+    damaged = {f.stream for f in recording.damage[known:] if f.episode in (None, episode.number)}
+    return [(stream, not damaged & {None, stream.stream}) for stream in streams]
+
+
+def _decode(recording: Recording, episode: Episode, cameras: list[str]) -> list[MeasuredFrames]:
     meters = {camera: detectors.FrameMeter() for camera in cameras}
     times: dict[str, list[int]] = {camera: [] for camera in cameras}
     rows = {camera: bytearray() for camera in cameras}
     rates: dict[str, float | None] = {}
     unusable: dict[str, list[str]] = {}
     for frame in recording.all_frames(episode, cameras):
-        if stop.is_set():
-            return []
+        stop_if_cancelled()
         try:
             rows[frame.stream] += meters[frame.stream].measure(frame).tobytes()
         except SteadyhandError as error:

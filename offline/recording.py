@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from steadyhand.findings import Check, Finding
 from steadyhand.records import Floats, Frame, JointBlock
@@ -36,6 +36,8 @@ class StoredStatistics(NamedTuple):
     command: Mapping[str, Floats]
 
 
+Met = Sequence[tuple[Finding, Sequence[int] | None]]  # damage, with its entry in `spoilt`
+
 # Runs a function of the recording on each of some jobs, as `Workers.map` does.
 Spread = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any], str], Iterable[Any]]
 
@@ -65,6 +67,7 @@ class Recording(ABC):
     interleaved = False  # whether one pass over all the cameras is cheaper than a pass for each
     decoder_threads = 1  # for each video: raised when there are more cores than videos
     stamp: str | None = None  # changes with its files and options; None: no work on it is reused
+    sizes: Mapping[Path, int] = {}  # of some of its local files, to tell it on another machine
 
     @abstractmethod
     def joints(self, episode: Episode) -> list[JointBlock]:
@@ -100,6 +103,18 @@ class Recording(ABC):
 
     def check_video(self, spread: Spread = in_turn) -> None:  # noqa: B027
         """Compare the video files with the rows and the metadata, and add to `damage`."""
+
+    def damage_since(self, known: int) -> Met:
+        """All but the first `known` findings of `damage`, for `add_damage` on another copy."""
+        return [(finding, self.spoilt.get(finding.id)) for finding in self.damage[known:]]
+
+    def add_damage(self, met: Met) -> None:
+        """Take in what another copy of this recording has met."""
+        for finding, spoils in met:
+            if finding.id not in self.spoilt and (spoils is not None or finding not in self.damage):
+                self.damage.append(finding)
+                if spoils is not None:
+                    cast(dict[str, Sequence[int]], self.spoilt)[finding.id] = spoils
 
     def statistics(self, stream: str) -> StoredStatistics | None:
         """The stored statistics of a joint stream, in the order of its block's columns."""

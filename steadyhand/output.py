@@ -2,7 +2,7 @@
 
 A folder OUT is made in `.OUT.partial` beside it, which holds `new` (the folder being filled),
 `work` (what a rerun can use again) and, for an instant, `old` (the output being replaced).
-Renaming `new` is the one step that publishes, so its presence tells the next run how this one ended.
+Renaming `new` is the one step that publishes, so its presence shows how the last run ended.
 """
 
 import glob

@@ -10,7 +10,7 @@ from steadyhand.offline.inject.frames import spoil_frames
 from steadyhand.offline.inject.injection import Injection
 from steadyhand.offline.inject.placing import Placer
 from steadyhand.offline.inject.rows import spoil_rows
-from steadyhand.offline.recording import Episode, Footage, Recording
+from steadyhand.offline.recording import Episode, Footage, Recording, Spread, in_turn
 from steadyhand.records import SECOND_NS, Frame, JointBlock
 from steadyhand.text import printable
 
@@ -44,8 +44,8 @@ class FaultyRecording(Recording):
     def footage(self, episode: Episode, camera: str) -> Footage | None:
         return None if self._faults(episode, camera) else self.source.footage(episode, camera)
 
-    def check_video(self) -> None:
-        self.source.check_video()
+    def check_video(self, spread: Spread = in_turn) -> None:
+        self.source.check_video(spread)
 
     def describe(self, fault: Injection) -> str:
         """Where a fault is, on the episode clock."""

@@ -1,41 +1,62 @@
 """Recognises a recording's format from its path. Each reader is imported only when it is needed."""
 
 import difflib
+import re
 from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers.files import list_files
 from steadyhand.offline.readers.hub import fetch_dataset, looks_like_hub_id
+from steadyhand.offline.readers.links import Bounds, stamp, state_of
 from steadyhand.offline.readers.options import ReadOptions
 from steadyhand.offline.recording import Recording
 
 BAGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
 HDF5 = (".hdf5", ".h5")
 VIDEOS = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".mpg", ".h264", ".mjpeg")
+_READ = (*BAGS, *HDF5, *VIDEOS, "metadata.yaml", ".db3-wal")
 
 
 def open_recording(
     source: str | Path, options: ReadOptions | None = None, video: bool = True
 ) -> Recording:
-    """Open a file, a folder or a Hub dataset id. Raises SteadyhandError if nothing can be read.
+    """Open a file, a folder, an s3:// URL or a Hub dataset id.
 
-    Without `video`, a Hub dataset's videos are not downloaded.
+    Raises SteadyhandError if nothing can be read. Without `video`, a Hub dataset's videos are not
+    downloaded.
     """
     path, options = _locate(source, video), options or ReadOptions()
+    if path.name == "metadata.yaml":
+        path = path.parent
+    bounds = Bounds(path, options.follow_links)
+    # Files are stamped before they are read, so that a change in between is never missed.
     if (path / "meta" / "info.json").is_file():
         from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
 
         options.only(path, "LeRobot")
-        return LeRobotRecording(path)
-    if path.name == "metadata.yaml":
-        path = path.parent
-    files = list_files(path)
+        state, sizes = stamp(bounds.walk())
+        recording: Recording = LeRobotRecording(path)
+    else:
+        files = list_files(path)
+        bounds.check_files(read := [file for file in files if file.name.lower().endswith(_READ)])
+        read += [path.with_name(f"{path.name}-wal")] if path.is_file() else []
+        times = options.episode_times
+        times_state = times and times.is_file() and state_of(times)
+        state, sizes = stamp((file for file in read if file.exists()), (options, times_state))
+        recording = _open_files(path, files, options)
+    # Nothing would show a change to a file that HDF5 links to.
+    recording.stamp = None if getattr(recording, "linked", None) else state
+    recording.sizes = sizes
+    return recording
+
+
+def _open_files(path: Path, files: list[Path], options: ReadOptions) -> Recording:
     bags, hdf5, videos, tables = (
         [file for file in files if file.name.lower().endswith(endings)]
         for endings in (BAGS, HDF5, VIDEOS, ".parquet")
     )
     # Its videos alone would pass an audit that never saw the rows.
-    if inner := [file.parents[1] for file in files if file.match("meta/info.json")]:
+    if inner := [file.parent.parent for file in files if file.match("meta/info.json")]:
         raise SteadyhandError(f"{path} holds LeRobot datasets. Give one, such as {inner[0]}.")
     if bags and hdf5:
         raise SteadyhandError(f"{path} holds both {bags[0]} and {hdf5[0]}. Give one recording.")
@@ -58,6 +79,10 @@ def open_recording(
 
 
 def _locate(source: str | Path, video: bool) -> Path:
+    if isinstance(source, str) and re.match(r"(?!hf:)\w+://", source):
+        from steadyhand.offline.readers.remote import locate
+
+        return locate(source)
     path = Path(source).expanduser()
     if path.exists():
         return path

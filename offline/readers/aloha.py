@@ -12,8 +12,10 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Check
 from steadyhand.offline.damage import Damage
 from steadyhand.offline.readers.files import episode_numbers, short_name
+from steadyhand.offline.readers.hdf5_links import check_links
+from steadyhand.offline.readers.links import Bounds
 from steadyhand.offline.readers.options import ReadOptions
-from steadyhand.offline.recording import Episode, Footage, Recording
+from steadyhand.offline.recording import Episode, Footage, Recording, Spread, in_turn
 from steadyhand.records import MAX_JOINTS, SECOND_NS, Floats, Frame, JointBlock, Pixels
 from steadyhand.units import radians_if_plausible
 
@@ -42,7 +44,8 @@ class AlohaRecording(Recording):
         self._rows: dict[int, int] = {}
         self._frames: dict[str, dict[int, int]] = {}  # how many, by camera and episode
         self._depth: set[str] = set()
-        self._linked: set[int] = set()  # episodes whose images lie in other files
+        self._bounds = Bounds(path, options.follow_links)
+        self.linked: set[int] = set()  # episodes that lie partly in other files
         causes = {number: cause for number in self._files if (cause := self._survey(number))}
         if not self._rows:
             cause = next(iter(causes.values()))
@@ -61,12 +64,17 @@ class AlohaRecording(Recording):
     def open(self, number: int) -> Any:
         """An episode's HDF5 file, for a `with` block."""
         # Whole chunks are read, each once, so a chunk cache would only add a copy.
-        return h5py.File(self._files[number], "r", locking=False, rdcc_nbytes=0)
+        path = self._files[number]
+        source = path if isinstance(path, Path) else path.open("rb")
+        return h5py.File(source, "r", locking=False, rdcc_nbytes=0)
 
     def _survey(self, number: int) -> str:
         """Count a file's rows and frames, or say why that cannot be done."""
         try:
             with self.open(number) as file:
+                check_links(file, self._files[number], self._bounds, others := set[Path]())
+                if others:
+                    self.linked.add(number)
                 if (qpos := _table(file, "observations/qpos")) is None:
                     return f"{self._name(number)} has no /observations/qpos"
                 for camera, images in file.get("observations/images", {}).items():
@@ -74,14 +82,12 @@ class AlohaRecording(Recording):
                         self._depth.add(camera)
                     else:
                         self._frames.setdefault(camera, {})[number] = len(images)
-                        if images.is_virtual or images.external or images.file != file:
-                            self._linked.add(number)
                 self._rows[number] = len(qpos)
         except (*_UNREADABLE, AttributeError) as error:
             return f"{self._name(number)} cannot be read: {error}"
         return ""
 
-    def check_video(self) -> None:
+    def check_video(self, spread: Spread = in_turn) -> None:
         for camera, counts in self._frames.items():
             details = {
                 n: f"{camera} has {counts.get(n, 0)} frames for {rows} rows in {self._name(n)}"
@@ -169,7 +175,7 @@ class AlohaRecording(Recording):
         return frame
 
     def footage(self, episode: Episode, camera: str) -> Footage | None:
-        if episode.number in self._linked:
+        if episode.number in self.linked:
             return None
         return Footage([self._files[episode.number]], f"{camera} {self._rate_hz} {self._swapped}")
 

@@ -16,6 +16,8 @@ def list_files(path: Path) -> list[Path]:
     """
     if not path.is_dir():
         return [path]
+    if not isinstance(path, Path):  # object storage, which has no links
+        return sorted(_walk(path, DEEPEST, None), key=natural_order)
     root = path.resolve()
     files = list(_walk(path, DEEPEST, root))
     places = {root / file.relative_to(path): file for file in files}
@@ -23,12 +25,12 @@ def list_files(path: Path) -> list[Path]:
     return sorted(own, key=natural_order)
 
 
-def _walk(folder: Path, depth: int, root: Path) -> Iterator[Path]:
+def _walk(folder: Path, depth: int, root: Path | None) -> Iterator[Path]:
     for entry in [entry for entry in folder.iterdir() if not entry.name.startswith(".")]:
         if entry.is_file() or not entry.exists():
             yield entry
-        elif depth and entry.is_dir() and os.access(entry, os.R_OK):
-            inward = entry.is_symlink() and entry.resolve().is_relative_to(root)
+        elif depth and entry.is_dir() and (not root or os.access(entry, os.R_OK)):
+            inward = root and entry.is_symlink() and entry.resolve().is_relative_to(root)
             yield from () if inward else _walk(entry, depth - 1, root)
 
 

@@ -18,6 +18,7 @@ class ReadOptions:
     episode_times: Path | None = None  # bags: a CSV file of start and end times
     rate: float | None = None  # HDF5 and plain video, in Hz
     colour_order: Literal["rgb", "bgr"] | None = None  # HDF5: as a standard decoder sees it
+    follow_links: bool = False  # even those that lead outside the recording
 
     def __post_init__(self) -> None:
         if self.rate is not None and not 0.01 <= self.rate <= 100_000:
@@ -26,6 +27,6 @@ class ReadOptions:
     def only(self, path: Path, format: str, *allowed: str) -> None:
         """Refuse an option that this format would ignore."""
         for field in fields(self):
-            if getattr(self, field.name) and field.name not in allowed:
+            if getattr(self, field.name) and field.name not in (*allowed, "follow_links"):
                 option = field.name.replace("_", "-")
                 raise SteadyhandError(f"--{option} does not apply to {path} ({format}). Omit it.")

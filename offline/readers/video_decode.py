@@ -24,6 +24,10 @@ _Y_PLANE_FIRST = {"nv12", "nv21"} | {
 }
 
 
+class BadVideo(SteadyhandError):
+    """The fault is the file's own, and not that of the storage it is fetched from."""
+
+
 class VideoIndex(NamedTuple):
     """What a video holds, as found without decoding it."""
 
@@ -36,16 +40,17 @@ class VideoIndex(NamedTuple):
 
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    """A file's first video stream. FFmpeg's errors, now or later, become SteadyhandError."""
+    """A file's first video stream. FFmpeg's errors, now or later, become BadVideo."""
     try:
+        source = f"file:{path}" if isinstance(path, Path) else path.open("rb")
         with av.open(
-            f"file:{path}", container_options=_PLAIN_FILES, metadata_errors="replace"
+            source, container_options=_PLAIN_FILES, metadata_errors="replace"
         ) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
-                raise SteadyhandError("it holds no video that FFmpeg can decode")
+                raise BadVideo("it holds no video that FFmpeg can decode")
             yield container, container.streams.video[0]
-    except av.FFmpegError as error:
-        raise SteadyhandError(str(error.strerror)) from error
+    except (av.FFmpegError, FileNotFoundError) as error:
+        raise BadVideo(str(error.strerror)) from error
 
 
 def index_video(path: Path) -> VideoIndex:
@@ -62,7 +67,7 @@ def index_video(path: Path) -> VideoIndex:
 
 
 def decode(path: Path, start_s: float = 0.0, threads: int = 1) -> Iterator[av.VideoFrame]:
-    """The frames shown from `start_s` on. Raises SteadyhandError on reaching damage."""
+    """The frames shown from `start_s` on. Raises BadVideo on reaching damage."""
     with open_video(path) as (container, stream):
         stream.codec_context.thread_type = "AUTO"
         stream.codec_context.thread_count = threads

@@ -13,7 +13,7 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.offline.damage import Damage
 from steadyhand.offline.readers.files import episode_numbers, short_name
 from steadyhand.offline.readers.options import ReadOptions
-from steadyhand.offline.readers.video_decode import brightness, decode, open_video
+from steadyhand.offline.readers.video_decode import BadVideo, brightness, decode, open_video
 from steadyhand.offline.recording import Episode, Footage, Recording
 from steadyhand.records import SECOND_NS, Frame, JointBlock
 
@@ -45,7 +45,7 @@ class VideoRecording(Recording):
         for file, (take, camera) in zip(files, places, strict=True):
             try:
                 self._clips[numbers[take], camera] = _probe(file)
-            except SteadyhandError as error:
+            except BadVideo as error:
                 cause = str(error)
                 detail = f"{short_name(file, path)} cannot be opened: {cause}"
                 self._log.note(detail, stream=camera, spoils=[numbers[take]])
@@ -71,7 +71,7 @@ class VideoRecording(Recording):
                 yield Frame(camera, round(t_s * SECOND_NS), *brightness(frame), self._rate_hz)
             if shown_s + max(0.5, 3 / clip.rate_hz) >= clip.duration_s:
                 return
-        except SteadyhandError as error:
+        except BadVideo as error:
             cause = str(error)
         name = short_name(clip.file, self.path)
         detail = f"{name} can be decoded up to {shown_s:.1f} s of {clip.duration_s:.1f} s: {cause}"
@@ -84,7 +84,7 @@ class VideoRecording(Recording):
         found = []
         for t in t_ns:
             start_s = clip.start_s + t / SECOND_NS * stretch - 0.25 / clip.rate_hz
-            with suppress(SteadyhandError, StopIteration, TypeError):  # TypeError: no times
+            with suppress(BadVideo, StopIteration, TypeError):  # TypeError: no times
                 image = next(decode(clip.file, start_s)).to_ndarray(format="rgb24")
                 found.append(Frame(camera, t, np.asarray(image, np.uint8), "rgb"))
         return found

@@ -12,15 +12,17 @@ more than once: so it changes nothing but the folder that it is given. Damage th
 meets there is brought back.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from steadyhand.extras import needs_extra
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.recording import Recording
-from steadyhand.offline.workers.threads import Threads
+from steadyhand.offline.workers import kept
+from steadyhand.offline.workers.threads import on_threads
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -34,10 +36,18 @@ class Workers:
 
     def __init__(self, ray: str | None = None, progress: Progress = no_progress) -> None:
         self.ray, self.progress = ray, progress
-        self._pool = Threads()
+        self._pool = on_threads
         self._stack = ExitStack()
 
     def __enter__(self) -> "Workers":
+        if self.ray is not None:
+            from steadyhand.offline.workers.connection import connected
+
+            with needs_extra("ray", "--ray"):
+                self._stack.enter_context(connected(self.ray))
+            from steadyhand.offline.workers.cluster import on_cluster
+
+            self._pool = on_cluster
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -49,13 +59,17 @@ class Workers:
         recording: Recording,
         jobs: Sequence[Job],
         stage: str,
+        threads: bool = True,
     ) -> Iterator[Result]:
-        """Yield `function(recording, job)` for each job in order. Only a few results wait."""
-        self.progress(stage, 0, len(jobs))
-        with closing(self._pool.map(function, recording, jobs)) as results:
-            for done, result in enumerate(results, 1):
-                self.progress(stage, done, len(jobs))
-                yield result
+        """Yield `function(recording, job)` for each job in order. Only a few results wait.
+
+        Turn `threads` off for a function that holds the GIL: without Ray, it then runs in turn.
+        """
+        if threads or self.ray:
+            results = self._pool(function, recording, jobs)
+        else:
+            results = (function(recording, job) for job in jobs)
+        return self._watched(results, recording, len(jobs), stage)
 
     def build(
         self,
@@ -72,14 +86,36 @@ class Workers:
         The job and the function's arguments must therefore say all else that the result depends
         on. Leave the folders as they are: `output.adopt` gives a file its place in the output.
         """
-        yield from self.map(partial(_fill, function, work), recording, jobs, stage)
+        return self._watched(
+            self._built(function, recording, jobs, work), recording, len(jobs), stage
+        )
 
+    def _built(
+        self, function: kept.Builder, recording: Recording, jobs: Sequence[Any], work: Path
+    ) -> Generator[Path, None, None]:
+        folders = [work / name for name in kept.names(function, recording, jobs)]
+        by_folder = dict(zip(folders, jobs, strict=True))
+        due = {f: job for f, job in by_folder.items() if not kept.resume(f, recording)}
+        run = partial(kept.pack if self.ray else kept.fill, function)
+        with closing(self._pool(run, recording, list(due.items()))) as results:
+            for folder in folders:
+                if folder in due:
+                    del due[folder]
+                    if parcel := next(results):
+                        kept.unpack(parcel, folder)
+                yield folder
 
-def _fill(
-    function: Callable[[Recording, Job, Path], object], work: Path, recording: Recording, job: Job
-) -> Path:
-    import tempfile
-
-    work.mkdir(parents=True, exist_ok=True)
-    function(recording, job, folder := Path(tempfile.mkdtemp(dir=work)))
-    return folder
+    def _watched(
+        self, results: Generator[Result, None, None], recording: Recording, total: int, stage: str
+    ) -> Iterator[Result]:
+        if not total:
+            return
+        known = len(recording.damage)
+        self.progress(stage, 0, total)
+        self._stack.callback(results.close)  # stop the work, even if the caller stops reading
+        with closing(results):
+            for done, result in enumerate(results, 1):
+                self.progress(stage, done, total)
+                if done == total:  # the order in which jobs met damage is chance
+                    recording.damage[known:] = sorted(recording.damage[known:], key=lambda f: f.id)
+                yield result

@@ -25,22 +25,20 @@ def stop_if_cancelled() -> None:
         raise CancelledError
 
 
-class Threads:
+def on_threads(
+    function: Callable[[Recording, Any], Any], recording: Recording, jobs: Sequence[Any]
+) -> Generator[Any, None, None]:
     """One thread to a core, which costs less CPU than many threads to a decoder."""
-
-    def map(
-        self, function: Callable[[Recording, Any], Any], recording: Recording, jobs: Sequence[Any]
-    ) -> Generator[Any, None, None]:
-        stop = threading.Event()
-        recording.decoder_threads = max(cores() // max(len(jobs), 1), 1)
-        pool = ThreadPoolExecutor(cores(), initializer=lambda: setattr(_own, "stop", stop))
-        submitted = (pool.submit(function, recording, job) for job in jobs)
-        try:
-            waiting: deque[Future[Any]] = deque(islice(submitted, _AHEAD * cores()))
-            while waiting:
-                result = waiting.popleft().result()
-                waiting += islice(submitted, 1)
-                yield result
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+    stop = threading.Event()
+    recording.decoder_threads = max(cores() // max(len(jobs), 1), 1)
+    pool = ThreadPoolExecutor(cores(), initializer=lambda: setattr(_own, "stop", stop))
+    submitted = (pool.submit(function, recording, job) for job in jobs)
+    try:
+        waiting: deque[Future[Any]] = deque(islice(submitted, _AHEAD * cores()))
+        while waiting:
+            result = waiting.popleft().result()
+            waiting += islice(submitted, 1)
+            yield result
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     help="Report episodes shorter than this action chunk. Default: two seconds.",
 )
 @shared.overwrite
+@shared.ray
 @recording_options
 def audit(
     recording: str,
@@ -32,6 +33,7 @@ def audit(
     no_video: bool,
     chunk: int | None,
     overwrite: bool,
+    ray: str | None,
     options: "ReadOptions",
 ) -> None:
     """Find the bad frames and episodes of a recording.
@@ -52,6 +54,7 @@ def audit(
             video=not no_video,
             chunk_rows=chunk,
             overwrite=overwrite,
+            ray=ray,
             progress=progress,
         )
     print_summary(result, out)

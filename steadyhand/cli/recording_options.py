@@ -36,6 +36,9 @@ _OPTIONS = [
         type=click.Choice(["rgb", "bgr"]),
         help="HDF5: give bgr if pictures show red and blue swapped.",
     ),
+    click.option(
+        "--follow-links", is_flag=True, help="Read even what links lead to outside the recording."
+    ),
 ]
 
 

@@ -14,7 +14,7 @@ from rosbags.highlevel import AnyReader
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers import open_recording
-from steadyhand.offline.readers.bags import storage, tracks
+from steadyhand.offline.readers.bags import storage
 from tests.offline.bag_writing import FORMATS, Bag, ns, store, wave
 
 TIMES = np.arange(600) / 100
@@ -197,7 +197,7 @@ def test_each_chunk_is_unpacked_once_for_all_cameras_and_episodes(tmp_path, monk
 
 
 def test_memory_is_a_small_share_of_the_bag(tmp_path, monkeypatch):
-    monkeypatch.setattr(tracks, "IN_MEMORY_BYTES", 1)
+    monkeypatch.setattr("steadyhand.offline.spool.IN_MEMORY_BYTES", 1)
     bag = Bag().states("/joint_states", np.arange(4000) / 100, [f"j{i}" for i in range(200)])
     for i in range(40):
         bag.image("/image", i, np.zeros((480, 640, 3), np.uint8))

@@ -10,6 +10,7 @@ import pytest
 from steadyhand.offline import cache
 from steadyhand.offline.audit import audit
 from steadyhand.offline.readers import open_recording
+from steadyhand.offline.readers.options import ReadOptions
 from tests.offline.bag_writing import Bag, wave
 
 IMAGES = "observations/images/top"
@@ -61,13 +62,15 @@ def test_images_that_an_hdf5_file_keeps_in_another_are_not_stale(tmp_path):
     assert measures(path) != before
 
 
-def test_a_link_inside_a_folder_adds_no_episode_and_one_that_leads_out_does(tmp_path):
+def test_a_link_inside_a_folder_adds_no_episode_and_one_that_is_followed_out_does(tmp_path):
     root = write(tmp_path / "takes/episode_0.hdf5", NOISE).parent
     (root / "latest.hdf5").symlink_to("episode_0.hdf5")
     (root / "again").symlink_to(".")
     (root / "episode_1.hdf5").symlink_to(write(tmp_path / "blob", DARKENED))
 
-    assert [e.source for e in open_recording(root).episodes] == ["episode_0.hdf5", "episode_1.hdf5"]
+    episodes = open_recording(root, ReadOptions(follow_links=True)).episodes
+
+    assert [e.source for e in episodes] == ["episode_0.hdf5", "episode_1.hdf5"]
 
 
 @pytest.mark.parametrize("format", ["hdf5", "bag", "mcap", "db3"])

@@ -6,7 +6,8 @@ from array import array
 import numpy as np
 
 from steadyhand.offline.readers.bags.storage import WHOLE
-from steadyhand.offline.readers.bags.tracks import Spool, Track
+from steadyhand.offline.readers.bags.tracks import Track
+from steadyhand.offline.spool import Spool
 from steadyhand.online.ros import topics
 from steadyhand.online.ros.images import image_format
 from steadyhand.online.ros.marks import parse_mark

@@ -1,16 +1,12 @@
 """Which files make up each bag in a folder, and how each is opened."""
 
 import re
-import shutil
-import tempfile
-import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
-import zstandard
 
 from steadyhand.offline.readers.bags.mcap_file import McapFile
 from steadyhand.offline.readers.bags.ros1_file import Ros1File
@@ -59,18 +55,7 @@ def _described(path: Path, files: list[Path]) -> BagFiles:
 
 
 def open_file(path: Path) -> BagFile:
-    name = path.name.lower()
-    if name.endswith(".zstd"):  # compressed as a whole, so it cannot be read in place
-        folder = tempfile.mkdtemp(prefix="steadyhand-")
-        file = open_file(Path(folder, path.stem))
-        weakref.finalize(file, shutil.rmtree, folder, ignore_errors=True)
-        with (
-            path.open("rb") as packed,
-            file.path.open("wb") as plain,
-            suppress(zstandard.ZstdError),
-        ):
-            zstandard.ZstdDecompressor().copy_stream(packed, plain)
-        return file
+    name = path.name.lower().removesuffix(".zstd")
     if name.endswith(".db3"):
         from steadyhand.offline.readers.bags.sqlite_file import SqliteFile
 

@@ -19,10 +19,10 @@ from steadyhand.offline.readers.bags.scan import Scan, named_topics
 from steadyhand.offline.readers.bags.storage import UNREADABLE
 from steadyhand.offline.readers.bags.streams import merge_blocks
 from steadyhand.offline.readers.bags.time_table import read_time_table
-from steadyhand.offline.readers.bags.tracks import Spool
 from steadyhand.offline.readers.files import episode_numbers, short_name
 from steadyhand.offline.readers.options import ReadOptions
 from steadyhand.offline.recording import Episode, Footage, Recording
+from steadyhand.offline.spool import Spool
 from steadyhand.online.ros.images import read_image
 from steadyhand.online.ros.messages import MALFORMED
 from steadyhand.records import SECOND_NS, Floats, Frame, JointBlock

@@ -11,8 +11,8 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers.bags.collect import Collector, Images, Joints, Losses, Marks
 from steadyhand.offline.readers.bags.layout import BagFiles, open_file
 from steadyhand.offline.readers.bags.storage import WHOLE, BagFile, Tap
-from steadyhand.offline.readers.bags.tracks import Spool
 from steadyhand.offline.readers.options import ReadOptions
+from steadyhand.offline.spool import Spool
 from steadyhand.online.ros import request
 from steadyhand.online.ros.topics import (
     LOSS_TOPIC,
@@ -56,6 +56,8 @@ class Scan:
         self._named, self._spool = named_topics(options), spool
         for path in source.files:
             self.files.append(file := open_file(path))
+            if path.exists():
+                file.path.stat()  # a disk too full to unpack it is no fault of the bag's
             try:
                 file.scan(partial(self._subscribe, file))
             except (ValueError, OSError) as error:

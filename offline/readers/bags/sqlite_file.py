@@ -5,19 +5,27 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import apsw
 
+from steadyhand.offline.readers.bags.sqlite_remote import RemoteFolder
 from steadyhand.offline.readers.bags.storage import WHOLE, BagFile, Place, Subscribe
 
 
 class SqliteFile(BagFile):
     def _connect(self) -> apsw.Connection:
         """Open it so that nothing is written beside it, not even a lock or a shared index."""
-        logged = Path(f"{self.path}-wal").exists()  # a killed recorder's last messages are there
-        lockless = "vfs=win32-none" if os.name == "nt" else "vfs=unix-none"
-        uri = f"{self.path.absolute().as_uri()}?{lockless if logged else 'immutable=1'}"
-        database = apsw.Connection(uri, apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
+        path, flags = self.path, apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+        logged = path.with_name(f"{path.name}-wal").exists()  # a killed recorder's last messages
+        if isinstance(path, Path):
+            lockless = "vfs=win32-none" if os.name == "nt" else "vfs=unix-none"
+            uri = f"{path.absolute().as_uri()}?{lockless if logged else 'immutable=1'}"
+            database = apsw.Connection(uri, flags)
+        else:
+            folder = RemoteFolder(path.parent)  # the connection keeps it alive
+            uri = f"file:{quote(path.name)}{'' if logged else '?immutable=1'}"
+            database = apsw.Connection(uri, flags, folder.name)
         database.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
         # With a writable schema, SQLite accepts a file that is shorter than its header says.
         database.execute("PRAGMA writable_schema = ON; PRAGMA locking_mode = EXCLUSIVE").fetchall()

@@ -6,11 +6,16 @@ message. So the records are walked here, stepping over every payload that is not
 
 import bz2
 import io
+import shutil
 import struct
+import tempfile
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from threading import Lock
+from typing import IO, Any, NamedTuple, cast
 
 import lz4.frame
 import zstandard
@@ -26,6 +31,7 @@ UNREADABLE = (
     struct.error,
     zstandard.ZstdError,
 )
+_unpacking = Lock()
 
 
 class Place(NamedTuple):
@@ -52,10 +58,35 @@ class BagFile(ABC):
     ros1 = False
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self._stored = path
+        self._unpacked: Path | None = None
         self.faults: list[tuple[str, int]] = []  # what is wrong, after which arrival time
         self.metadata: dict[str, dict[str, str]] = {}  # by topic
         self.first_ns = self.last_ns = 0  # the first and last arrival met
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What `fetch` needs on another machine."""
+        scanning = ("_subscribe", "_taps", "_zstd")
+        return {k: v for k, v in vars(self).items() if k not in scanning} | {"_unpacked": None}
+
+    @property
+    def path(self) -> Path:
+        """A file that is compressed as a whole cannot be read in place, so this is a copy."""
+        if self._stored.suffix.lower() != ".zstd":
+            return self._stored
+        with _unpacking:
+            if self._unpacked is None:
+                folder = tempfile.mkdtemp(prefix="steadyhand-")
+                weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+                copy = Path(folder, self._stored.stem)
+                with (
+                    self._stored.open("rb") as packed,
+                    copy.open("wb") as plain,
+                    suppress(zstandard.ZstdError),
+                ):
+                    zstandard.ZstdDecompressor().copy_stream(packed, plain)
+                self._unpacked = copy
+            return self._unpacked
 
     @abstractmethod
     def scan(self, subscribe: Subscribe) -> None:

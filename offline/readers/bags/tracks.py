@@ -1,37 +1,14 @@
 """The joint rows met in a bag. Their times stay in memory and their values go to a spool."""
 
-import os
-import tempfile
-import weakref
 from array import array
-from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
 
+from steadyhand.offline.spool import Spool
 from steadyhand.records import Floats
 
-IN_MEMORY_BYTES = 32 << 20
 _BATCH_BYTES = 1 << 18
-
-
-class Spool:
-    """Bytes that move to an unnamed temporary file once there are many."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
-        self._lock = Lock()
-        weakref.finalize(self, self._file.close)
-
-    def put(self, data: bytes) -> int:
-        offset = self._file.seek(0, os.SEEK_END)
-        self._file.write(data)
-        return offset
-
-    def get(self, offset: int, size: int) -> bytes:
-        with self._lock:
-            self._file.seek(offset)
-            return self._file.read(size)
 
 
 class Track:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers.lerobot.meta import Info, Listing, Pointer, visible
 from steadyhand.offline.readers.lerobot.survey import Run
-from steadyhand.offline.readers.video_decode import open_video
+from steadyhand.offline.readers.video_decode import BadVideo, open_video
 
 
 def video_files(root: Path, info: Info, camera: str) -> list[str]:
@@ -78,5 +77,5 @@ def _count_frames(path: Path) -> int:
     try:
         with open_video(path) as (_, stream):
             return stream.frames
-    except SteadyhandError:
+    except BadVideo:
         return 1 << 60  # no later episode can be placed, so they all go down with this file

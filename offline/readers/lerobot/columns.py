@@ -84,6 +84,10 @@ def signal_columns(schema: pa.Schema) -> list[str]:
     ]
 
 
+def is_command(column: str) -> bool:
+    return bool(_COMMAND.search(column))
+
+
 def _is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
 
@@ -91,7 +95,7 @@ def _is_number(kind: pa.DataType) -> bool:
 def choose_roles(columns: Sequence[str]) -> Roles:
     """LeRobot's own names win. Failing those, the state and the action are pieced together."""
     own = [key for key in columns if not _NOT_ROBOT.search(key)]
-    commands = [key for key in own if _COMMAND.search(key)]
+    commands = [key for key in own if is_command(key)]
     sensed = [key for key in own if key not in commands]
     position = _positions(sensed, ("observation.state", "state", "observation.qpos"))
     efforts = [key for key in sensed if _EFFORT.search(key) and not _POSE.search(key)]

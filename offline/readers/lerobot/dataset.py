@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Check
 from steadyhand.offline.damage import Damage, unchecked_camera
 from steadyhand.offline.readers.lerobot import meta
@@ -26,8 +25,15 @@ from steadyhand.offline.readers.lerobot.stored_stats import read_statistics
 from steadyhand.offline.readers.lerobot.structure import check_structure
 from steadyhand.offline.readers.lerobot.survey import Run, survey
 from steadyhand.offline.readers.lerobot.video_structure import check_videos
-from steadyhand.offline.readers.video_decode import brightness, decode
-from steadyhand.offline.recording import Episode, Footage, Recording, StoredStatistics
+from steadyhand.offline.readers.video_decode import BadVideo, brightness, decode
+from steadyhand.offline.recording import (
+    Episode,
+    Footage,
+    Recording,
+    Spread,
+    StoredStatistics,
+    in_turn,
+)
 from steadyhand.records import MAX_JOINTS, Encoding, Floats, Frame, JointBlock
 
 
@@ -122,7 +128,7 @@ class LeRobotRecording(Recording):
                 yield from self._embedded(run, camera)
             elif episode.number in self.clips[camera]:
                 yield from self._filmed(episode.number, camera)
-        except (SteadyhandError, *meta.UNREADABLE) as error:
+        except (BadVideo, *meta.UNREADABLE) as error:
             detail = f"{camera} cannot be decoded in episode {episode.number}: {meta.cause(error)}"
             told = [self.spoilt[f.id] for f in self.damage if f.stream == camera]
             if not any(episode.number in numbers for numbers in told):
@@ -140,13 +146,13 @@ class LeRobotRecording(Recording):
             if frame.time >= end_s:
                 break
             if frame.is_corrupt:
-                raise SteadyhandError(f"frame {slot} is corrupt")
+                raise BadVideo(f"frame {slot} is corrupt")
             if slot in times:
                 yield Frame(camera, times[slot], *brightness(frame), self.info.fps)
             decoded += 1
         # A decoder may pass over a bad packet without a word.
         if decoded < (stored := min(self.packets.get((camera, number), 0), slots[-1] + 1)):
-            raise SteadyhandError(f"only {decoded} of its {stored} frames came out")
+            raise BadVideo(f"only {decoded} of its {stored} frames came out")
 
     def _embedded(self, run: Run, camera: str) -> Iterator[Frame]:
         cells = read_cells(self.path / run.file, camera, run.start, run.stop)
@@ -165,7 +171,7 @@ class LeRobotRecording(Recording):
         found = []
         for row in np.flatnonzero(np.isin(run.t_ns, t_ns)).tolist():
             start_s = clip.from_s + (slots[row] - 0.5) / self.info.fps
-            with suppress(SteadyhandError, StopIteration):  # damage is reported by `frames`
+            with suppress(BadVideo, StopIteration):  # damage is reported by `frames`
                 image = next(decode(self.path / str(clip.file), start_s)).to_ndarray(format="rgb24")
                 found.append(Frame(camera, int(run.t_ns[row]), np.asarray(image, np.uint8), "rgb"))
         return found
@@ -181,14 +187,15 @@ class LeRobotRecording(Recording):
         part = f"{clip.from_s} {clip.to_s} {self.info.fps} {hashlib.sha256(rows).hexdigest()}"
         return Footage([self.path / str(clip.file)], part)
 
-    def check_video(self) -> None:
-        check_videos(self)
+    def check_video(self, spread: Spread = in_turn) -> None:
+        check_videos(self, spread)
 
     def statistics(self, stream: str) -> StoredStatistics | None:
         stored = read_statistics(self.path, self.info, self.log)
-        if not stored or len(self._layouts) != 1:
+        names = {(p.names, c and c.names) for p, c, _ in self._layouts.values()}
+        if not stored or len(names) != 1:
             return None
-        [(shape, layout)] = self._layouts.items()
+        shape, layout = next(iter(self._layouts.items()))
         widths = dict(shape)
 
         def select(part: Selection | None) -> dict[str, Floats]:

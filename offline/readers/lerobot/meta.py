@@ -8,11 +8,11 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.damage import Damage
+from steadyhand.offline.readers.parquet import open_parquet
 
 # What JSON, Arrow and NumPy raise on a file of the wrong content.
 UNREADABLE = (
@@ -139,7 +139,8 @@ def read_info(root: Path) -> Info:
 
 def stays_inside(relative: str) -> bool:
     path = PureWindowsPath(relative)  # which splits at either slash, and knows drives
-    return not path.anchor and ".." not in path.parts and "\0" not in relative
+    hidden = any(part.startswith(".") for part in path.parts)  # where links are not looked for
+    return not path.anchor and not hidden and "\0" not in relative
 
 
 @lru_cache(maxsize=64)  # in v3, thousands of episodes share a file
@@ -204,7 +205,7 @@ def visible(root: Path, pattern: str) -> list[Path]:
 
 
 def _read_episode_rows(path: Path) -> list[dict[str, Any]]:
-    with pq.ParquetFile(path) as file:
+    with open_parquet(path) as file:
         columns = [name for name in file.schema_arrow.names if not name.startswith("stats/")]
         return file.read(columns, use_threads=False).to_pylist()  # type: ignore[no-any-return]
 
@@ -244,7 +245,7 @@ def read_tasks(root: Path, info: Info, damage: Damage) -> dict[int, str] | None:
     try:
         if info.major == 2:
             return {int(r["task_index"]): str(r["task"] or "") for r in read_lines(root / name)}
-        with pq.ParquetFile(root / name) as file:
+        with open_parquet(root / name) as file:
             table = file.read(use_threads=False)
         text = "task" if "task" in table.column_names else "__index_level_0__"
         tasks = {int(row["task_index"]): str(row[text] or "") for row in table.to_pylist()}

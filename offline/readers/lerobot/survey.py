@@ -4,14 +4,16 @@ The rows are trusted over the metadata: they are what was recorded, and they out
 """
 
 import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from steadyhand.offline.readers.lerobot.meta import (
@@ -22,9 +24,11 @@ from steadyhand.offline.readers.lerobot.meta import (
     cause,
     visible,
 )
+from steadyhand.offline.readers.parquet import open_parquet
 from steadyhand.records import SECOND_NS, Times
 
 TOLERANCE_S = 1e-4  # how far from a frame's own time LeRobot will accept a row's
+REQUESTS = 16
 
 
 @dataclass(slots=True)
@@ -62,21 +66,23 @@ def survey(root: Path, info: Info, listings: dict[int, Listing]) -> Survey:
     listed = {listing.data_file for listing in listings.values()}
     files |= {file for file in listed - files if file and (root / file).is_file()}
     found = Survey()
-    for file in sorted(files):
+    # Most files have the same columns, and episodes of one length the same times: keep each once.
+    names: dict[tuple[str, ...], list[str]] = {}
+    times: dict[int, Times] = {}
+    for file, read in _read_ahead(root, sorted(files)):
         try:
-            with pq.ParquetFile(root / file, pre_buffer=False) as parquet:
-                schema = parquet.schema_arrow
-                columns = [name for name in INDEX_COLUMNS if name in schema.names]
-                table = parquet.read(columns, use_threads=False)
+            schema, table = read()
             named = re.search(r"episode_(\d{1,9})\.parquet$", file) if info.major == 2 else None
             runs = _runs(file, table, info.fps, int(named[1]) if named else None)
         except UNREADABLE as error:
             found.unreadable[file] = cause(error)
             continue
-        found.columns[file] = schema.names
+        found.columns[file] = names.setdefault(tuple(schema.names), schema.names)
         if not any(schema.equals(known) for _, known in found.schemas):
             found.schemas.append((file, schema))
         for run in runs:
+            alike = times.setdefault(hash(run.t_ns.tobytes()), run.t_ns.copy())
+            run.t_ns = alike if alike.tobytes() == run.t_ns.tobytes() else run.t_ns
             number = int(named[1]) if named else run.label
             kept = found.runs.setdefault(number, run)
             if kept is not run:
@@ -88,6 +94,26 @@ def survey(root: Path, info: Info, listings: dict[int, Listing]) -> Survey:
     table = None
     pa.default_memory_pool().release_unused()  # or a large file's scratch adds to the peak
     return found
+
+
+def _read_ahead(
+    root: Path, files: list[str]
+) -> Iterator[tuple[str, Callable[[], tuple[pa.Schema, pa.Table]]]]:
+    """Object storage takes long to answer, so it is asked for several files at once."""
+    if isinstance(root, Path):
+        yield from ((file, partial(_read_index, root / file)) for file in files)
+        return
+    with ThreadPoolExecutor(REQUESTS) as pool:
+        for first in range(0, len(files), REQUESTS):
+            some = files[first : first + REQUESTS]
+            yield from [(file, pool.submit(_read_index, root / file).result) for file in some]
+
+
+def _read_index(path: Path) -> tuple[pa.Schema, pa.Table]:
+    with open_parquet(path) as parquet:
+        schema = parquet.schema_arrow
+        columns = [name for name in INDEX_COLUMNS if name in schema.names]
+        return schema, parquet.read(columns, use_threads=False)
 
 
 def _runs(file: str, table: pa.Table, fps: float, only: int | None) -> list[Run]:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.errors import SteadyhandError
 from steadyhand.offline.damage import MAX_SEPARATE, name_episodes, name_some, unchecked_camera
 from steadyhand.offline.readers.lerobot.clips import video_files
 from steadyhand.offline.readers.lerobot.meta import Feature
 from steadyhand.offline.readers.lerobot.survey import TOLERANCE_S
-from steadyhand.offline.readers.video_decode import VideoIndex, index_video
+from steadyhand.offline.readers.video_decode import BadVideo, VideoIndex, index_video
+from steadyhand.offline.recording import Spread
 
 if TYPE_CHECKING:
     from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
@@ -27,7 +27,7 @@ _CODECS = {
 }
 
 
-def check_videos(dataset: "LeRobotRecording") -> None:
+def check_videos(dataset: "LeRobotRecording", spread: Spread) -> None:
     """Note missing, stray, truncated and misaligned video."""
     if absent := [camera for camera, clips in dataset.clips.items() if not clips]:
         dataset.log.note(
@@ -38,7 +38,7 @@ def check_videos(dataset: "LeRobotRecording") -> None:
     for camera, clips in dataset.clips.items():
         if clips:
             _files(dataset, camera)
-            _contents(dataset, camera)
+            _contents(dataset, camera, spread)
 
 
 def _files(dataset: "LeRobotRecording", camera: str) -> None:
@@ -70,7 +70,14 @@ def _files(dataset: "LeRobotRecording", camera: str) -> None:
         log.note(f"No episode uses {name_some(strays)}", advice, camera)
 
 
-def _contents(dataset: "LeRobotRecording", camera: str) -> None:
+def _index(dataset: "LeRobotRecording", file: str) -> VideoIndex | str:
+    try:
+        return index_video(dataset.path / file)
+    except BadVideo as error:
+        return str(error)
+
+
+def _contents(dataset: "LeRobotRecording", camera: str, spread: Spread) -> None:
     log, clips, fps = dataset.log, dataset.clips[camera], dataset.info.fps
     by_file: dict[str, list[int]] = defaultdict(list)
     for number in dataset.survey.runs:
@@ -78,11 +85,10 @@ def _contents(dataset: "LeRobotRecording", camera: str) -> None:
             by_file[str(clips[number].file)].append(number)
     broken: list[tuple[str, list[int]]] = []
     faults: dict[int, str] = {}
-    for file, numbers in by_file.items():
-        try:
-            index = index_video(dataset.path / file)
-        except SteadyhandError as error:
-            broken.append((f"{file} cannot be read ({error})", numbers))
+    indexes = spread(_index, dataset, list(by_file), "Indexing video")
+    for (file, numbers), index in zip(by_file.items(), indexes, strict=True):
+        if isinstance(index, str):
+            broken.append((f"{file} cannot be read ({index})", numbers))
             continue
         _described(dataset, camera, dataset.info.features[camera], index)
         times_s, cut_off, before = index.times_s, [], None

@@ -1,0 +1,104 @@
+"""Runs the live detectors over a recording's episodes, in stretches that need not share a machine.
+
+The stretches depend on the recording alone, so the findings do not depend on who does the work.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from steadyhand.engine import Engine
+from steadyhand.findings import Check
+from steadyhand.kinds import KINDS
+from steadyhand.offline.checks.outlines import Outline, outline
+from steadyhand.offline.playback import marked
+from steadyhand.offline.recording import Episode, Recording
+from steadyhand.offline.workers import Workers
+from steadyhand.profile import Profile
+from steadyhand.records import JointBlock, MeasuredFrames
+from steadyhand.results import Results
+
+STRETCH_EPISODES = 256
+STRETCH_FRAMES = 500_000  # whose measures travel with the stretch
+
+
+class Take(NamedTuple):
+    episode: Episode
+    blocks: Sequence[JointBlock] | None  # None: not read yet
+    frames: Sequence[MeasuredFrames]
+
+
+class Judged(NamedTuple):
+    results: Results
+    outlines: dict[str, list[Outline]]  # by joint stream
+
+
+def judge_recording(
+    recording: Recording,
+    profile: Profile,
+    sampled: Mapping[int, Sequence[JointBlock]],
+    measured: Mapping[int, Sequence[MeasuredFrames]],
+    workers: Workers,
+) -> Judged:
+    """`sampled` holds the rows of the episodes that have been read, the first among them."""
+    takes = [Take(e, sampled.get(e.number), measured.get(e.number, ())) for e in recording.episodes]
+    whole = Judged(Results(), defaultdict(list))
+    if not takes:
+        return whole
+    checks: dict[tuple[str, str | None], Check] = {}
+    told: set[tuple[object, ...]] = set()
+    judge = partial(_judge, profile, takes[0])
+    for part in workers.map(judge, recording, [*_stretches(takes)], "Checking episodes", False):
+        for finding in part.results.findings:
+            if finding.severity == "notice" and KINDS[finding.kind].scope == "dataset":
+                if (trait := (finding.kind, finding.stream, finding.channels)) in told:
+                    continue
+                told.add(trait)
+            whole.results.findings.append(finding)
+        whole.results.verdicts += part.results.verdicts
+        for check in part.results.checks:
+            if checks.setdefault(key := (check.kind, check.stream), check).status != "ran":
+                checks[key] = check
+        for stream, outlines in part.outlines.items():
+            whole.outlines[stream] += outlines
+    whole.results.checks += checks.values()
+    # A reader learns its layouts as it reads, and must know those that were met elsewhere.
+    layouts = {(o.names, o.command_names): o.episode for s in whole.outlines.values() for o in s}
+    for take in takes if workers.ray else ():
+        if take.blocks is None and take.episode.number in layouts.values():
+            recording.joints(take.episode)
+    return whole
+
+
+def _stretches(takes: Sequence[Take]) -> Iterator[Sequence[Take]]:
+    start = frames = 0
+    for stop, take in enumerate(takes, 1):
+        frames += sum(len(stream.t_ns) for stream in take.frames)
+        if stop - start == STRETCH_EPISODES or frames >= STRETCH_FRAMES or stop == len(takes):
+            yield takes[start:stop]
+            start, frames = stop, 0
+
+
+def _judge(profile: Profile, first: Take, recording: Recording, takes: Sequence[Take]) -> Judged:
+    engine, judged = Engine(profile), Judged(Results(), defaultdict(list))
+    if takes[0].episode != first.episode:
+        # An engine settles on its first rows whether the profile is this rig's.
+        _play(engine, recording, first, Judged(Results(), defaultdict(list)))
+    for take in takes:
+        _play(engine, recording, take, judged)
+    for update in engine.finish():
+        judged.results.add(update)
+    judged.results.checks += engine.checks()
+    return judged
+
+
+def _play(engine: Engine, recording: Recording, take: Take, judged: Judged) -> None:
+    episode = take.episode
+    blocks = recording.joints(episode) if take.blocks is None else take.blocks
+    for record in marked(episode, [*blocks, *take.frames], recording.losses(episode)):
+        for update in engine.push(record):
+            judged.results.add(update)
+    for block in blocks:
+        if len(block.t_ns):
+            judged.outlines[block.stream].append(outline(episode.number, block))

@@ -1,0 +1,41 @@
+"""Keeps what grows with a recording out of memory."""
+
+import mmap
+import os
+import tempfile
+import weakref
+from threading import Lock
+from typing import Any
+
+IN_MEMORY_BYTES = 32 << 20
+
+
+class Spool:
+    """Bytes that move to an unnamed temporary file once there are many."""
+
+    def __init__(self, content: bytes = b"") -> None:
+        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
+        self._lock = Lock()
+        weakref.finalize(self, self._file.close)
+        self.put(content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Spool, (self.get(0, -1),)
+
+    def put(self, data: bytes) -> int:
+        offset = self._file.seek(0, os.SEEK_END)
+        self._file.write(data)
+        return offset
+
+    def get(self, offset: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
+
+    def whole(self) -> bytearray | mmap.mmap:
+        """All that was put. If it is much, the system reads in each page while it is needed."""
+        if self._file.seek(0, os.SEEK_END) <= IN_MEMORY_BYTES:
+            return bytearray(self.get(0, -1))
+        self._file.flush()
+        # Writable, since Numba would compile its kernels again for read-only arrays.
+        return mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_WRITE)
