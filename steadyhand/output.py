@@ -127,12 +127,12 @@ def adopt(file: Path, place: Path) -> None:
         shutil.copyfile(file, place)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str | bytes) -> None:
     """Write or replace a file in one step, and clear the drafts of it that killed runs left."""
     path.parent.mkdir(parents=True, exist_ok=True)
     stage = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        stage.write_text(text, encoding="utf-8")
+        stage.write_bytes(text.encode() if isinstance(text, str) else text)
         stage.replace(path)
     finally:
         stage.unlink(missing_ok=True)

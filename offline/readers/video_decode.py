@@ -1,14 +1,14 @@
 """Decodes video with PyAV, and hands out the decoder's own brightness plane."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import ColorRange
+from av.video.reformatter import ColorRange, VideoReformatter
 from numpy.typing import NDArray
 
 from steadyhand.errors import SteadyhandError
@@ -19,6 +19,7 @@ _PLAIN_FILES = {
     "format_whitelist": "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,ivf,h264,hevc,m4v,mjpeg",
     "protocol_whitelist": "file",
 }
+_SEEK_S = 0.07  # about two frames, which cost what a seek does
 _Y_PLANE_FIRST = {"nv12", "nv21"} | {
     f"yuv{variant}{sampling}p" for variant in ("", "j", "a") for sampling in (420, 422, 440, 444)
 }
@@ -76,6 +77,29 @@ def decode(path: Path, start_s: float = 0.0, threads: int = 1) -> Iterator[av.Vi
         for frame in container.decode(stream):
             if start_s <= 0 or frame.time >= start_s:
                 yield frame
+
+
+def pictures_at(path: Path, starts_s: Iterable[float]) -> Iterator[Pixels]:
+    """In RGB, the first frame shown from each of these times on. It ends early at damage.
+
+    It seeks only over gaps longer than those seen between keyframes, so that rising times never
+    cost much more than one pass.
+    """
+    with suppress(BadVideo), open_video(path) as (container, stream):
+        stream.codec_context.thread_count = 1
+        frames, frame, converter = container.decode(stream), None, VideoReformatter()
+        last_s = key_s = run_s = 0.0
+        for start_s in starts_s:
+            if start_s < last_s or start_s > (frame.time if frame else 0.0) + run_s + _SEEK_S:
+                container.seek(int(max(start_s, 0) / (stream.time_base or 1)), stream=stream)
+                frames, frame = container.decode(stream), None
+            while frame is None or frame.time < start_s:
+                if (frame := next(frames, None)) is None or frame.time is None:
+                    return
+                key_s = frame.time if frame.key_frame else key_s
+                run_s = max(run_s, frame.time - key_s)
+            last_s = start_s
+            yield np.asarray(converter.reformat(frame, format="rgb24").to_ndarray(), np.uint8)
 
 
 def brightness(frame: av.VideoFrame) -> tuple[Pixels, Encoding]:

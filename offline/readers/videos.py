@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,14 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.offline.damage import Damage
 from steadyhand.offline.readers.files import episode_numbers, short_name
 from steadyhand.offline.readers.options import ReadOptions
-from steadyhand.offline.readers.video_decode import BadVideo, brightness, decode, open_video
+from steadyhand.offline.readers.video_decode import (
+    BadVideo,
+    brightness,
+    decode,
+    index_video,
+    open_video,
+    pictures_at,
+)
 from steadyhand.offline.recording import Episode, Footage, Recording
 from steadyhand.records import SECOND_NS, Frame, JointBlock
 
@@ -81,13 +89,26 @@ class VideoRecording(Recording):
         if (clip := self._clips.get((episode.number, camera))) is None:
             return []
         stretch = (self._rate_hz or clip.rate_hz) / clip.rate_hz
-        found = []
-        for t in t_ns:
-            start_s = clip.start_s + t / SECOND_NS * stretch - 0.25 / clip.rate_hz
-            with suppress(BadVideo, StopIteration, TypeError):  # TypeError: no times
-                image = next(decode(clip.file, start_s)).to_ndarray(format="rgb24")
-                found.append(Frame(camera, t, np.asarray(image, np.uint8), "rgb"))
-        return found
+        if clip.counted:
+            wanted = {round(t / SECOND_NS * stretch * clip.rate_hz): t for t in t_ns}
+            found = []
+            with suppress(BadVideo):
+                for count, frame in enumerate(islice(decode(clip.file), max([0, *wanted]) + 1)):
+                    if count in wanted:
+                        image = np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
+                        found.append(Frame(camera, wanted[count], image, "rgb"))
+            return found
+        starts_s = [clip.start_s + t / SECOND_NS * stretch - 0.25 / clip.rate_hz for t in t_ns]
+        images = pictures_at(clip.file, starts_s)
+        return [Frame(camera, t, image, "rgb") for image, t in zip(images, t_ns, strict=False)]
+
+    def frame_times(self, episode: Episode, camera: str) -> Sequence[int]:
+        clip = self._clips.get((episode.number, camera))
+        if clip and not (clip.counted or self._rate_hz):
+            with suppress(BadVideo):
+                times_s = index_video(clip.file).times_s - clip.start_s
+                return [round(t_s * SECOND_NS) for t_s in times_s.tolist()]
+        return super().frame_times(episode, camera)
 
     def footage(self, episode: Episode, camera: str) -> Footage | None:
         clip = self._clips.get((episode.number, camera))
@@ -101,6 +122,7 @@ def _probe(file: Path) -> _Clip:
         if not duration_s and len(container.streams) == 1:  # Matroska times only the whole file
             duration_s = (container.duration or 0) / 1e6
         counted = container.format.name == "avi" and stream.codec_context.has_b_frames
+        counted |= container.format.name in ("h264", "hevc")
         rate_hz = float(stream.guessed_rate or stream.average_rate or 30)
         return _Clip(file, (stream.start_time or 0) * tick_s, duration_s, rate_hz, counted)
 

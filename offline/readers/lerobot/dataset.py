@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +24,7 @@ from steadyhand.offline.readers.lerobot.stored_stats import read_statistics
 from steadyhand.offline.readers.lerobot.structure import check_structure
 from steadyhand.offline.readers.lerobot.survey import Run, survey
 from steadyhand.offline.readers.lerobot.video_structure import check_videos
-from steadyhand.offline.readers.video_decode import BadVideo, brightness, decode
+from steadyhand.offline.readers.video_decode import BadVideo, brightness, decode, pictures_at
 from steadyhand.offline.recording import (
     Episode,
     Footage,
@@ -168,13 +167,18 @@ class LeRobotRecording(Recording):
             return super().pictures(episode, camera, t_ns)
         run = self.survey.runs[episode.number]
         slots = frame_numbers(self.path, self.info.fps, run, clip)
-        found = []
-        for row in np.flatnonzero(np.isin(run.t_ns, t_ns)).tolist():
-            start_s = clip.from_s + (slots[row] - 0.5) / self.info.fps
-            with suppress(BadVideo, StopIteration):  # damage is reported by `frames`
-                image = next(decode(self.path / str(clip.file), start_s)).to_ndarray(format="rgb24")
-                found.append(Frame(camera, int(run.t_ns[row]), np.asarray(image, np.uint8), "rgb"))
-        return found
+        rows = np.flatnonzero(np.isin(run.t_ns, t_ns)).tolist()
+        starts_s = [clip.from_s + (slots[row] - 0.5) / self.info.fps for row in rows]
+        images = pictures_at(self.path / str(clip.file), starts_s)  # `frames` reports damage
+        return [
+            Frame(camera, int(run.t_ns[row]), image, "rgb")
+            for image, row in zip(images, rows, strict=False)
+        ]
+
+    def frame_times(self, episode: Episode, camera: str) -> Sequence[int]:
+        if camera in self.clips and episode.number not in self.clips[camera]:
+            return []
+        return list(self.survey.runs[episode.number].t_ns.tolist())
 
     def footage(self, episode: Episode, camera: str) -> Footage | None:
         run = self.survey.runs[episode.number]
