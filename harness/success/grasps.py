@@ -1,0 +1,141 @@
+"""What each closing of a gripper came to: an object held, an object lost, or nothing.
+
+An object stops the fingers short of their command. Where the command says nothing, it stops them
+short of shut, if the recording shows where that is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from steadyhand.offline.gripper import SQUEEZE, Gripper
+from steadyhand.records import SECOND_NS, Floats, JointBlock, Times
+
+# Sizes are shares of the gripper's travel.
+REST_NS = SECOND_NS // 4
+STILL = 0.025
+WIDER = 0.08
+GENTLE = 0.025
+MANY = 10  # grasps, of which some must have held something
+
+
+class Rest(NamedTuple):
+    start_ns: int
+    end_ns: int
+    width: float
+    short: float  # of the command
+
+
+class Closing(NamedTuple):
+    start_ns: int
+    end_ns: int | None  # None if it never opened again
+    rests: list[Rest]
+
+
+class Grasp(NamedTuple):
+    t_ns: int  # when the fingers came to rest
+    end_ns: int | None
+    outcome: Literal["held", "lost", "empty", "unknown"]
+    lost_ns: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Grip:
+    """A gripper, and what shows whether it holds something."""
+
+    gripper: Gripper
+    squeeze: float = np.inf  # stopping this far short of the command shows an object
+    firm: bool = False  # most grasps do, so one that does not is empty
+    shut: float | None = None  # its width with nothing in it
+
+    @classmethod
+    def learn(cls, gripper: Gripper, blocks: Sequence[JointBlock]) -> "Grip":
+        tracks = [rows for rows in map(gripper.aperture, blocks) if len(rows[0]) > 1]
+        closings = [closing for block in blocks for closing in _closings(gripper, block)]
+        if not closings:
+            return cls(gripper)
+        squeeze, many = np.inf, len(closings) >= MANY
+        if not all(_is_copy(state, command) for _, state, command in tracks):
+            errors = [abs(state - command) for _, state, command in tracks if command is not None]
+            usual = np.percentile(np.concatenate(errors), 25) / gripper.travel
+            squeeze = float(np.clip(5 * usual, GENTLE, SQUEEZE))
+        firm = many and np.mean([max(r.short for r in c.rests) > SQUEEZE for c in closings]) > 0.6
+        shut = min(float(np.percentile(state, 1)) for _, state, _ in tracks) / gripper.travel
+        narrow = np.mean([min(r.width for r in c.rests) < shut + WIDER for c in closings])
+        # The narrowest reading may be an object's, unless it is rare, or zero, or the one at rest.
+        starts_shut = any(state[0] / gripper.travel < shut + STILL for _, state, _ in tracks)
+        known = (many and narrow < 0.5) or starts_shut or abs(shut) < 1.5 * WIDER
+        too_thin = many and narrow > 0.9
+        return cls(gripper, squeeze, bool(firm), shut if known and not too_thin else None)
+
+    def grasps(self, block: JointBlock) -> list[Grasp]:
+        return [self._judge(closing) for closing in _closings(self.gripper, block)]
+
+    def _judge(self, closing: Closing) -> Grasp:
+        start_ns, end_ns, rests = closing
+        last = min(rests, key=lambda rest: rest.width)
+        rests = [rest for rest in rests if rest.start_ns <= last.start_ns]
+        holding = [rest for rest in rests if rest.short > self.squeeze]
+        is_shut = self.shut is not None and last.width < self.shut + WIDER / 2
+        if np.isinf(self.squeeze) and self.shut is not None:
+            holding = [r for r in rests if r.width > self.shut + WIDER and r.end_ns > start_ns]
+        if not holding:
+            return Grasp(last.start_ns, end_ns, "empty" if is_shut or self.firm else "unknown")
+        first = max(holding, key=lambda rest: rest.end_ns - rest.start_ns)
+        # Fingers that lag their command can seem to stall, so a loss must be plain.
+        plain = is_shut or first.short > 2 * SQUEEZE
+        if last not in holding and last.width < first.width - WIDER and plain:
+            return Grasp(first.start_ns, end_ns, "lost", holding[-1].end_ns)
+        return Grasp(first.start_ns, end_ns, "held")
+
+
+def _is_copy(state: Floats, command: Floats | None) -> bool:
+    return command is None or any(np.allclose(command[:-1], s) for s in (state[:-1], state[1:]))
+
+
+def _closings(gripper: Gripper, block: JointBlock) -> list[Closing]:
+    """Each with the rests from its widest opening on, since a wide object is met early."""
+    if not (moments := gripper.use(block).moments):
+        return []
+    t_ns, state, command = gripper.aperture(block)
+    width = state / gripper.travel
+    rests = _rests(t_ns, width, width if command is None else command / gripper.travel)
+    releases = [  # a contact also ends when the fingers close through the object
+        at_ns
+        for kind, at_ns, _ in moments
+        if kind == "release"
+        and np.diff(np.interp([at_ns - REST_NS, at_ns + REST_NS], t_ns, width)) > -STILL
+    ]
+    closings, since_ns = [], int(t_ns[0])
+    for start_ns in (moment.t_ns for moment in moments if moment.kind == "grasp"):
+        if start_ns < since_ns:
+            continue
+        end_ns = next((at_ns for at_ns in releases if at_ns > start_ns), None)
+        first, last = t_ns.searchsorted([since_ns, start_ns])
+        widest = first + int(width[first : last + 1].argmax())
+        since_ns = end_ns or int(t_ns[-1])
+        inside = [
+            rest
+            for rest in rests
+            if t_ns[widest] < rest.start_ns < since_ns and rest.width < width[widest] - WIDER
+        ]
+        if inside:
+            closings.append(Closing(start_ns, end_ns, inside))
+    return closings
+
+
+def _rests(t_ns: Times, width: Floats, command: Floats) -> list[Rest]:
+    """The stretches in which the fingers stayed put."""
+    rests, start, values = [], 0, width.tolist()
+    for row, value in enumerate([*values, np.inf]):
+        if abs(value - values[start]) > STILL:
+            if t_ns[row - 1] - t_ns[start] >= REST_NS:
+                level = float(np.median(width[start:row]))
+                # Below the median, as the command closes further before the fingers do.
+                short = float(np.percentile(width[start:row] - command[start:row], 35))
+                rests.append(Rest(int(t_ns[start]), int(t_ns[row - 1]), level, short))
+            start = row
+    offset = np.clip(min((rest.short for rest in rests), default=0), 0, SQUEEZE)  # of calibration
+    return [rest._replace(short=rest.short - offset) for rest in rests]
