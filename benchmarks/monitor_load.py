@@ -94,7 +94,7 @@ def record_take():
     return take.joints, jpegs
 
 
-def feed(address, joints, jpegs, takes):
+def feed(address, joints, jpegs, takes, rigs=1):
     """Stamps are the scheduled times, so a hiccup of this process is no fault of the robot's."""
     with Publisher(address, joint_names=joints.names, rate_hz=RATE_HZ, units="rad") as publisher:
         publisher.wait_for_monitor()
@@ -104,11 +104,12 @@ def feed(address, joints, jpegs, takes):
             time.sleep(max(t_ns - time.perf_counter_ns(), 0) / 1e9)
             if row == 0:
                 publisher.start_episode("load", t_ns=t_ns)
-            publisher.joints(joints.position[row], joints.command[row], t_ns=t_ns)
-            if row * FPS % RATE_HZ < FPS:
-                for camera, view in VIEWS.items():
+            for rig in range(rigs):
+                position, command = joints.position[row], joints.command[row]
+                publisher.joints(position, command, stream=f"arms{rig}", t_ns=t_ns)
+                for camera, view in VIEWS.items() if row * FPS % RATE_HZ < FPS else ():
                     jpeg = jpegs[view][row * FPS // RATE_HZ]
-                    publisher.frame(camera, jpeg, t_ns=t_ns, rate_hz=FPS)
+                    publisher.frame(f"{camera}{rig}", jpeg, t_ns=t_ns, rate_hz=FPS)
             if row == rows - 1:
                 publisher.end_episode(t_ns=t_ns)
 
