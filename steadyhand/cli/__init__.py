@@ -8,7 +8,19 @@ from typing import Any
 
 import click
 
-from steadyhand.cli import audit, calibrate, demo, evaluate, gap, monitor, preflight, replay, watch
+from steadyhand.cli import (
+    audit,
+    calibrate,
+    demo,
+    evaluate,
+    gap,
+    monitor,
+    preflight,
+    prepare,
+    replay,
+    verify,
+    watch,
+)
 from steadyhand.errors import SteadyhandError
 
 
@@ -58,6 +70,8 @@ main.add_command(monitor.dashboard)
 main.add_command(preflight.preflight)
 main.add_command(audit.audit)
 main.add_command(calibrate.calibrate)
+main.add_command(verify.verify)
+main.add_command(prepare.prepare)
 main.add_command(watch.watch)
 main.add_command(evaluate.evaluate)
 main.add_command(gap.gap)

@@ -1,0 +1,1 @@
+"""The recipes of `steadyhand prepare`, and an example mixture."""

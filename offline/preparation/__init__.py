@@ -1,0 +1,1 @@
+"""Prepares datasets for training: an index of usable chunks, masks and statistics."""

@@ -1,0 +1,220 @@
+"""Tells from their names which of a dataset's channels go where in the shared action."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.joint_names import is_gripper, match_joints, parse_name
+from steadyhand.offline.damage import name_some
+from steadyhand.offline.preparation.settings import RECIPES, Recipe, Switches
+from steadyhand.offline.preparation.shared_action import ARM, AXES, GRIPPERS, POSE, ChannelMap
+from steadyhand.profile import shipped_profiles
+
+# By column, the name of each channel. An empty one stands for a channel that has none.
+Columns = Mapping[str, Sequence[str]]
+
+SKIP = "skip"  # in `names`, a channel to leave out
+_RATES = {"vel", "qvel", "velocity", "velocities", "speed", "delta", "rel", "relative", "diff"}
+_EFFORTS = {"torque", "tau", "effort", "current", "load", "force", "acc"}
+_POSES = {"cartesian", "pose", "ee", "eef", "tcp", "effector", "xyz"}
+_TURNS = {"rot", "rotation", "orientation", "ori", "quat", "quaternion", "rotvec", "angular"}
+_NUMBERED = re.compile(r"((action|state|motor|dim|a)s?[\W_]?)?\d*")
+
+
+class _Unfit(Exception):
+    """Why some channels are not what a recipe takes."""
+
+
+def map_action(columns: Columns, switches: Switches) -> tuple[Recipe, ChannelMap]:
+    """The recipe, and the first set of the action's `columns` that fits it."""
+    if not columns:
+        raise SteadyhandError("it holds no action, so there is nothing to train on.")
+    causes = []
+    for keys in _candidates(columns, switches.action, ("action", "actions")):
+        names = _names(columns, keys, switches.names, "names")
+        if switches.recipe == "delta-eef" and is_unnamed(columns, keys) and len(names) == 7:
+            names = list(switches.names or (*AXES, "gripper"))  # the recipe's own layout
+        posed = bool(switches.recipe == "delta-eef" or any(_axis(n) in AXES[:3] for n in names))
+        recipe = switches.recipe or RECIPES[not posed]
+        try:
+            if not any(names):
+                raise _Unfit(f"its {len(names)} channels have no names")
+            if recipe == "delta-eef":
+                slots = _pose_slots(names, switches.posed)
+            else:
+                slots = _joint_slots(names, bool(switches.names))
+            return recipe, _as_map(keys, names, slots)
+        except _Unfit as error:
+            causes.append(
+                f"{' + '.join(keys)} does not fit {switches.recipe or 'a recipe'}: {error}"
+            )
+    raise SteadyhandError(
+        f"{causes[0]}. The switch `action` chooses among the columns ({', '.join(columns)}), and "
+        f"`names` says what each channel is, or `{SKIP}`: --set names=x,y,z,roll,pitch,yaw,gripper "
+        "for a pose, or names such as left_1, ..., left_6, left_gripper, right_1, ... for joints."
+    )
+
+
+def map_state(columns: Columns, switches: Switches, action: ChannelMap) -> ChannelMap:
+    """The state's channels of the same kind as the action's, or none."""
+    usual = ("observation.state", "state", "observation.qpos")
+    for keys in _candidates(columns, switches.state, usual):
+        names = _names(columns, keys, switches.state_names, "state_names")
+        try:
+            if action.among(POSE):
+                return _as_map(keys, names, _pose_slots(names, True, strict=False))
+            if is_unnamed(columns, keys) and len(names) == len(action.names):
+                names = list(switches.state_names or action.names)
+            if sorted(names) == sorted(action.names):
+                slots = dict(zip(action.names, action.slots, strict=True))
+                return _as_map(keys, names, {i: slots[name] for i, name in enumerate(names)})
+            return _as_map(keys, names, _joint_slots(names, bool(switches.state_names)))
+        except _Unfit as error:
+            if switches.state or switches.state_names:
+                raise SteadyhandError(f"its state does not fit: {error}.") from error
+    return ChannelMap()
+
+
+def is_unnamed(columns: Columns, keys: Sequence[str]) -> bool:
+    """Whether it is one column, whose channels are at most counted."""
+    return len(keys) == 1 and all(map(_NUMBERED.fullmatch, columns[keys[0]]))
+
+
+def _candidates(
+    columns: Columns, given: Sequence[str], usual: Sequence[str]
+) -> Iterator[list[str]]:
+    """LeRobot's own column first, then what can be pieced together from the others."""
+    if absent := [key for key in given if key not in columns]:
+        raise SteadyhandError(f"it has no column {absent[0]!r}. Choose from {', '.join(columns)}.")
+    if given:
+        yield list(given)
+        return
+    parts = [key for key in columns if key not in usual and not _has(key, _RATES | _EFFORTS)]
+    grippers = [key for key in parts if is_gripper(key)]
+    for key in (key for key in usual if key in columns):
+        whole = any(map(is_gripper, columns[key])) or is_unnamed(columns, [key])
+        yield [key] if whole else [key, *grippers]
+    for posed in (True, False):
+        if arms := [key for key in parts if key not in grippers and _has(key, _POSES) == posed]:
+            yield [*arms, *grippers]
+    if columns:
+        yield list(columns)
+
+
+def _names(columns: Columns, keys: list[str], given: Sequence[str], switch: str) -> list[str]:
+    names: list[str] = []
+    for key in keys:
+        own, part = columns[key], re.sub(r"^((observation|state|action)s?([._/]|$))+", "", key)
+        if is_unnamed(columns, [key]):
+            if part == "cartesian_position" and len(own) == len(AXES):  # DROID's, in Euler angles
+                own = AXES
+            else:
+                own = [str(i) if part and len(own) > 1 else "" for i in range(len(own))]
+        names += [f"{part}.{name}".strip(".") for name in own]
+    if given and len(given) != len(names):
+        raise SteadyhandError(
+            f"`{switch}` has {len(given)} names for the {len(names)} channels of "
+            f"{' + '.join(keys)}. Give one for each, with `{SKIP}` for any to leave out."
+        )
+    return list(given or names)
+
+
+def _as_map(keys: list[str], names: list[str], slots: dict[int, int]) -> ChannelMap:
+    picks = sorted(slots)
+    return ChannelMap(
+        tuple(keys), tuple(names[i] for i in picks), tuple(picks), tuple(slots[i] for i in picks)
+    )
+
+
+def _has(name: str, words: set[str]) -> bool:
+    return not words.isdisjoint(parse_name(name).words)
+
+
+def _axis(name: str) -> str | None:
+    """Not rx, ry and rz: some makers mean Euler angles by them, and some a rotation vector."""
+    words = parse_name(name).words
+    found = [word.removeprefix("d") for word in words if word.removeprefix("d") in AXES]
+    if len(found) != 1 or (found[0] in AXES[:3] and _has(name, _TURNS | {"axis", "base"})):
+        return None
+    if found[0] in AXES[:3] and "euler" in words:
+        return AXES[3 + AXES.index(found[0])]
+    return None if name.endswith(".vel") or _has(name, _EFFORTS) else found[0]
+
+
+def _pose_slots(names: list[str], absolute: bool, strict: bool = True) -> dict[int, int]:
+    """By channel, its slot. If not `strict`, channels of other kinds are passed over."""
+    slots: dict[int, int] = {}
+    joint_words = {"wrist", "shoulder", "elbow", "forearm", "joint"}
+    for i, name in enumerate(names):
+        if (axis := _axis(name)) and not _has(name, joint_words):
+            if absolute and (_has(name, _RATES) or not _has(name, {axis, "euler"})):
+                raise _Unfit(f"{name} is a change, not a pose: set `action_is` to step or velocity")
+            slots[i] = POSE[AXES.index(axis)]
+        elif is_gripper(name) and not _has(name, _RATES | _EFFORTS):
+            slots[i] = GRIPPERS[0]
+    if absent := [
+        axis for axis, slot in zip(AXES, POSE, strict=True) if slot not in slots.values()
+    ]:
+        raise _Unfit(f"none of {name_some(names)} is named {', '.join(absent)}")
+    taken = list(slots.values())
+    if not strict and taken.count(GRIPPERS[0]) > 1:  # one for each finger
+        slots = {i: slot for i, slot in slots.items() if slot in POSE}
+    if twice := [names[i] for i, slot in slots.items() if taken.count(slot) > 1]:
+        raise _Unfit(f"it takes one arm, but there are {name_some(twice)}")
+    others = [name for i, name in enumerate(names) if i not in slots and name != SKIP]
+    if strict and others:
+        raise _Unfit(f"the shared action has no place for {name_some(others)}")
+    return slots
+
+
+def _joint_slots(names: list[str], stated: bool) -> dict[int, int]:
+    """By channel, its slot. Speeds and efforts are passed over. `stated` names are the user's."""
+    kept = [i for i, n in enumerate(names) if n != SKIP and not _has(n, _RATES | _EFFORTS)]
+    grippers = [i for i in kept if is_gripper(names[i])]
+    joints = [i for i in kept if i not in grippers]
+    grippers = [i for i in grippers if "grip" in names[i].lower()] or grippers  # not its fingers
+    if not all(names):
+        raise _Unfit("some of its channels have no names")
+    if len(joints) < (1 if stated else 2):
+        raise _Unfit(f"{name_some(names)} are not the angles of an arm")
+    if poses := [names[i] for i in joints if _axis(names[i]) in AXES[:3] or _has(names[i], _POSES)]:
+        raise _Unfit(f"{name_some(poses)} belong to a pose, not to joints")
+    if not grippers and not stated:
+        raise _Unfit(f"none of {name_some(names)} is named as a gripper, though one may be")
+
+    arms, hands = _by_side(names, joints), _by_side(names, grippers)
+    if len(arms) == 1 and len(joints) == 2 * ARM and len(grippers) == 2:
+        both = _base_to_tip(names, joints)
+        arms = [both[:ARM], both[ARM:]]
+        hands = hands if len(hands) == 2 else [[i] for i in grippers]
+    if (most := max(map(len, arms))) > ARM:
+        raise _Unfit(f"it has an arm of {most} joints, and the shared action holds {ARM}")
+    if hands and [len(hand) for hand in hands] != [1] * len(arms):
+        raise _Unfit(f"{name_some([names[i] for i in grippers])} are not one gripper for each arm")
+    slots = {hand[0]: slot for hand, slot in zip(hands, GRIPPERS, strict=False)}
+    for side, arm in enumerate(arms):
+        slots |= {i: side * ARM + place for place, i in enumerate(_base_to_tip(names, arm))}
+    return slots
+
+
+def _by_side(names: list[str], channels: list[int]) -> list[list[int]]:
+    """One group, or the left and then the right."""
+    sides = {i: parse_name(names[i]).side for i in channels}
+    if any(sides.values()) and (neither := [names[i] for i in channels if not sides[i]]):
+        raise _Unfit(f"neither arm has {name_some(neither)}")
+    return [[i for i in channels if sides[i] == side] for side in sorted(set(sides.values()))]
+
+
+def _base_to_tip(names: list[str], arm: list[int]) -> list[int]:
+    """In the order of their numbers, or of a shipped robot with these joints, or as stored."""
+    words = {i: parse_name(names[i]).words for i in arm}
+    numbered = all(each and each[-1].isdigit() for each in words.values())
+    if numbered and len({each[:-1] for each in words.values()}) == 1:
+        return sorted(arm, key=lambda i: int(words[i][-1]))
+    for profile in shipped_profiles().values():
+        joints = profile.hardware.joints if profile.hardware else ()
+        known = [(joint.name, *joint.aliases) for joint in joints]
+        matches = match_joints([names[i] for i in arm], known)
+        if all(matches) and len({match[0] for match in matches}) == len(arm):
+            return [i for _, i in sorted(zip(matches, arm, strict=True))]
+    return arm

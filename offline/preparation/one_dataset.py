@@ -1,0 +1,158 @@
+"""Prepares one dataset of a mixture into a folder of its own."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.checks.episodes import is_placeholder
+from steadyhand.offline.damage import name_episodes, name_some
+from steadyhand.offline.preparation import cache, reading
+from steadyhand.offline.preparation.cameras import choose_views, measure_camera
+from steadyhand.offline.preparation.channels import is_unnamed, map_action, map_state
+from steadyhand.offline.preparation.prepared import Part, data_bytes
+from steadyhand.offline.preparation.rows import Episodes, Rows
+from steadyhand.offline.preparation.rules import Indexer
+from steadyhand.offline.preparation.settings import Switches
+from steadyhand.offline.preparation.shared_action import GRIPPERS
+from steadyhand.offline.preparation.statistics import measure, save_spreads
+from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
+from steadyhand.offline.recording import Recording
+from steadyhand.offline.workers import Workers
+from steadyhand.offline.writing.sources import source_of
+
+NOTABLE_PADDING = 0.25
+
+
+def prepare_dataset(
+    recording: Recording, switches: Switches, chunk: int, folder: Path, workers: Workers
+) -> Part:
+    """Fill the new `folder`. Nothing is read again while the data and the settings are the same."""
+    folder.mkdir(parents=True)
+    entry = cache.cache_entry(recording, switches, chunk)
+    if not entry or not (part := cache.fetch(entry, folder)):
+        part = _build(recording, switches, chunk, folder, workers)
+        if entry:
+            cache.store(part, folder, entry)
+    part.folder = folder
+    return part
+
+
+def index_dataset(
+    recording: Recording, switches: Switches, chunk: int, workers: Workers
+) -> tuple[Indexer, Rows, NDArray[np.void]]:
+    """Read a dataset and apply every rule. Returns their account, the kept rows and their masks."""
+    actions, states = reading.columns_of(recording)
+    recipe, action = map_action(actions, switches)
+    switches = switches.under(recipe)
+    state = map_state(states, switches, action)
+    named = bool(switches.names) or not is_unnamed(actions, action.columns)
+    indexer = Indexer(switches, action, state, reading.rate_of(recording), chunk, named)
+    channels = [name for key in action.columns for name in actions[key]]
+    if left_out := [name or str(i) for i, name in enumerate(channels) if i not in action.picks]:
+        indexer.notes.append(f"Left out of the action: {name_some(left_out)}.")
+    if not named:
+        indexer.notes.append(f"Its action has no names, and is taken as {', '.join(action.names)}.")
+    if not state.slots:
+        indexer.notes.append("It has no state of the action's kind, so its state is masked.")
+
+    if not isinstance(recording, LeRobotRecording):
+        indexer.notes += source_of(recording).notes
+
+    damaged = _damaged(recording, switches, workers)
+    lost = set() if isinstance(recording, LeRobotRecording) else damaged  # which may be unreadable
+    if not (numbers := [e.number for e in recording.episodes if e.number not in lost]):
+        raise SteadyhandError("none of its episodes can be read. `steadyhand audit` says why.")
+    rows = reading.read_rows(recording, numbers, (action, state), workers)
+    if switches.drop_damaged or lost:
+        rows = indexer.drop(rows, "drop_damaged", np.isin(numbers, list(damaged)))
+        indexer.removed[-1] = replace(indexer.removed[-1], episodes=tuple(sorted(damaged)))
+    tasks = _tasks(recording, switches)
+    if None in tasks.values():
+        indexer.notes.append("It holds no task text, so none was checked. Give one with `task`.")
+    if switches.drop_placeholder_tasks:
+        empty = {text for text in set(tasks.values()) if text is not None and is_placeholder(text)}
+        flags = np.array([tasks[number] in empty for number in rows.episodes.numbers.tolist()])
+        rows = indexer.drop(rows, "drop_placeholder_tasks", flags)
+    return indexer, *indexer.run(rows)
+
+
+def _damaged(recording: Recording, switches: Switches, workers: Workers) -> set[int]:
+    """The episodes whose structure the audit finds at fault, cameras that are not used aside."""
+    if not isinstance(recording, LeRobotRecording):
+        return {e.number for e in recording.episodes if source_of(recording).lacks(e.number)}
+    if views := choose_views(recording, switches):
+        recording.check_video(workers.map)
+    unused = recording.clips.keys() - views.keys()
+    faults = [f for f in recording.damage if f.severity == "defect" and f.stream not in unused]
+    damaged = {number for finding in faults for number in recording.spoilt[finding.id]}
+    for key in views.keys() & recording.clips.keys():
+        damaged |= recording.survey.runs.keys() - recording.clips[key].keys()
+    return damaged
+
+
+def _tasks(recording: Recording, switches: Switches) -> dict[int, str | None]:
+    texts = {episode.task for episode in recording.episodes}
+    wanting = {text for text in texts if switches.task and (not text or is_placeholder(text))}
+    return {e.number: switches.task if e.task in wanting else e.task for e in recording.episodes}
+
+
+def _build(
+    recording: Recording, switches: Switches, chunk: int, folder: Path, workers: Workers
+) -> Part:
+    indexer, rows, masks = index_dataset(recording, switches, chunk, workers)
+    episodes, tasks, kept = rows.episodes, _tasks(recording, switches), masks["kept"].copy()
+    for name, values in (("action", rows.action.T), ("state", rows.state.T), ("masks", masks)):
+        np.save(folder / f"{name}.npy", values)
+    texts = [tasks[number] or "" for number in episodes.numbers.tolist()]
+    listing = {"episode": episodes.numbers, "rows": episodes.lengths, "task": texts}
+    pq.write_table(pa.table(listing), folder / "episodes.parquet")
+    sound = kept & masks["gripper_valid"]
+    counted = [sound if slot in GRIPPERS and sound.any() else kept for slot in indexer.action.slots]
+    spreads = {
+        "action": measure(rows.action, indexer.action.slots, counted),
+        "state": measure(rows.state, indexer.state.slots, [kept] * len(rows.state)),
+    }
+    save_spreads(folder, spreads)
+    cameras = [
+        measure_camera(recording, key, view, episodes, switches.trim_bars, workers)
+        for key, view in choose_views(recording, switches).items()
+    ]
+    barred = [f"{c.key} keeps its black bars." for c in cameras if c.active_fraction < 1]
+    is_lerobot = isinstance(recording, LeRobotRecording)
+    return Part(
+        path=str(recording.path.resolve()),
+        format=recording.format,
+        data_bytes=data_bytes(recording.path) if is_lerobot else None,
+        fps=indexer.fps,
+        switches=indexer.switches,
+        action=indexer.action,
+        state=indexer.state,
+        cameras=cameras,
+        episodes=len(episodes.numbers),
+        rows=int(np.count_nonzero(kept)),
+        chunks=int(np.count_nonzero(masks["start"])),
+        removed=indexer.removed,
+        notes=indexer.notes + barred + _check_chunk(episodes, chunk, switches.pad),
+    )
+
+
+def _check_chunk(episodes: Episodes, chunk: int, pad: bool) -> list[str]:
+    notes, lengths = [], episodes.lengths
+    if (short := lengths < chunk).any():
+        notes.append(
+            f"Shorter than a chunk of {chunk} steps, and so {'padded' if pad else 'unused'}: "
+            f"{name_episodes(episodes.numbers[short])}."
+        )
+    tail = np.minimum(lengths, chunk)
+    padding = (tail * chunk - tail * (tail + 1) // 2).sum() / (lengths.sum() * chunk)
+    if pad and padding > NOTABLE_PADDING:
+        notes.append(
+            f"{padding:.0%} of the steps served would be padding, since the median episode has "
+            f"{np.median(lengths):.0f} rows. Consider a smaller --chunk."
+        )
+    return notes

@@ -1,0 +1,105 @@
+"""Reads the action and the state of many episodes at once, from any recording."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.preparation.rows import Episodes, Rows
+from steadyhand.offline.preparation.shared_action import ChannelMap
+from steadyhand.offline.readers.lerobot.columns import is_command, signal_columns
+from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
+from steadyhand.offline.readers.lerobot.meta import UNREADABLE, Feature, cause
+from steadyhand.offline.readers.lerobot.slabs import SlabReader
+from steadyhand.offline.recording import Recording
+from steadyhand.offline.workers import Workers
+from steadyhand.offline.writing.sources import source_of
+from steadyhand.records import MAX_JOINTS, Floats
+
+EPISODES_A_JOB = 250
+
+Columns = dict[str, list[str]]
+
+
+def rate_of(recording: Recording) -> float:
+    """Rows a second. A bag is resampled, as curation would."""
+    if isinstance(recording, LeRobotRecording):
+        return recording.info.fps
+    return source_of(recording).fps
+
+
+def columns_of(recording: Recording) -> tuple[Columns, Columns]:
+    """The action's and the state's columns, with a name, maybe empty, for each channel."""
+    if isinstance(recording, LeRobotRecording):
+        stored = [key for _, schema in recording.survey.schemas for key in signal_columns(schema)]
+        features = {key: each for key, each in recording.info.features.items() if key in stored}
+    else:
+        source = source_of(recording)
+        features = {k: Feature(**f) for k, f in source.features.items() if k not in source.cameras}
+    actions: Columns = {}
+    states: Columns = {}
+    for key, feature in features.items():
+        if (width := math.prod(feature.shape or ())) <= MAX_JOINTS:
+            names = feature.channels if len(feature.channels) == width else [""] * width
+            (actions if is_command(key) else states)[key] = names
+    return actions, states
+
+
+def read_rows(
+    recording: Recording,
+    numbers: Sequence[int],
+    maps: tuple[ChannelMap, ChannelMap],
+    workers: Workers,
+) -> Rows:
+    """The channels of these episodes that the action's and the state's `maps` pick."""
+    jobs = [numbers[i : i + EPISODES_A_JOB] for i in range(0, len(numbers), EPISODES_A_JOB)]
+    parts = list(workers.map(partial(_read, maps), recording, jobs, "Reading rows"))
+    lengths, action, state = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    return Rows(Episodes(np.array(numbers, np.int64), lengths), action, state)
+
+
+def _read(
+    maps: tuple[ChannelMap, ChannelMap], recording: Recording, numbers: Sequence[int]
+) -> tuple[NDArray[np.int64], Floats, Floats]:
+    actions, states = columns_of(recording)
+    widths = {key: len((actions | states)[key]) for each in maps for key in each.columns}
+    pieces = list(_pieces(recording, numbers, list(widths)))
+    lengths = np.array([length for some, _ in pieces for length in some], np.int64)
+    action, state = (np.empty((len(each.picks), lengths.sum()), np.float32) for each in maps)
+    row = 0
+    for some, matrices in pieces:
+        for key, width in widths.items():
+            if (found := matrices[key].shape[1]) != width:
+                raise SteadyhandError(f"{key} has {found} values, not {width}. Correct info.json.")
+        for each, values in zip(maps, (action, state), strict=True):
+            channels = [channel for key in each.columns for channel in matrices[key].T]
+            for pick, channel in zip(each.picks, values, strict=True):
+                channel[row : row + sum(some)] = channels[pick]
+        row += sum(some)
+    return lengths, action, state
+
+
+def _pieces(
+    recording: Recording, numbers: Sequence[int], columns: list[str]
+) -> Iterator[tuple[list[int], Mapping[str, Floats]]]:
+    """The lengths of some episodes, and their columns. Those that share a file are one read."""
+    if not isinstance(recording, LeRobotRecording):
+        for rows in map(source_of(recording).rows, numbers):
+            yield [len(rows)], {key: rows.matrix(key) for key in columns}
+        return
+    for file, group in groupby((recording.survey.runs[n] for n in numbers), lambda run: run.file):
+        runs = list(group)
+        start, stop = min(run.start for run in runs), max(run.stop for run in runs)
+        try:
+            span = SlabReader(recording.path).read(file, columns, start, stop)
+        except UNREADABLE as error:
+            raise SteadyhandError(
+                f"{file} cannot be read: {cause(error)}. `steadyhand curate` saves the rest."
+            ) from error
+        cuts = [slice(run.start - start, run.stop - start) for run in runs]
+        taken = {key: np.concatenate([span[key][cut] for cut in cuts]) for key in columns}
+        yield [len(run) for run in runs], taken

@@ -1,0 +1,160 @@
+"""The recipes' rules, from a dataset's rows to its prepared steps and usable chunks."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.damage import name_episodes
+from steadyhand.offline.preparation import angles
+from steadyhand.offline.preparation.conversion import Converter
+from steadyhand.offline.preparation.poses import check_poses, to_velocities
+from steadyhand.offline.preparation.rows import Episodes, Rows
+from steadyhand.offline.preparation.settings import Switches
+from steadyhand.offline.preparation.shared_action import (
+    ANGLES,
+    GRIPPERS,
+    JOINTS,
+    POSE,
+    ChannelMap,
+    Flags,
+)
+from steadyhand.records import Floats
+
+# By row: its step counts in the loss; so do its grippers; a chunk starts on it; some chunk has it.
+MASKS = np.dtype([(name, bool) for name in ("valid", "gripper_valid", "start", "kept")])
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What one step took out. Every row starts one chunk, until a step removes it."""
+
+    step: str
+    episodes: tuple[int, ...] = ()
+    rows: int = 0
+    chunks: int = 0
+
+
+@dataclass
+class Indexer:
+    """Applies the rules to one dataset, and keeps account of what they do."""
+
+    switches: Switches
+    action: ChannelMap
+    state: ChannelMap
+    fps: float
+    chunk: int
+    named: bool = True  # False where the order of the channels was assumed
+    removed: list[Removal] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def drop(self, rows: Rows, step: str, dropped: Flags) -> Rows:
+        """Take out whole episodes."""
+        numbers, lengths = (part[dropped] for part in rows.episodes)
+        count = int(lengths.sum())
+        self.removed.append(Removal(step, tuple(numbers.tolist()), count, count))
+        if dropped.all():
+            losses = [f"{r.step} drops {name_episodes(r.episodes)}" for r in self.removed if r.rows]
+            raise SteadyhandError(
+                f"no episode is left: {'; '.join(losses)}. Turn that switch off with --set"
+                + (", or give the task with --set task=TEXT." if "task" in step else ".")
+            )
+        return rows.without(dropped)
+
+    def run(self, rows: Rows) -> tuple[Rows, NDArray[np.void]]:
+        """The kept episodes' rows as they are served, and their MASKS. `rows` is changed."""
+        switches = self.switches
+        with np.errstate(invalid="ignore", over="ignore"):
+            if switches.gripper_bound:
+                beyond = self._beyond(rows, GRIPPERS, switches.gripper_bound)
+                rows = self.drop(rows, "gripper_bound", beyond)
+            radians = self._radians(rows)
+            if switches.drop_beyond_2pi:
+                beyond = self._beyond(rows, JOINTS, 2 * np.pi / radians)
+                rows = self.drop(rows, "drop_beyond_2pi", beyond)
+            state_radians = radians
+            if sensed := [rows.state[i] for i in self.state.among(ANGLES)]:
+                state_radians = angles.state_radians_per_unit(
+                    sensed, self._angles(rows), rows.episodes, radians
+                )
+
+            masks = np.empty(rows.action.shape[1], MASKS)
+            invalid = np.zeros(len(masks), bool)
+            if self.action.among(POSE):
+                check_poses(rows, self.action, self.state, switches, self.named)
+                invalid = to_velocities(rows, self.action, switches, self.fps, radians)
+            converter = Converter(switches, rows.episodes, self.action, self.notes)
+            self.action, masks["gripper_valid"] = converter.action(rows.action, radians)
+            self.state = converter.state(rows.state, self.state, state_radians)
+        invalid |= _zero_lost(rows.action)
+        self.removed.append(Removal("invalid_steps", rows=int(invalid.sum())))
+        masks["valid"] = ~invalid
+        masks["start"] = starts = self._starts(rows.episodes, invalid, _zero_lost(rows.state))
+        masks["kept"] = ~invalid & _covered(starts, rows.episodes, self.chunk)
+        if not masks["kept"].any():
+            raise SteadyhandError(
+                f"no chunk of {self.chunk} steps is left: {invalid.mean():.0%} of the steps are "
+                f"invalid, and the longest episode has {rows.episodes.lengths.max()} rows. "
+                "Check the units, the rate and --chunk."
+            )
+        return rows, masks
+
+    def _beyond(self, rows: Rows, slots: range, bound: float) -> Flags:
+        beyond = np.zeros(rows.action.shape[1], bool)
+        for channel in self.action.among(slots):
+            beyond |= np.abs(rows.action[channel]) > np.float32(bound)
+        return rows.episodes.count(beyond) > 0
+
+    def _angles(self, rows: Rows) -> list[Floats]:
+        return [rows.action[channel] for channel in self.action.among(ANGLES)]
+
+    def _radians(self, rows: Rows) -> float:
+        switches = self.switches
+        unit = angles.radians_per_unit(
+            self._angles(rows), rows.episodes, switches.units, switches.drop_beyond_2pi
+        )
+        if unit != 1 and switches.units == "auto":
+            self.notes.append("Its angles are in degrees, and were converted to radians.")
+        return unit
+
+    def _starts(self, episodes: Episodes, invalid: Flags, unseen: Flags) -> Flags:
+        """The rows that start a usable chunk. Steps past an episode's end are not invalid."""
+        ends = np.arange(self.chunk, len(invalid) + self.chunk)
+        episode_ends = episodes.each_row(np.cumsum(episodes.lengths))
+        before = _counts_before(invalid)
+        spoilt = before[np.minimum(ends, episode_ends)] - before[:-1]
+        reasons = {"max_invalid": spoilt > int(self.switches.max_invalid * self.chunk + 1e-9)}
+        if not self.switches.pad:
+            reasons = {"pad": ends > episode_ends} | reasons
+        if unseen.any():
+            reasons["lost_state"] = unseen
+        starts = np.ones(len(invalid), bool)
+        for step, out in reasons.items():
+            self.removed.append(Removal(step, chunks=int(np.count_nonzero(starts & out))))
+            starts &= ~out
+        return starts
+
+
+def _counts_before(flags: Flags) -> NDArray[np.int64]:
+    """(rows + 1,): how many flags precede each row, and the end."""
+    counts = np.zeros(len(flags) + 1, np.int64)
+    np.cumsum(flags, out=counts[1:])
+    return counts
+
+
+def _covered(starts: Flags, episodes: Episodes, chunk: int) -> Flags:
+    """The rows that some chunk holds."""
+    if starts.all():
+        return starts
+    before = _counts_before(starts)
+    earliest = np.arange(1 - chunk, len(starts) + 1 - chunk)
+    return before[1:] > before[np.maximum(earliest, episodes.each_row(episodes.starts))]
+
+
+def _zero_lost(values: Floats) -> Flags:
+    """Put zero in place of whatever is not finite, and return which rows had any."""
+    lost = ~np.isfinite(values)
+    if lost.any():
+        values[lost] = 0
+    return np.asarray(lost.any(axis=0))

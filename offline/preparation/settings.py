@@ -1,0 +1,178 @@
+"""The switches of one dataset, and the mixture file that lists several."""
+
+import re
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.settings_file import checked, parse_yaml, read_yaml
+
+Recipe = Literal["delta-eef", "absolute-joints"]
+RECIPES: tuple[Recipe, ...] = get_args(Recipe)
+MAX_CHUNK = 10_000
+
+
+def _listed(value: object) -> object:
+    """`a, b` is taken for `[a, b]`."""
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+def _limit(value: object) -> object:
+    if value is True:
+        raise ValueError("should be a number, or off")
+    return None if str(value).lower() in ("off", "no", "none", "false") else value
+
+
+Positive = Annotated[float, Field(gt=0)]
+Limit = Annotated[Positive | None, BeforeValidator(_limit)]
+Weight = Annotated[
+    float, BeforeValidator(lambda rule: {"drop": 0, "keep": 1}.get(str(rule), rule)), Field(ge=0)
+]
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+class _Typed(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        str_strip_whitespace=True,
+    )
+
+
+class Switches(_Typed):
+    """How one dataset is prepared. docs/prepare.md describes each."""
+
+    recipe: Recipe | None = None  # None: the one that the names of the action's channels fit
+
+    action: Names = ()  # columns; none: find them
+    names: Names = ()  # of their channels, in place of the dataset's own
+    state: Names = ()
+    state_names: Names = ()
+    units: Literal["auto", "rad", "deg"] = "auto"
+    rate: Positive | None = None  # as the readers' options of these names
+    colour_order: Literal["rgb", "bgr"] | None = None
+
+    drop_damaged: bool = True
+    drop_placeholder_tasks: bool = True
+    task: str | None = None  # for the episodes that have none
+    gripper_bound: Limit = None
+    scale_gripper: bool = True
+    gripper_range: Annotated[tuple[float, float], BeforeValidator(_listed)] | None = None
+    flip_gripper: bool = False
+    wrap: bool = True
+    max_invalid: float = Field(default=0.5, ge=0, le=1)  # the share of a chunk's steps
+    pad: bool = True
+    quality: dict[str, Weight] = Field(default_factory=dict)  # applied by the torch dataset
+
+    fixed_cameras: Names | None = None  # None: tell them by name
+    wrist_cameras: Names | None = None
+    wrist_only: bool = False
+    trim_bars: bool = True
+
+    # The rest belong to one recipe, whose file in configs/recipes gives their defaults.
+    action_is: Literal["auto", "pose", "step", "velocity"] = "auto"
+    length_units: Literal["m", "cm", "mm"] = "m"
+    max_translation: Limit = None
+    max_rotation: Limit = None
+    translation_scale: Positive = 1.0
+    rotation_scale: Positive = 1.0
+    drop_beyond_2pi: bool = False
+    flip_joints: Names = ()
+
+    @field_validator("gripper_range")
+    @classmethod
+    def _rises(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and ends[0] >= ends[1]:
+            raise ValueError("should be [lowest, highest]: flip_gripper reverses it")
+        return ends
+
+    @property
+    def posed(self) -> bool:
+        return self.action_is in ("auto", "pose")
+
+    def under(self, recipe: Recipe) -> "Switches":
+        """These switches, with the recipe's for those that were not given."""
+        given = self.model_dump(exclude_unset=True, include=set(Switches.model_fields))
+        for other in set(RECIPES) - {recipe}:
+            if foreign := sorted(given.keys() & _defaults(other)):
+                raise SteadyhandError(f"{foreign[0]} belongs to {other}, not {recipe}. Omit it.")
+        return Switches(**_defaults(recipe) | given | {"recipe": recipe})
+
+
+def _defaults(recipe: Recipe) -> dict[str, Any]:
+    file = files("steadyhand.configs.recipes") / f"{recipe}.yaml"
+    return dict(parse_yaml(file.read_bytes(), file.name))
+
+
+class Entry(Switches):
+    """One dataset of a mixture. Its share of the samples is its `weight` over the sum of them."""
+
+    path: str = Field(min_length=1)
+    name: str = ""  # by default, that of its folder
+    weight: Positive = 1.0
+
+    @field_validator("name")
+    @classmethod
+    def _plain(cls, name: str) -> str:
+        if name and name != _plain_name(name):
+            raise ValueError(f"names a folder, so should be plain, such as {_plain_name(name)}")
+        return name
+
+    @property
+    def label(self) -> str:
+        return self.name or _plain_name(Path(self.path).resolve().name)
+
+
+class Mixture(_Typed):
+    """A mixture file. `chunk` is the number of steps in a chunk, at each dataset's own rate."""
+
+    version: Literal[1] = 1
+    chunk: int = Field(default=50, ge=1, le=MAX_CHUNK)
+    datasets: tuple[Entry, ...] = Field(min_length=1)
+
+    @field_validator("datasets")
+    @classmethod
+    def _distinct(cls, datasets: tuple[Entry, ...]) -> tuple[Entry, ...]:
+        names = [entry.label.casefold() for entry in datasets]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two are called {twice[0]}: give each its own `name`")
+        return datasets
+
+
+def _plain_name(text: str) -> str:
+    """Fit for a folder on any system, and never a formula in a spreadsheet."""
+    return re.sub(r"[^\w.-]+", "_", text)[:100].strip("._-") or "dataset"
+
+
+def is_mixture(source: str | Path) -> bool:
+    """A ROS bag's metadata.yaml stands for the bag."""
+    path = Path(source)
+    return path.suffix.lower() in (".yaml", ".yml", ".json") and path.name != "metadata.yaml"
+
+
+def load_mixture(source: str | Path, switches: Mapping[str, object], chunk: int | None) -> Mixture:
+    """Read a mixture file, or make a mixture of one recording.
+
+    `switches` apply to each dataset that does not set them itself.
+    """
+    checked(Switches, switches, "the switches")
+    content: Any = {"datasets": [{"path": str(source)}]}
+    if is_mixture(source):
+        if not (path := Path(source).expanduser()).is_file():
+            raise SteadyhandError(f"{source} is not a file. Check the path.")
+        content = checked(Mixture, read_yaml(path), path).model_dump(exclude_unset=True)
+        for entry in content["datasets"]:
+            entry["path"] = _beside(path.parent, entry["path"])
+    content["datasets"] = [{**switches, **entry} for entry in content["datasets"]]
+    return checked(Mixture, content if chunk is None else content | {"chunk": chunk}, source)
+
+
+def _beside(folder: Path, source: str) -> str:
+    """Made absolute, so that a mistyped path is never asked of the Hub."""
+    return source if "://" in source else str(folder.absolute() / Path(source).expanduser())

@@ -1,0 +1,146 @@
+"""Statistics of the kept rows, pooled over a mixture, in the files that LeRobot and openpi read."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadyhand.offline.checks.statistics import TINY_SPAN
+from steadyhand.offline.preparation.rows import Doubles
+from steadyhand.offline.preparation.shared_action import GRIPPERS, JOINTS, POSE, WIDTH, Flags
+from steadyhand.records import Floats
+
+LEVELS = np.linspace(0, 1, 2001)  # which holds every quantile below, and stands in for the rows
+QUANTILES = {"min": 0, "q001": 0.001, "q01": 0.01, "q10": 0.1, "q50": 0.5}
+QUANTILES |= {"q90": 0.9, "q99": 0.99, "q999": 0.999, "max": 1}
+LEAST_SPAN = 0.1  # what a tiny range is widened to
+KEYS = {"action": ("action", "actions"), "state": ("observation.state", "state")}  # LeRobot, openpi
+
+
+class Spread(NamedTuple):
+    """How each of the 20 dimensions is distributed. An unused one is NaN."""
+
+    rows: int
+    mean: Doubles  # (20,)
+    std: Doubles
+    quantiles: Doubles  # (20, LEVELS)
+
+    @property
+    def used(self) -> Flags:
+        return ~np.isnan(self.mean)
+
+    def named(self) -> dict[str, Doubles]:
+        places = {name: round(q * (len(LEVELS) - 1)) for name, q in QUANTILES.items()}
+        ends = {name: self.quantiles[:, place].copy() for name, place in places.items()}
+        return {"mean": self.mean.copy(), "std": self.std.copy(), **ends}
+
+
+def _unused(rows: int) -> Spread:
+    return Spread(rows, *np.full((2, WIDTH), np.nan), np.full((WIDTH, len(LEVELS)), np.nan))
+
+
+def measure(values: Floats, slots: Sequence[int], kept: Sequence[Flags]) -> Spread:
+    """Of the rows that are `kept` in each channel. Quantiles are exact, as NumPy's."""
+    spread = _unused(max(map(np.count_nonzero, kept), default=0))
+    for slot, channel, flags in zip(slots, values, kept, strict=True):
+        ordered = channel[flags]
+        ordered.sort()
+        place = LEVELS * (len(ordered) - 1)
+        below, above = (
+            ordered[end(place).astype(int)].astype(float) for end in (np.floor, np.ceil)
+        )
+        spread.quantiles[slot] = below + place % 1 * (above - below)
+        exact = ordered.astype(float)
+        spread.mean[slot] = exact.mean()
+        exact -= spread.mean[slot]
+        spread.std[slot] = np.sqrt(np.einsum("i,i", exact, exact) / len(exact))
+    return spread
+
+
+def save_spreads(folder: Path, spreads: Mapping[str, Spread]) -> None:
+    for feature, spread in spreads.items():
+        table = np.c_[np.full(WIDTH, spread.rows), spread.mean, spread.std, spread.quantiles]
+        np.save(folder / f"{feature}_spread.npy", table)
+
+
+def load_spreads(folder: Path) -> dict[str, Spread]:
+    tables = {feature: np.load(folder / f"{feature}_spread.npy") for feature in KEYS}
+    return {k: Spread(int(t[0, 0]), t[:, 1], t[:, 2], t[:, 3:]) for k, t in tables.items()}
+
+
+def pool(spreads: Sequence[Spread], weights: Sequence[float]) -> Spread:
+    """What a model sees when datasets are drawn by weight. Quantiles are within 0.05% in rank."""
+    pooled = _unused(sum(spread.rows for spread in spreads))
+    for slot in range(WIDTH):
+        if not (users := [i for i, spread in enumerate(spreads) if spread.used[slot]]):
+            continue
+        shares = np.array([weights[i] for i in users]) / sum(weights[i] for i in users)
+        moments = [(spreads[i].mean[slot], spreads[i].std[slot]) for i in users]
+        pooled.mean[slot], pooled.std[slot] = pool_moments(moments, shares.tolist())
+        quantiles = np.array([spreads[i].quantiles[slot] for i in users])
+        order = quantiles.argsort(axis=None)
+        reached = np.cumsum(np.repeat(shares, len(LEVELS))[order])
+        ranks = (reached - reached[0]) / (reached[-1] - reached[0])
+        pooled.quantiles[slot] = np.interp(LEVELS, ranks, quantiles.ravel()[order])
+    return pooled
+
+
+def pool_moments(moments: Sequence[Any], weights: Sequence[float]) -> tuple[Doubles, Doubles]:
+    """The mean and the std of a mixture, from each part's."""
+    means, stds = np.array(moments).swapaxes(0, 1)
+    mean = np.average(means, 0, weights)
+    return mean, np.sqrt(np.average(stds**2 + (means - mean) ** 2, 0, weights))
+
+
+def for_training(spread: Spread) -> dict[str, Doubles]:
+    """Statistics that are safe to divide by.
+
+    Unused dimensions pass through unchanged. A tiny range is widened. A gripper's quantiles are
+    its ends, so that it can always be fully opened and closed.
+    """
+    stats = spread.named()
+    middle = (stats["min"] + stats["max"]) / 2
+    half = np.maximum(stats["max"] - stats["min"], LEAST_SPAN) / 2
+    for low, high in (("min", "max"), ("q001", "q999"), ("q01", "q99"), ("q10", "q90")):
+        widened = stats[high] - stats[low] < TINY_SPAN
+        widened[GRIPPERS] = True
+        stats[low] = np.where(widened, middle - half, stats[low])
+        stats[high] = np.where(widened, middle + half, stats[high])
+    stats["std"][stats["std"] < TINY_SPAN / 4] = LEAST_SPAN / 4
+    identity = {"mean": 0, "std": 1} | {name: np.sign(q - 0.5) for name, q in QUANTILES.items()}
+    return {name: np.where(spread.used, values, identity[name]) for name, values in stats.items()}
+
+
+def recommended(spread: Spread) -> tuple[Doubles, Doubles]:
+    """An offset and a scale: mean and std for joints, q01 and q99 for poses, none for grippers."""
+    stats, offset, scale = for_training(spread), np.zeros(WIDTH), np.ones(WIDTH)
+    offset[JOINTS], scale[JOINTS] = stats["mean"][JOINTS], stats["std"][JOINTS]
+    offset[POSE] = (stats["q99"] + stats["q01"])[POSE] / 2
+    scale[POSE] = (stats["q99"] - stats["q01"])[POSE] / 2
+    return offset, scale
+
+
+def write_statistics(
+    folder: Path, spreads: Mapping[str, Spread], cameras: Mapping[str, Any]
+) -> None:
+    """`spreads` is of the "action" and the "state". `cameras` gives each view's mean and std."""
+    lerobot: dict[str, Any] = {}
+    true: dict[str, Any] = {}
+    openpi = {}
+    for feature, spread in spreads.items():
+        safe = {name: values.tolist() for name, values in for_training(spread).items()}
+        lerobot[KEYS[feature][0]] = safe | {"count": [spread.rows]}
+        openpi[KEYS[feature][1]] = {name: safe[name] for name in ("mean", "std", "q01", "q99")}
+        masked = {name: np.ma.masked_invalid(each) for name, each in spread.named().items()}
+        true[feature] = {name: m.tolist() for name, m in masked.items()} | {"count": spread.rows}
+    for view, moments in cameras.items():
+        mean, std = np.array(moments)
+        colours = {"mean": mean, "std": np.maximum(std, TINY_SPAN), "min": mean * 0, "max": mean**0}
+        lerobot[view] = {name: each.reshape(3, 1, 1).tolist() for name, each in colours.items()}
+        true[view] = {"mean": mean.tolist(), "std": std.tolist()}
+    (folder / "meta").mkdir()
+    files = {"statistics": true, "meta/stats": lerobot, "norm_stats": {"norm_stats": openpi}}
+    for name, content in files.items():
+        (folder / f"{name}.json").write_text(json.dumps(content), encoding="utf-8")

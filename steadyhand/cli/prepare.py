@@ -1,0 +1,118 @@
+"""steadyhand prepare"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from steadyhand.cli import options as shared
+from steadyhand.cli.recording_options import recording_options
+from steadyhand.text import counted
+
+if TYPE_CHECKING:
+    from steadyhand.offline.preparation.prepared import Prepared
+    from steadyhand.offline.readers.options import ReadOptions
+
+ADVICE = {"delta-eef": "deltas by q01/q99", "absolute-joints": "joints by mean/std or q001/q999"}
+
+
+@click.command()
+@click.argument("source", metavar="RECORDING-or-MIXTURE")
+@click.option(
+    "--recipe",
+    type=click.Choice(list(ADVICE)),
+    help="Default: the one that the names of the action's channels fit.",
+)
+@click.option("--out", type=shared.PATH, metavar="DIR", required=True, help="A new folder.")
+@click.option(
+    "--chunk", type=click.IntRange(min=1), metavar="STEPS", help="Steps in a chunk. Default: 50."
+)
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="SWITCH=VALUE",
+    help="As in a mixture file, such as flip_gripper=true or units=deg. Repeatable.",
+)
+@click.option("--rlds", is_flag=True, help="Also export the datasets as RLDS, for OpenVLA.")
+@shared.ray
+@shared.overwrite
+@recording_options
+def prepare(
+    source: str,
+    recipe: str | None,
+    out: Path,
+    chunk: int | None,
+    settings: tuple[str, ...],
+    rlds: bool,
+    ray: str | None,
+    overwrite: bool,
+    options: "ReadOptions",
+) -> None:
+    """Index the usable chunks of a dataset or a mixture, with masks and statistics.
+
+    The sources are never changed. Exits with 0 when done, and 2 if it could not run.
+    """
+    from steadyhand.cli.progress import progress_bar
+
+    with progress_bar() as progress:
+        from steadyhand.offline.preparation import prepare as work
+
+        prepared = work.prepare(
+            source,
+            out,
+            recipe,
+            chunk=chunk,
+            switches=dict(map(_switch, settings)),
+            rlds=rlds,
+            options=options,
+            ray=ray,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    _print_summary(prepared, out)
+
+
+def _switch(setting: str) -> tuple[str, object]:
+    from steadyhand.settings_file import parse_yaml
+
+    name, equals, value = (part.strip() for part in setting.partition("="))
+    if not equals:
+        raise click.BadParameter(f"give {name}=VALUE, such as {name}=true", param_hint="--set")
+    nested = value.startswith(("[", "{")) and name != "task"
+    return name.replace("-", "_"), parse_yaml(value, f"--set {name}") if nested else value
+
+
+def _print_summary(prepared: "Prepared", out: Path) -> None:
+    from steadyhand.cli.audit_summary import say
+    from steadyhand.offline.damage import name_episodes
+
+    for part in prepared.datasets:
+        share = f", {part.weight:.0%} of the samples" if len(prepared.datasets) > 1 else ""
+        say("Dataset", f"{part.name} ({part.switches.recipe}, {part.fps:g} Hz{share})")
+        for each in part.removed:
+            if each.episodes:
+                what = f"{name_episodes(each.episodes)} ({counted(each.rows, 'row')})"
+                say("dropped", f"{each.step}: {what}", "yellow")
+            elif each.chunks:
+                say("dropped", f"{each.step}: {counted(each.chunks, 'chunk')}", "yellow")
+            elif each.rows:
+                say("masked", counted(each.rows, "invalid step"), "yellow")
+        say(
+            "kept",
+            f"{counted(part.episodes, 'episode')}, {counted(part.rows, 'row')}, "
+            f"{counted(part.chunks, 'chunk')}",
+            "green",
+        )
+        for camera in part.cameras:
+            trimmed = ", without its black bars" if any(camera.bars) else ""
+            say("view", f"{camera.view.rpartition('.')[2]} is {camera.key}{trimmed}")
+        for note in part.notes:
+            say("notice", note, "cyan")
+        click.echo()
+    for note in prepared.notes:
+        say("notice", note, "cyan")
+    methods = (ADVICE[str(part.switches.recipe)] for part in prepared.datasets)
+    say("Advice", f"Normalise {' and '.join(dict.fromkeys(methods))}. Leave grippers from 0 to 1.")
+    total = counted(sum(part.chunks for part in prepared.datasets), "chunk")
+    say("Wrote", f"{out}: {total} of {counted(prepared.chunk, 'step')}")
