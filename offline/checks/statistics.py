@@ -1,6 +1,6 @@
 """Whether the stored statistics describe the rows, and are safe to normalise by."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,13 +15,20 @@ WORST_NORMALISED = 20.0  # where q01 and q99 become -1 and 1
 
 
 def stale(stored: Mapping[str, Floats], rows: Outlines, what: str) -> Alarm | None:
-    """Quantiles are not compared: LeRobot's are an envelope over episodes, not true ones."""
     with np.errstate(invalid="ignore", divide="ignore"):
         share = rows.count / rows.count.sum(0)
         mean = np.nansum(share * rows.mean, 0)
         std = np.sqrt(np.nansum(share * (rows.variance + (rows.mean - mean) ** 2), 0))
     low, high = np.fmin.reduce(rows.low), np.fmax.reduce(rows.high)
     true = {"min": low, "max": high, "mean": mean, "std": std}
+    return disagreement(stored, true, rows.names, what)
+
+
+def disagreement(
+    stored: Mapping[str, Floats], true: Mapping[str, Floats], channels: Sequence[str], what: str
+) -> Alarm | None:
+    """Quantiles are not compared: LeRobot's are an envelope over episodes, not true ones."""
+    low, high = true["min"], true["max"]
     names = [name for name in true if name in stored]
     if not names:
         return None
@@ -38,9 +45,9 @@ def stale(stored: Mapping[str, Floats], rows: Outlines, what: str) -> Alarm | No
         "stats",
         value=said,
         limit=found,
-        channels=tuple(rows.names[j] for j in np.flatnonzero(error.max(0) > 1)),
+        channels=tuple(channels[j] for j in np.flatnonzero(error.max(0) > 1)),
         detail=f"The stored statistics of the {what} do not describe its rows: the {name} of "
-        f"{rows.names[channel]} is given as {said:.4g}, but is {found:.4g}",
+        f"{channels[channel]} is given as {said:.4g}, but is {found:.4g}",
     )
 
 

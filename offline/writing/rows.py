@@ -14,6 +14,7 @@ from steadyhand.records import SECOND_NS, Floats, JointBlock, Times
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.int64]
+Picks: TypeAlias = Sequence[int] | Numbers  # rows of an episode, in order
 Column: TypeAlias = "pa.Array | pa.ChunkedArray | NDArray[Any]"  # (rows,) or (rows, width)
 
 
@@ -98,7 +99,7 @@ class Rows:
         """With some columns replaced, in the type that they had, or added."""
         return replace(self, table=set_columns(self.table, columns))
 
-    def take(self, rows: Sequence[int] | Numbers) -> "Rows":
+    def take(self, rows: Picks) -> "Rows":
         """Some of the rows, in order.
 
         A repeated row stands for one that is missing after it. It gets a time between its
@@ -117,7 +118,7 @@ class Rows:
         )
 
 
-def pick_numbers(numbers: Numbers, rows: Sequence[int] | Numbers) -> Numbers:
+def pick_numbers(numbers: Numbers, rows: Picks) -> Numbers:
     """`numbers[rows]`, with repeated rows counting on through any that are skipped after them."""
     picks = np.asarray(rows, np.int64)
     skipped = np.maximum(np.diff(numbers, append=numbers[-1]) - 1, 0)
@@ -150,10 +151,16 @@ def as_column(values: NDArray[Any]) -> pa.Array:
 
 def as_matrix(column: "pa.Array | pa.ChunkedArray") -> NDArray[Any]:
     """A column of numbers, or of equally long lists of them, as (rows, width)."""
+    return leaf_values(column).reshape(len(column), -1)
+
+
+def leaf_values(column: "pa.Array | pa.ChunkedArray") -> NDArray[Any]:
+    """All the numbers of a column, row after row. A null is NaN."""
     array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    array = getattr(array, "storage", array)
     while is_list(array.type):
         array = array.flatten()
-    return np.asarray(array.to_numpy(zero_copy_only=False)).reshape(len(column), -1)
+    return np.asarray(array.to_numpy(zero_copy_only=False))
 
 
 def leaf_type(kind: pa.DataType) -> pa.DataType:

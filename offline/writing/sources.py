@@ -1,7 +1,8 @@
-"""Chooses how to see a recording as a LeRobot dataset."""
+"""Chooses how to see a recording as a LeRobot dataset. Each reader is imported only if needed."""
 
 from functools import lru_cache
 from threading import Lock
+from typing import Any
 
 from steadyhand.offline.recording import Recording
 from steadyhand.offline.writing.source import Source
@@ -9,26 +10,32 @@ from steadyhand.offline.writing.source import Source
 _making = Lock()
 
 
-def source_of(recording: Recording, fps: float | None = None) -> Source:
+def source_of(recording: Recording, fps: float | None = None, video: bool = True) -> Source:
     """The recording as LeRobot-shaped rows. Asking again, as each job does, costs nothing.
 
     A bag is resampled to `fps`: by default its fastest camera's rate, or else its joints'. The
-    other formats keep their rows, and refuse any rate but their own.
+    other formats keep their rows, and refuse any rate but their own. Without `video` it has no
+    cameras.
     """
     with _making:
-        return _make(recording, fps)
+        usual = _make(recording, None, video)
+        return usual if fps in (None, usual.fps) else _make(recording, fps, video)
 
 
-@lru_cache(maxsize=2)
-def _make(recording: Recording, fps: float | None) -> Source:
+@lru_cache(maxsize=4)
+def _make(recording: Any, fps: float | None, video: bool) -> Source:
     if recording.format.startswith("LeRobot"):
         from steadyhand.offline.writing.lerobot_source import LeRobotSource
 
-        return LeRobotSource(recording, fps)
+        return LeRobotSource(recording, fps, video)
     if recording.format == "ALOHA HDF5":
         from steadyhand.offline.writing.aloha_source import AlohaSource
 
-        return AlohaSource(recording, fps)
+        return AlohaSource(recording, fps, video)
+    if recording.format.endswith("bag"):
+        from steadyhand.offline.writing.bag_source import BagSource
+
+        return BagSource(recording, fps, video)
     from steadyhand.offline.writing.stream_source import StreamSource
 
-    return StreamSource(recording, fps)
+    return StreamSource(recording, fps, video)

@@ -5,14 +5,17 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from steadyhand.findings import Check, Finding
 from steadyhand.kinds import SEVERITIES
-from steadyhand.offline.audit_result import Audit
 from steadyhand.offline.damage import name_episodes, name_some
 from steadyhand.text import counted, printable
+
+if TYPE_CHECKING:
+    from steadyhand.offline.audit_result import Audit
 
 COLOURS = {"defect": "red", "quality": "yellow", "event": "blue", "notice": "cyan"}
 MAX_LINES = 8  # for each severity
@@ -20,7 +23,7 @@ MAX_REDO = 5
 LABEL_WIDTH = 9
 
 
-def print_summary(result: Audit, out: Path | None) -> None:
+def print_summary(result: "Audit", out: Path | None) -> None:
     recording, verdicts = result.recording, result.verdicts
     frames = sum(len(stream.t_ns) for streams in result.measured.values() for stream in streams)
     rows = sum(int(outlines.rows.sum()) for outlines in result.outlines.values())

@@ -1,0 +1,112 @@
+"""Checks that a LeRobot dataset gives training the rows and frames that it claims to."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.findings import Check, Finding
+from steadyhand.offline.progress import Progress, no_progress
+from steadyhand.offline.readers import open_recording
+from steadyhand.offline.readers.lerobot import meta
+from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
+from steadyhand.offline.verify.ends import check_ends
+from steadyhand.offline.verify.rows import TRAINED_ON, check_rows
+from steadyhand.offline.verify.stock import check_stock
+from steadyhand.text import counted
+
+_ALSO_DEFECTS = (
+    "off_grid",
+    "stats",
+    "short_episode",
+)  # only notices in an audit, which is of the motion
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    path: Path
+    format: str
+    episodes: int
+    rows: int
+    checks: list[Check]  # with the reason for each that did not run
+    defects: list[Finding]
+    notices: list[Finding]
+
+
+class VerificationError(SteadyhandError):
+    """The dataset has a defect. `result` lists them all."""
+
+    def __init__(self, result: Verification) -> None:
+        count, first = counted(len(result.defects), "defect"), result.defects[0].message
+        super().__init__(f"{result.path} fails verification with {count}. {first}")
+        self.result = result
+
+
+def verify(
+    dataset: str | Path,
+    *,
+    min_rows: int | None = None,
+    finite: bool | None = None,
+    stock: bool = True,
+    progress: Progress = no_progress,
+) -> Verification:
+    """Check a LeRobot dataset, v2.0 to v3.0, and raise VerificationError if it has a defect.
+
+    `min_rows` is the shortest episode allowed, and `finite` whether states and actions must be
+    finite; a curated dataset's manifest gives their defaults. With `stock`, it is also loaded
+    with `LeRobotDataset`, where lerobot is installed. Any other SteadyhandError means that the
+    checks could not be made.
+    """
+    opened = open_recording(dataset)
+    if not isinstance(opened, LeRobotRecording):
+        raise SteadyhandError(
+            f"{opened.path} is not a LeRobot dataset ({opened.format}). `steadyhand audit` checks "
+            "it, and `steadyhand curate` converts it."
+        )
+    promised = _thresholds(opened)
+    if not opened.episodes and not opened.damage:
+        opened.log.note("The dataset holds no episodes", "Record some, or finish the download")
+    progress("Verifying", 0, 1)
+    opened.check_video()
+    checks = [Check("metadata", None, "ran"), *check_ends(opened, progress)]
+    checks += check_rows(
+        opened,
+        promised.get("min_rows") if min_rows is None else min_rows,
+        promised.get("finite", True) if finite is None else finite,
+        curated=bool(promised),
+    )
+    if not stock:
+        checks.append(Check("stock loading", None, "not run", "it was turned off"))
+    elif any(finding.kind in ("structure", "off_grid") for finding in opened.damage):
+        # LeRobot would go to the Hub for whatever is missing.
+        checks.append(Check("stock loading", None, "not run", "mend the defects first"))
+    else:
+        progress("Loading in LeRobot", 0, 1)
+        checks.append(check_stock(opened))
+
+    defects = list(filter(_is_defect, opened.damage))
+    notices = [finding for finding in opened.damage if not _is_defect(finding)]
+    rows = sum(map(len, opened.survey.runs.values()))
+    episodes = len(opened.episodes)
+    result = Verification(opened.path, opened.format, episodes, rows, checks, defects, notices)
+    if defects:
+        raise VerificationError(result)
+    return result
+
+
+def _is_defect(finding: Finding) -> bool:
+    if finding.kind == "non_finite":
+        return (finding.stream or "").startswith(TRAINED_ON)
+    return finding.severity == "defect" or finding.kind in _ALSO_DEFECTS
+
+
+def _thresholds(dataset: LeRobotRecording) -> dict[str, Any]:
+    """What curation promised. Nothing, for a dataset from elsewhere."""
+    if not (path := dataset.path / "manifest.json").is_file():
+        return {}
+    try:
+        thresholds = json.loads(path.read_bytes())["thresholds"]
+        return {"min_rows": int(thresholds["min_rows"]), "finite": thresholds.get("finite", True)}
+    except meta.UNREADABLE:
+        return {}  # another tool's manifest

@@ -1,0 +1,15 @@
+"""Bags, resampled to one clock, with their depth topics."""
+
+from steadyhand.offline.readers.bags.recording import BagRecording
+from steadyhand.offline.writing.stream_source import StreamSource
+from steadyhand.records import Floats
+
+
+class BagSource(StreamSource):
+    recording: BagRecording
+
+    def __init__(self, recording: BagRecording, fps: float | None, video: bool) -> None:
+        super().__init__(recording, fps, video, recording.depth)
+
+    def _depth_m(self, episode: int, key: str, t_ns: int) -> Floats:
+        return self.recording.depth_m(self.episodes[episode], self.embedded[key], t_ns)

@@ -1,0 +1,196 @@
+"""A LeRobot dataset of any version, with its columns put right for v3.0."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.damage import name_some
+from steadyhand.offline.readers.lerobot import meta
+from steadyhand.offline.readers.lerobot.clips import frame_numbers
+from steadyhand.offline.readers.lerobot.columns import lay_out
+from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
+from steadyhand.offline.readers.lerobot.slabs import group_edges, read_cells, row_groups
+from steadyhand.offline.readers.parquet import open_parquet
+from steadyhand.offline.writing.lerobot_columns import conform, describe_column
+from steadyhand.offline.writing.packets import Filmed, open_packets
+from steadyhand.offline.writing.rows import (
+    Numbers,
+    Picks,
+    Rows,
+    as_matrix,
+    leaf_type,
+    leaf_values,
+    pick_numbers,
+)
+from steadyhand.offline.writing.source import Feature, Source, picture_feature
+from steadyhand.records import Frame
+
+_COUNTERS = ("frame_index", "task_index")
+
+
+class LeRobotSource(Source):
+    recording: LeRobotRecording
+
+    def __init__(self, recording: LeRobotRecording, fps: float | None, video: bool) -> None:
+        super().__init__(recording, video)
+        self._keep_rate(recording.info.fps, fps)
+        # A row group may hold many episodes, and a footer describes thousands.
+        self._footer = lru_cache(4)(self._read_footer)
+        self._groups = lru_cache(4)(self._read_groups)
+        info, runs = recording.info, recording.survey.runs
+        self.tasks = recording.tasks or {}
+        files = list(dict.fromkeys(run.file for run in runs.values()))
+        counts = Counter(key for file in files for key in recording.survey.columns[file])
+        stored = [k for k, count in counts.items() if 2 * count > len(files)]
+        self.videos = {key: key for key, clips in recording.clips.items() if clips and video}
+        self.embedded = {key: key for key in info.keys("image") if key in stored and video}
+        self.features = {}
+        pictures = info.keys("video") + info.keys("image")
+        self._describe([k for k in stored if k not in (*meta.INDEX_COLUMNS, *pictures)])
+
+        roles = recording.roles.within(list(self.features))
+        widths = {key: self.features[key]["shape"][0] for key in roles.columns}
+        self._layout = lay_out(roles, info.features, widths) if roles.position else None
+        for key in self.embedded:
+            self.features[key] = self.declared_picture(key)
+        kept = {*self.features, *(self.videos if video else pictures), *meta.INDEX_COLUMNS}
+        if absent := [key for key in dict.fromkeys([*info.features, *counts]) if key not in kept]:
+            self.notes.append(f"Left out, for want of files or of values: {name_some(absent)}.")
+        if (recording.path / "scores").is_dir():
+            self.notes.append("The tables under scores/ are left out: join them on source.*.")
+
+    def _describe(self, keys: list[str]) -> None:
+        """Declare each column by the first episode that has a value in it."""
+        declared, unseen = self.recording.info.features, dict.fromkeys(keys)
+        for number in self.episodes:
+            try:
+                table = self._stored(number, tuple(unseen))
+            except meta.UNREADABLE:
+                continue
+            for key in table.column_names:
+                if not _is_blank(column := table[key].combine_chunks()):
+                    del unseen[key]
+                    if feature := describe_column(column, declared.get(key)):
+                        self.features[key] = feature
+            if not unseen:
+                break
+        self.features = {key: self.features[key] for key in keys if key in self.features}
+
+    def declared_picture(self, key: str) -> Feature:
+        """A camera's entry in info.json, with its channels last."""
+        declared = self.recording.info.features[key]
+        shape = [*(declared.shape or (0, 0)), 1][:3]
+        if shape[0] <= 4 < shape[2]:
+            shape = [*shape[1:], shape[0]]
+        info = {"info": declared.video} if declared.video else {}
+        return picture_feature(declared.dtype, *shape) | info
+
+    def _read_footer(self, file: str) -> tuple[pq.FileMetaData, list[int]]:
+        with open_parquet(self.recording.path / file) as parquet:
+            return parquet.metadata, group_edges(parquet.metadata)
+
+    def _read_groups(self, file: str, groups: range, keys: tuple[str, ...]) -> pa.Table:
+        present = [key for key in keys if key in self.recording.survey.columns[file]]
+        with open_parquet(self.recording.path / file, self._footer(file)[0]) as parquet:
+            return parquet.read_row_groups(list(groups), present, use_threads=False)
+
+    def _stored(self, episode: int, keys: tuple[str, ...]) -> pa.Table:
+        run = self.recording.survey.runs[episode]
+        edges = self._footer(run.file)[1]
+        groups = row_groups(edges, run.start, run.stop)
+        return self._groups(run.file, groups, keys).slice(run.start - edges[groups.start], len(run))
+
+    def rows(self, episode: int) -> Rows:
+        run = self.recording.survey.runs[episode]
+        keys = [key for key in self.features if key not in self.embedded]
+        try:
+            stored = self._stored(episode, (*keys, *_COUNTERS))
+            table = pa.table(
+                {k: conform(stored[k].combine_chunks(), self.features[k]) for k in keys}
+            )
+        except meta.UNREADABLE as error:
+            raise SteadyhandError(
+                f"Episode {episode} cannot be read from {run.file}: {meta.cause(error)}"
+            ) from error
+        frame, task = (
+            np.nan_to_num(as_matrix(stored[key])[:, 0], nan=-1).astype(np.int64)
+            if key in stored.column_names
+            else None
+            for key in _COUNTERS
+        )
+        if frame is None or not _counts_rows(frame):
+            frame = np.arange(len(run))
+        position, command, _ = self._layout or (None, None, None)
+        return Rows(self.episodes[episode], table, run.t_ns, frame, position, command, task)
+
+    def tasks_of(self, episode: int) -> list[str]:
+        own = self.episodes[episode].task or ""
+        return [self.tasks.get(i, own) for i in self.recording.survey.runs[episode].tasks] or [own]
+
+    def filmed(self, episode: int, key: str, rows: Picks) -> Filmed:
+        recording = self.recording
+        if (clip := recording.clips[key].get(episode)) is None:
+            raise SteadyhandError(f"{key} has no video for episode {episode}. Leave it out.")
+        frames = frame_numbers(recording.path, self.fps, recording.survey.runs[episode], clip)
+        to_s = math.inf if clip.to_s is None else clip.to_s
+        wanted, half_s = pick_numbers(np.asarray(frames), rows), 0.5 / self.fps
+        return Filmed(recording.path / str(clip.file), clip.from_s - half_s, to_s - half_s, wanted)
+
+    def frames(self, episode: int, key: str, rows: Picks) -> Iterator[Frame]:
+        times = self.recording.survey.runs[episode].t_ns[np.asarray(rows, np.int64)].tolist()
+        if key in self.embedded:
+            for t_ns, data in zip(times, self.files(episode, key, rows), strict=True):
+                jpeg = data.startswith(b"\xff\xd8")
+                yield Frame(key, t_ns, np.frombuffer(data, np.uint8), "jpeg" if jpeg else "png")
+            return
+        filmed = self.filmed(episode, key, rows)
+        with open_packets(filmed.path) as video:
+            for t_ns, frame in zip(times, video.decode(video.place(filmed)), strict=True):
+                image = np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
+                yield Frame(key, t_ns, image, "rgb", self.fps)
+
+    def files(self, episode: int, key: str, rows: Picks) -> Iterator[bytes]:
+        run, wanted = self.recording.survey.runs[episode], Counter(map(int, rows))
+        span = run.start + int(rows[0]), run.start + int(rows[-1]) + 1
+        for row, cell in enumerate(read_cells(self.recording.path / run.file, key, *span), rows[0]):
+            if row in wanted:
+                if not (data := cell.get("bytes") if isinstance(cell, dict) else cell):
+                    raise SteadyhandError(
+                        f"{key} has no image in row {row} of episode {episode}. Leave it out."
+                    )
+                yield from [data] * wanted[row]
+
+    def lacks(self, episode: int) -> str | None:
+        recording, run = self.recording, self.recording.survey.runs[episode]
+        if absent := [k for k in self.features if k not in recording.survey.columns[run.file]]:
+            return f"it has no column for {name_some(absent)}"
+        if self.videos and not recording.packets:
+            recording.check_video()
+        for key in self.videos:
+            if episode not in recording.clips[key]:
+                return f"{key} has no video for it"
+            frames = recording.packets.get((key, episode), 0)
+            if frames <= self.filmed(episode, key, [len(run) - 1]).frames[0]:
+                return (
+                    f"{key} has {frames} frames for {len(run)} rows, so their alignment is unknown"
+                )
+        return super().lacks(episode)
+
+
+def _is_blank(column: "pa.Array") -> bool:
+    """Recorders fill a reading that the robot lacks with NaN."""
+    if not pa.types.is_floating(leaf_type(column.type)):
+        return False
+    return bool(np.isnan(leaf_values(column)).all())
+
+
+def _counts_rows(numbers: Numbers) -> bool:
+    """Whether a frame_index column goes up one at a time, but for rows that were taken out."""
+    steps = np.diff(numbers)
+    return bool(numbers[0] >= 0 and (steps > 0).all() and 2 * (steps == 1).sum() >= len(steps))

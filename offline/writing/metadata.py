@@ -1,0 +1,119 @@
+"""The meta/ folder of a LeRobot v3.0 dataset, but for the episode table."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.readers.lerobot.meta import USUAL_PATHS
+from steadyhand.offline.readers.parquet import open_parquet
+from steadyhand.offline.writing.data_files import described_columns
+from steadyhand.offline.writing.lerobot_columns import describe_column
+from steadyhand.offline.writing.lerobot_source import LeRobotSource
+from steadyhand.offline.writing.rows import Cut, as_matrix
+from steadyhand.offline.writing.source import Feature, Source
+from steadyhand.offline.writing.statistics import Statistics, as_lists, describe_columns
+
+CHUNK_FILES = 1000
+DATA_PATH, VIDEO_PATH = USUAL_PATHS[3]
+_CARRIED = ("modality.json", "subtasks.parquet")  # they describe columns, and no row or episode
+_READ_VALUES = 1 << 22
+
+
+def task_texts(source: Source, cuts: Sequence[Cut]) -> list[str]:
+    """The output's tasks, in the order of their numbers."""
+    used = dict.fromkeys(
+        text
+        for cut in cuts
+        for text in (source.tasks_of(cut.episode) if cut.task is None else [cut.task])
+    )
+    if not any(key.startswith("annotation.") for key in source.features):
+        return list(used)
+    # GR00T's annotation columns hold task numbers too, so those must keep their meaning.
+    kept = [source.tasks.get(number, "") for number in range(len(source.tasks))]
+    return kept + [text for text in used if text not in kept]
+
+
+def write_tasks(root: Path, tasks: Sequence[str]) -> None:
+    """LeRobot reads the text from the pandas index."""
+    columns = [
+        {
+            "name": name,
+            "field_name": name,
+            "pandas_type": kind,
+            "numpy_type": dtype,
+            "metadata": None,
+        }
+        for name, kind, dtype in (("task_index", "int64", "int64"), ("task", "unicode", "object"))
+    ]
+    pandas = {"index_columns": ["task"], "column_indexes": [], "columns": columns}
+    table = pa.table({"task_index": range(len(tasks)), "task": tasks})
+    table = table.replace_schema_metadata({"pandas": json.dumps(pandas)})
+    pq.write_table(table, root / "meta" / "tasks.parquet")
+
+
+def stored_features(source: Source, file: Path) -> dict[str, Feature]:
+    """An entry for every column of a data file: the source's, or else one that fits it."""
+    with open_parquet(file) as parquet:
+        names = parquet.schema_arrow.names
+        added = parquet.read_row_group(0, [key for key in names if key not in source.features])
+    features = {}
+    for key in names:
+        feature = source.features.get(key) or describe_column(added[key].combine_chunks(), None)
+        if feature is None:
+            raise SteadyhandError(f"LeRobot cannot store {key}. Give numbers or text.")
+        features[key] = feature
+    return features
+
+
+def write_statistics(
+    root: Path,
+    files: Sequence[Path],
+    features: Mapping[str, Feature],
+    cameras: Mapping[str, Statistics],
+) -> None:
+    """Read back from the files, so that they are those of the output whatever was done to it."""
+
+    def batches() -> Iterator[dict[str, Any]]:
+        for file in files:
+            with open_parquet(file) as parquet:
+                keys = described_columns(parquet.schema_arrow)
+                rows = max(_READ_VALUES // sum(_size(features[key]) for key in keys), 1)
+                for batch in parquet.iter_batches(rows, columns=keys, use_threads=False):
+                    yield {key: as_matrix(batch[key]) for key in keys}
+
+    stats = {
+        key: {n: v if n == "count" else v.reshape(features[key]["shape"]) for n, v in own.items()}
+        for key, own in describe_columns(batches()).items()
+    } | dict(cameras)
+    _write_json(root / "meta" / "stats.json", {key: as_lists(own) for key, own in stats.items()})
+
+
+def _size(feature: Feature) -> int:
+    return math.prod(feature["shape"])
+
+
+def write_info(
+    root: Path, source: Source, features: Mapping[str, Feature], totals: Mapping[str, int]
+) -> None:
+    """`totals` has the counts and the file sizes, under their names in info.json."""
+    extra: dict[str, Any] = {}
+    if isinstance(source, LeRobotSource):
+        extra = source.recording.info.model_extra or {}
+        for name in _CARRIED:
+            if (file := source.recording.path / "meta" / name).is_file():
+                (root / "meta" / name).write_bytes(file.read_bytes())
+    info = {"codebase_version": "v3.0", "robot_type": extra.get("robot_type"), "fps": source.fps}
+    info |= {**totals, "chunks_size": CHUNK_FILES}
+    info |= {"splits": {"train": f"0:{totals['total_episodes']}"}, "data_path": DATA_PATH}
+    info |= {"video_path": VIDEO_PATH if source.videos else None, "features": features}
+    _write_json(root / "meta" / "info.json", info | {k: extra[k] for k in extra.keys() & {"tools"}})
+
+
+def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+    path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

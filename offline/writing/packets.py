@@ -1,0 +1,125 @@
+"""A video file as numbered packets, to copy some and to decode as few as possible."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.readers.video_decode import open_video
+from steadyhand.offline.workers.threads import stop_if_cancelled
+from steadyhand.offline.writing.rows import Numbers
+
+
+class Filmed(NamedTuple):
+    """Some frames of one episode."""
+
+    path: Path
+    from_s: float  # the episode's frames are those shown between these times
+    to_s: float
+    frames: Numbers  # counted from the episode's first
+
+
+class Coding(NamedTuple):
+    """What all the files of one camera must share."""
+
+    codec: str
+    height: int
+    width: int
+    pix_fmt: str
+
+
+def coding_of(stream: av.VideoStream) -> Coding:
+    context = stream.codec_context
+    return Coding(context.codec.canonical_name, stream.height, stream.width, context.pix_fmt or "")
+
+
+class Packets:
+    """A packet's number is its place in the file, and a frame's is its place in the showing.
+
+    They differ where there are B-frames: `shown[packet]` is the frame that a packet holds.
+    """
+
+    def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
+        self._container, self.stream, self.coding = container, stream, coding_of(stream)
+        stream.codec_context.thread_count = 1
+        listed = [
+            (packet.pts, packet.is_keyframe)
+            for packet in container.demux(stream)
+            if packet.pts is not None and not packet.is_corrupt
+        ]
+        self._pts, is_key = np.array(listed, np.int64).reshape(-1, 2).T
+        self._holder = np.argsort(self._pts, kind="stable")  # the packet of each frame
+        self.shown = np.argsort(self._holder)
+        self.keyframes = np.flatnonzero(is_key)
+        self._key_frames = self.shown[self.keyframes]
+        self._times_s = self._pts[self._holder] * float(stream.time_base or Fraction(0))
+        self.delay = int((np.arange(len(listed)) - self.shown).max(initial=0))
+
+    def place(self, filmed: Filmed) -> Numbers:
+        """The numbers that an episode's frames have in this file."""
+        first, stop = np.searchsorted(self._times_s, [filmed.from_s, filmed.to_s])
+        if first + filmed.frames.max() >= stop:
+            raise SteadyhandError(f"an episode has {stop - first} frames, too few for its rows")
+        return np.asarray(first + filmed.frames)
+
+    def keyframes_among(self, first: int, stop: int) -> Numbers:
+        """The packets that are keyframes, and hold a frame from `first` to `stop`."""
+        return self.keyframes[slice(*np.searchsorted(self._key_frames, [first, stop]))]
+
+    def read(self, first: int, stop: int) -> Iterator[av.Packet]:
+        """Packets `first` to `stop`."""
+        wanted = self._pts[first]
+        for aim in (wanted, self._pts[max(first - 64, 0)], self._pts.min()):  # a seek may overshoot
+            self._container.seek(int(aim), stream=self.stream)
+            packets = (p for p in self._container.demux(self.stream) if p.pts is not None)
+            for packet in packets:
+                if packet.pts == wanted:
+                    yield packet
+                    yield from islice(packets, stop - first - 1)
+                    return
+        raise SteadyhandError(f"packet {first} cannot be found again")
+
+    def decode(self, frames: Numbers) -> Iterator[av.VideoFrame]:
+        """These frames, which are in order. Each stretch is decoded from the keyframe before it."""
+        starts = np.searchsorted(self._key_frames, frames, "right") - 1
+        if starts[0] < 0:
+            raise SteadyhandError(f"frame {frames[0]} has no keyframe before it")
+        for part in np.split(np.arange(len(frames)), np.flatnonzero(np.diff(starts) > 1) + 1):
+            stop = int(self._holder[frames[part]].max()) + 1
+            decoded = self._decode(int(self.keyframes[starts[part[0]]]), stop)
+            for number, repeats in zip(*np.unique(frames[part], return_counts=True), strict=True):
+                pts = self._pts[self._holder[number]]
+                frame = next((frame for frame in decoded if frame.pts == pts), None)
+                if frame is None or frame.is_corrupt:
+                    raise SteadyhandError(f"frame {number} cannot be decoded")
+                yield from [frame] * repeats
+
+    def _decode(self, first: int, stop: int) -> Iterator[av.VideoFrame]:
+        for packet in self.read(first, stop):
+            stop_if_cancelled()
+            yield from self.stream.codec_context.decode(packet)
+        yield from self.stream.codec_context.decode(None)
+
+
+@contextmanager
+def open_packets(path: Path) -> Iterator[Packets]:
+    with open_video(path) as (container, stream):
+        yield Packets(container, stream)
+
+
+def checksum(frame: av.VideoFrame) -> int:
+    """Of the first plane as decoded, which the standards fix to the bit."""
+    plane = frame.planes[0]
+    row_bytes = frame.width * -(-frame.format.components[0].bits // 8)
+    rows = np.ndarray(
+        (frame.height, row_bytes), np.uint8, memoryview(plane), 0, (plane.line_size, 1)
+    )
+    return zlib.crc32(rows.tobytes())

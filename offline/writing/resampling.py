@@ -1,0 +1,65 @@
+"""Puts streams that were sampled at their own times on one clock."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steadyhand.offline.readers.bags.streams import resample
+from steadyhand.offline.writing.rows import Mask, Numbers
+from steadyhand.records import SECOND_NS, Floats, JointBlock, Times
+
+BRIDGED_NS = SECOND_NS // 10  # a publisher's jitter; a longer hole in the readings stays NaN
+
+
+def rate_of(episodes: Sequence[Times]) -> float:
+    """Messages a second while a stream runs, holes aside. 0 if it has too few to tell."""
+    periods = np.concatenate([np.empty(0), *(np.diff(t_ns) for t_ns in episodes)])
+    if not (periods > 0).any():
+        return 0.0
+    # The mean, since messages that come in bursts have a misleading median.
+    usual = periods[(periods >= 0) & (periods <= 1.7 * np.quantile(periods[periods > 0], 0.75))]
+    return float(SECOND_NS / usual.mean())
+
+
+def grid(first_ns: int, last_ns: int, fps: float, frames_ns: Times) -> Times:
+    """Even times in a span, in step with a camera, so that its jitter repeats and skips least."""
+    period_ns = SECOND_NS / fps
+    turns = np.exp(2j * np.pi * (frames_ns - first_ns) / period_ns)
+    phase = float(np.angle(turns.sum())) / (2 * np.pi)
+    start_ns = round(((phase + 0.1) % 1 - 0.1) * period_ns)
+    rows = max(int((last_ns - first_ns - start_ns) / period_ns + 0.1) + 1, 1)
+    return np.asarray(first_ns + start_ns + np.rint(np.arange(rows) * period_ns).astype(np.int64))
+
+
+def onto(block: JointBlock, t_ns: Times) -> JointBlock:
+    """Readings are interpolated, though never through a wrap, and commands are held."""
+    own_ns = np.maximum.accumulate(block.t_ns)
+    before = np.maximum(np.searchsorted(own_ns, t_ns, "right") - 1, 0)
+    after = np.minimum(before + 1, len(own_ns) - 1)
+
+    def between(values: Floats) -> Floats:
+        return resample(own_ns, values, t_ns, BRIDGED_NS)
+
+    moved = JointBlock(block.stream, block.names, t_ns, between(block.position))
+    if block.units == "rad":
+        with np.errstate(invalid="ignore"):
+            wraps = np.abs(block.position[after] - block.position[before]) > np.pi
+        wraps &= np.isfinite(moved.position)
+        moved.position[wraps] = block.position[before][wraps]
+    if block.effort is not None:
+        moved.effort = between(block.effort)
+    if block.command is not None:
+        moved.command, moved.command_names = block.command[before], block.command_names
+    return moved
+
+
+def match_frames(frames_ns: Times, t_ns: Times, fps: float) -> tuple[Numbers, Mask]:
+    """The frame for each row, and whether it is held: the nearest, or in a hole the last before."""
+    order = np.argsort(frames_ns, kind="stable")
+    own_ns, half_ns = frames_ns[order], round(SECOND_NS / fps / 2)
+    last = np.maximum(np.searchsorted(own_ns, t_ns + half_ns) - 1, 0)
+    after = np.minimum(np.searchsorted(own_ns, t_ns), last)
+    before = np.maximum(after - 1, 0)
+    nearer = np.abs(own_ns[before] - t_ns) < np.abs(own_ns[after] - t_ns)
+    picks = np.where(nearer, before, after)
+    return order[picks], np.abs(own_ns[picks] - t_ns) > half_ns
