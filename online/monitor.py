@@ -178,7 +178,7 @@ class Monitor:
         except SteadyhandError as error:
             if not isinstance(record, Frame | JointBlock):
                 raise
-            self._refuse(record.stream, str(error))
+            self._refuse(record.stream, str(error).removeprefix(f"{record.stream}: ").rstrip("."))
             self._push(Loss(record.stream, 1, record.arrival_ns))
             return
         if isinstance(record, Frame | JointBlock):

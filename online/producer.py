@@ -40,7 +40,8 @@ class Producer:
         """Take a message in, unless its number has been passed."""
         message = arrival.message
         expected = self._received.get(message.stream)
-        if expected is None and len(self._received) > wire.MAX_STREAMS:
+        is_new = expected is None and message.stream != wire.MARKS
+        if is_new and len(self._received) > wire.MAX_STREAMS:
             raise BadMessage(f"it is over the limit of {wire.MAX_STREAMS} streams", self.name)
         if expected is not None and 0 < expected - message.seq <= RECOUNT:
             why = f"number {message.seq} came after {expected - 1}: a duplicate, or out of order"
