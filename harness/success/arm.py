@@ -38,7 +38,7 @@ class Arm:
         self._dither = max(DITHER * self._reach, slack)
 
     def is_under_way(self, since_ns: int, t_ns: int) -> bool:
-        """Whether it passes `t_ns` on a steady course, at much of its top speed since `since_ns`."""
+        """Whether it passes `t_ns` on a steady course, at much of its speed since `since_ns`."""
         start, now = self._t_ns.searchsorted([since_ns, t_ns])
         steps = np.diff(self._pose[start : now + 3], axis=0)
         if len(steps) <= 6:

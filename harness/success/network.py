@@ -46,7 +46,7 @@ class Network:
         )
 
     def __call__(self, pictures: Pixels) -> NDArray[np.float32]:
-        # Callers run a thread to a core, and live the other cores are the monitor's and the policy's.
+        # Callers run a thread to a core. Live, the other cores are the monitor's and the policy's.
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:

@@ -11,6 +11,7 @@ import click
 from steadyhand.cli import (
     audit,
     calibrate,
+    curate,
     demo,
     evaluate,
     gap,
@@ -18,6 +19,7 @@ from steadyhand.cli import (
     preflight,
     prepare,
     replay,
+    success,
     verify,
     watch,
 )
@@ -70,8 +72,10 @@ main.add_command(monitor.dashboard)
 main.add_command(preflight.preflight)
 main.add_command(audit.audit)
 main.add_command(calibrate.calibrate)
+main.add_command(curate.curate)
 main.add_command(verify.verify)
 main.add_command(prepare.prepare)
 main.add_command(watch.watch)
 main.add_command(evaluate.evaluate)
+main.add_command(success.success)
 main.add_command(gap.gap)

@@ -1,0 +1,141 @@
+"""What a detector learns from: the features and outcomes of a recording's or a run's episodes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.harness.log import LOG
+from steadyhand.harness.success.backbone import Backbone, Features
+from steadyhand.harness.success.cameras import choose_cameras, match_camera
+from steadyhand.harness.success.dwell import BLIND_NS
+from steadyhand.harness.success.labels import read_labels
+from steadyhand.harness.success.sampling import Sample, sample_episode
+from steadyhand.offline.damage import name_episodes
+from steadyhand.offline.progress import Progress
+from steadyhand.offline.readers import open_recording
+from steadyhand.offline.recording import Episode, Recording
+from steadyhand.offline.workers import Workers
+from steadyhand.records import Times
+from steadyhand.text import printable
+
+Labels = str | Path | Mapping[int, bool] | None
+
+# The probe's time grows with the cube of the pictures that it is fitted to.
+MOST_EPISODES = 400
+MOST_PICTURES = 3600
+EACH = 24  # pictures of an episode, if those limits allow
+LEAST = 4
+
+
+class Lesson(NamedTuple):
+    number: int
+    recording: Recording
+    episode: Episode
+    success: bool
+
+
+@dataclass(frozen=True)
+class Examples:
+    times: list[Times]
+    features: Features  # a row for each of those times, with the cameras side by side
+    success: list[bool]
+    in_colour: list[str]
+
+
+def is_run(source: object) -> bool:
+    return isinstance(source, str | Path) and (Path(source) / LOG).is_file()
+
+
+def find_lessons(source: str | Path | Recording, labels: Labels, notes: list[str]) -> list[Lesson]:
+    """The episodes that have an outcome. With no labels, each is a successful demonstration."""
+    if isinstance(source, str | Path) and is_run(source):
+        if labels is not None:
+            raise SteadyhandError(f"{source} is an evaluation, with its own labels: omit --labels")
+        lessons = _of_run(Path(source), notes)
+    else:
+        recording = source if isinstance(source, Recording) else open_recording(source)
+        episodes = {episode.number: episode for episode in recording.episodes}
+        if labels is None:
+            labels = dict.fromkeys(episodes, True)
+        elif not isinstance(labels, Mapping):
+            labels = read_labels(Path(labels), episodes, notes)
+        if unknown := set(labels) - set(episodes):
+            raise SteadyhandError(f"{recording.path} has no episode {min(unknown)}: drop its label")
+        lessons = [Lesson(n, recording, episodes[n], bool(labels[n])) for n in sorted(labels)]
+    if len(lessons) <= MOST_EPISODES:
+        return lessons
+    notes.append(f"{MOST_EPISODES} of the {len(lessons):,} episodes were used, evenly spread.")
+    rare, common = sorted(([e for e in lessons if e.success is y] for y in (True, False)), key=len)
+    rare = _spread(rare, MOST_EPISODES // 2)
+    return rare + _spread(common, MOST_EPISODES - len(rare))
+
+
+def _spread(lessons: list[Lesson], most: int) -> list[Lesson]:
+    count = min(most, len(lessons))
+    return [lessons[place * len(lessons) // count] for place in range(count)]
+
+
+def _of_run(run: Path, notes: list[str]) -> list[Lesson]:
+    from steadyhand.harness.log_reading import labelled_rollouts
+
+    lessons = []
+    for folder, success in labelled_rollouts(run):
+        try:
+            recording = open_recording(folder)
+            lessons.append(
+                Lesson(int(folder.parent.name), recording, recording.episodes[0], success)
+            )
+        except SteadyhandError as error:
+            notes.append(printable(f"A rollout was left out: {error}"))
+    return lessons
+
+
+def common_cameras(lessons: Sequence[Lesson], names: Sequence[str]) -> list[str]:
+    """Those that are named, or else all that most of the episodes' recordings have."""
+    fullest = max((lesson.recording for lesson in lessons), key=lambda each: len(each.cameras))
+    cameras = choose_cameras(fullest, names)
+    usual = [c for c in cameras if np.mean([c in e.recording.cameras for e in lessons]) > 0.5]
+    return usual if usual and not names else cameras
+
+
+def take_examples(
+    lessons: Sequence[Lesson],
+    cameras: Sequence[str],
+    backbone: Backbone,
+    notes: list[str],
+    progress: Progress,
+) -> Examples:
+    most = min(EACH, MOST_PICTURES // len(lessons))
+
+    def sample(_: Recording, lesson: Lesson) -> dict[str, Sample]:
+        own = {c: name for c in cameras if (name := match_camera(c, lesson.recording.cameras))}
+        return sample_episode(backbone, own, most, lesson.recording, lesson.episode)
+
+    with Workers(progress=progress) as workers:
+        samples = list(workers.map(sample, lessons[0].recording, lessons, "Looking at episodes"))
+    times, rows, success, unusable = [], [], [], []
+    for lesson, each in zip(lessons, samples, strict=True):
+        ends = [sample.t_ns[-1] for sample in each.values() if len(sample.t_ns) >= LEAST]
+        if len(ends) < len(cameras) or max(ends) - min(ends) > BLIND_NS:
+            unusable.append(lesson.number)
+            continue
+        t_ns = each[cameras[0]].t_ns
+        nearest = {c: abs(each[c].t_ns - t_ns[:, None]).argmin(axis=1) for c in cameras}
+        times.append(t_ns)
+        rows.append(np.hstack([each[c].features[nearest[c]] for c in cameras]))
+        success.append(lesson.success)
+    if unusable:
+        notes.append(f"Left out, as too short or lacking pictures: {name_episodes(unusable)}.")
+    if not times:
+        raise SteadyhandError(
+            printable(
+                f"No episode has pictures from all of {', '.join(cameras)} to its end. Audit the "
+                "recording, or choose with --camera."
+            )
+        )
+    colour = [c for c in cameras if all(each[c].in_colour for each in samples if c in each)]
+    return Examples(times, np.concatenate(rows), success, colour)

@@ -1,0 +1,86 @@
+"""Scores every episode of a recording with a trained detector."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.harness.success.cameras import choose_cameras
+from steadyhand.harness.success.dwell import DWELL_S, Score, Trace, judge
+from steadyhand.harness.success.model import Model, load_model
+from steadyhand.harness.success.sampling import sample_episode
+from steadyhand.offline.progress import Progress, no_progress
+from steadyhand.offline.readers import open_recording
+from steadyhand.offline.recording import Episode, Recording
+from steadyhand.offline.workers import Workers
+from steadyhand.output import check_destination, write_text
+from steadyhand.text import printable
+
+
+def score(
+    source: str | Path | Recording,
+    model: str | Path | Model,
+    out: Path | None = None,
+    *,
+    dwell_s: float = DWELL_S,
+    cameras: Sequence[str] = (),
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> dict[int, Score]:
+    """Give each episode's score by its number, and write them to `out` as CSV.
+
+    Args:
+        dwell_s: how long success must hold. One that shows when an episode ends is taken to last.
+        cameras: the recording's cameras, in the order of the model's, if their names differ.
+    """
+    if not 0 <= dwell_s <= 3600:
+        raise SteadyhandError(f"--dwell {dwell_s} is no dwell time: give 0 to 3600, in seconds")
+    inputs = [] if isinstance(model, Model) else [Path(model)]
+    model = model if isinstance(model, Model) else load_model(model)
+    recording = source if isinstance(source, Recording) else open_recording(source)
+    if out:
+        check_file(out, overwrite, [recording.path, *inputs])
+    chosen = choose_cameras(recording, cameras or model.cameras)
+    if len(chosen) != len(model.cameras):
+        names = printable(", ".join(model.cameras))
+        raise SteadyhandError(f"Give --camera once for each of the model's cameras: {names}")
+    work = partial(_score_episode, model, dict(zip(model.cameras, chosen, strict=True)), dwell_s)
+    with Workers(progress=progress) as workers:
+        found = list(workers.map(work, recording, recording.episodes, "Scoring"))
+    if all(each.probability is None for each in found):
+        why = found[0].why if found else "it has none"
+        raise SteadyhandError(printable(f"No episode of {recording.path} can be scored: {why}"))
+    scores = {e.number: each for e, each in zip(recording.episodes, found, strict=True)}
+    if out:
+        write_text(out, _table(scores, model))
+    return scores
+
+
+def check_file(out: Path, overwrite: bool, inputs: Sequence[Path]) -> None:
+    if out.is_dir():
+        raise SteadyhandError(f"{out} is a folder: give --out a file's name")
+    check_destination(out, overwrite, inputs)
+
+
+def _score_episode(
+    model: Model, cameras: Mapping[str, str], dwell_s: float, recording: Recording, episode: Episode
+) -> Score:
+    samples = sample_episode(model.backbone, cameras, None, recording, episode)
+    traces = {
+        camera: Trace(t_ns, model.shares(camera, features), in_colour)
+        for camera, (t_ns, features, in_colour) in samples.items()
+    }
+    return judge(model, traces, episode.origin_ns, dwell_s, last_stands=True)
+
+
+def _table(scores: Mapping[int, Score], model: Model) -> str:
+    role = "pre-filter" if model.card.prefilter else "refused" if model.refusal else "judge"
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(["episode", "probability", "fired_s", "detector", "note"])
+    for number, each in scores.items():
+        figures = [(each.probability, 4), (each.fired_s, 2)]
+        cells = ["" if value is None else f"{value:.{places}f}" for value, places in figures]
+        writer.writerow([number, *cells, role, each.why and f"Not scored: {printable(each.why)}"])
+    return text.getvalue()
