@@ -60,7 +60,11 @@ def choose(recording, random):
     blocks = [block for block, _ in recording.takes]
     travel = np.median([np.ptp(block.position, axis=0) for block in blocks], axis=0)
     grips = np.array([is_gripper(name) for name in blocks[0].names])
-    joint = random.choice(np.flatnonzero(~grips & (travel >= 0.6 * travel[~grips].max())))
+    working = ~grips
+    if blocks[0].command.shape == blocks[0].position.shape:  # unnamed fingers do not follow
+        errors = np.mean([np.abs(b.command - b.position).mean(axis=0) for b in blocks], axis=0)
+        working &= errors < 0.15 * travel
+    joint = random.choice(np.flatnonzero(working & (travel >= 0.6 * travel[working].max())))
     gripper = int(np.argmax(travel * grips)) if grips.any() else None
     camera = str(random.choice(recording.cameras)) if recording.cameras else None
     return Target(int(joint), travel[joint], 57.3 if travel.max() > 7 else 1.0, gripper, camera)
@@ -88,7 +92,8 @@ def too_fast(block, at, size):
     """A swing that peaks at `size` rad/s."""
     t_s = _seconds(block)
     swing = np.exp(-0.5 * ((t_s - t_s[-1] / 2) / 0.06) ** 2) * size * 0.06 / 0.607 * at.radian
-    return _columns(block, [at.joint], lambda x: x + swing)
+    step = np.diff(np.unique(block.position[:, at.joint])).min()
+    return _columns(block, [at.joint], lambda x: np.round((x - x[0] + swing) / step) * step + x[0])
 
 
 def gripper_scale(block, at, size):

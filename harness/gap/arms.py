@@ -38,6 +38,11 @@ class Arms:
     def arm(self) -> list[int]:
         return [int(joint) for joint in np.flatnonzero(~self.gripper)]
 
+    def correct(self, joint: int, gain: float, offset: float, *signals: str) -> None:
+        """Change the scale and zero of REAL's "state", its "command", or both."""
+        self.real.remap(joint, gain, offset, signals)
+        self.factor[joint] *= abs(gain) if "state" in signals else 1
+
 
 def align(sim: Motion, real: Motion, robots: list[Hardware], notes: list[str]) -> Arms | None:
     """None if they have no joint in common. What was converted or left out is added to `notes`."""

@@ -27,7 +27,12 @@ def check_calibration(arms: Arms, responses: Responses) -> Outcome:
         if commanded(arms.sim, joint) and commanded(arms.real, joint):
             sides = (arms.sim, one or other), (arms.real, other or one)
             lines[joint] = [_lines(side, joint, fit, arms.scale[joint]) for side, fit in sides]
-    gains = {j: difference(sim[0], real[0], LEAST_GAIN) for j, (sim, real) in lines.items()}
+    # Friction and contact leave a joint short of its command, by an amount that the task decides.
+    slack = {j: LEAST_OFFSET_RAD * arms.radian + np.median(sim[2]) for j, (sim, _) in lines.items()}
+    gains = {
+        j: difference(sim[0], real[0], max(LEAST_GAIN, 2 * slack[j] / arms.scale[j]))
+        for j, (sim, real) in lines.items()
+    }
     measurable = sum(np.isfinite(real[0]).any() for _, real in lines.values())
     # Encoders are not all wrong alike. Servos that all fall short are too weak.
     weak = sum(-1 < gain < 0 for gain in gains.values()) > max(measurable / 2, 1)
@@ -46,7 +51,7 @@ def check_calibration(arms: Arms, responses: Responses) -> Outcome:
             gain = slopes[1] / slopes[0]
             how = "the opposite way from" if gain < 0 else f"{gain:.2f} times as far as"
             outcome.found(name, f"For the same command, REAL's {name} moves {how} SIM's.")
-        elif offset := difference(sim[1], real[1], LEAST_OFFSET_RAD * arms.radian):
+        elif offset := difference(sim[1], real[1], slack[joint]):
             gain = 1.0
             outcome.found(
                 name, f"For the same command, REAL's {name} reads {offset:+.3g} off SIM's."
@@ -73,7 +78,7 @@ def check_encoders(arms: Arms) -> Outcome:
     coarser = {}
     for joint, name in enumerate(arms.names):
         sim_step = arms.sim.columns[joint].traits.step
-        real_step = arms.real.columns[joint].traits.step * abs(arms.factor[joint])
+        real_step = arms.real.columns[joint].traits.step * arms.factor[joint]
         if real_step:
             outcome.measured.append({"joint": name, "sim_step": sim_step, "real_step": real_step})
         moved = np.diff(arms.sim.extent[:, joint])[0] > 10 * sim_step > 0
@@ -101,7 +106,7 @@ def is_reversed(arms: Arms, joint: int) -> bool:
     used = np.minimum(np.ptp(sim, axis=0), np.ptp(real, axis=0)) > 0.4
     others = np.delete(likeness, joint)[np.delete(used, joint)]
     # The other joints vouch that it is the same task.
-    return bool(used[joint] and likeness[joint] < -0.7 and len(others) and np.median(others) > 0.6)
+    return bool(used[joint] and likeness[joint] < -0.8 and len(others) and np.median(others) > 0.8)
 
 
 def _course(motion: Motion) -> Array:
@@ -110,14 +115,15 @@ def _course(motion: Motion) -> Array:
 
 
 def _lines(motion: Motion, joint: int, response: Response | None, scale: float) -> Array:
-    """(2, takes): the slope of state on command, where the joint moved enough, and the error."""
+    """(3, takes): the slope of state on command if it moved enough, the error, and its spread."""
     rows = []
     for take in commanded(motion, joint):
         state, sent = take.state[:, joint], take.command[:, joint]
         sent = response.follow(sent) if response else sent
         spans = [np.ptp(np.quantile(signal, (0.02, 0.98))) for signal in (state, sent)]
         slope = np.polyfit(sent, state, 1)[0] if response and min(spans) > 0.3 * scale else np.nan
-        rows.append((slope, np.median(state - sent)))
+        error = np.median(state - sent)
+        rows.append((slope, error, np.quantile(np.abs(state - sent - error), 0.7)))
     return np.array(rows).T
 
 
@@ -136,6 +142,6 @@ def _reconcile(arms: Arms, joint: int, gain: float, usual_error: float) -> None:
     course = _course(arms.sim)[:, joint]
     now = _course(arms.real)[:, joint]
     if np.abs((now - offset) / gain - course).mean() < np.abs(now - course).mean():
-        arms.real.remap(joint, 1 / gain, -offset / gain, ["state"])
+        arms.correct(joint, 1 / gain, -offset / gain, "state")
     else:
-        arms.real.remap(joint, gain, offset, ["command"])
+        arms.correct(joint, gain, offset, "command")

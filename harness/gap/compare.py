@@ -12,7 +12,7 @@ from steadyhand.harness.gap.dynamics import check_dynamics
 from steadyhand.harness.gap.exposure import check_exposure, same_tones
 from steadyhand.harness.gap.gripper import check_grippers
 from steadyhand.harness.gap.latency import Delays, camera_delays, joint_delay
-from steadyhand.harness.gap.limits import check_limits
+from steadyhand.harness.gap.limits import NO_HARDWARE, check_limits
 from steadyhand.harness.gap.matching import match_states, pair_cameras, take_shots
 from steadyhand.harness.gap.motion import read_motion
 from steadyhand.harness.gap.outcome import Outcome
@@ -101,13 +101,14 @@ def _joints(result: Gap, robots: list[Hardware]) -> Arms | None:
             )
         return None
     responses = list(zip(fit_responses(arms.sim), fit_responses(arms.real), strict=True))
-    checks["encoder_steps"] = check_encoders(arms)
     checks["gripper_scale"] = check_grippers(arms, result.sim)
     checks["ranges"] = ranges = check_stops(arms, responses)
     checks["calibration"] = check_calibration(arms, responses)
+    checks["encoder_steps"] = check_encoders(arms)
     checks["limits"] = check_limits(arms, robots)
-    result.delays = Delays(joint_delay(arms, responses, checks["latency"]), {})
-    checks["dynamics"] = check_dynamics(arms, responses, result.delays.joints_s)
+    delay_s, softer_s = joint_delay(arms, responses, checks["latency"])
+    result.delays = Delays(delay_s, {})
+    checks["dynamics"] = check_dynamics(arms, responses, delay_s, softer_s)
     stopped = list(ranges.where)
     check_ranges(arms, ranges)
     shift = check_shift(arms)
@@ -115,6 +116,8 @@ def _joints(result: Gap, robots: list[Hardware]) -> Arms | None:
 
     # An arm that drifts away leaves its ranges too, and one in other ranges is in new states.
     _explain(checks["dynamics"], [checks["limits"]], by_place=True)
+    if checks["limits"].not_checked[:1] == [NO_HARDWARE]:  # a softer arm is a slower one
+        _explain(checks["limits"], [checks["dynamics"]])
     _explain(ranges, [checks["limits"], checks["calibration"]], by_place=True)
     if not stopped:
         _explain(ranges, [checks["dynamics"], *[shift.outcome] * shift.drifts])
@@ -169,6 +172,6 @@ def _backbone(name: str | None, perception: Outcome) -> Backbone | None:
 def _explain(effect: Outcome, causes: Sequence[Outcome], by_place: bool = False) -> None:
     """Put a difference down to the first of `causes` that was found; `by_place`, on its joints."""
     for cause in causes:
-        covers = not by_place or set(effect.where) <= set(cause.where)
+        covers = not by_place or set() < set(effect.where) <= set(cause.where)
         if effect.status == cause.status == "cause" and covers:
             effect.explained_by = cause.kind

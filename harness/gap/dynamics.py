@@ -23,8 +23,8 @@ class Trial(NamedTuple):
     error: float  # as a share of the motion
 
 
-def check_dynamics(arms: Arms, responses: Responses, delay_s: float) -> Outcome:
-    """`delay_s` is the latency already found. Grippers are left out, since objects stop them."""
+def check_dynamics(arms: Arms, responses: Responses, delay_s: float, softer_s: float) -> Outcome:
+    """The times are from `joint_delay`. Grippers are left out, since objects stop them."""
     outcome, twins = Outcome("dynamics"), _replays(arms)
     worst: dict[int, Trial] = {}
     for joint in arms.arm:
@@ -71,6 +71,12 @@ def check_dynamics(arms: Arms, responses: Responses, delay_s: float) -> Outcome:
         "and are compared with it. For the others, a response fitted to SIM stands in for the "
         "simulator. Errors are shares of the motion; SIM's is that of the fitted response."
     )
+    if softer_s:
+        outcome.found(
+            None,
+            f"REAL's arm is {'softer' if softer_s > 0 else 'stiffer'} than SIM's, by a first-order "
+            f"lag of {abs(softer_s) * 1e3:.0f} ms.",
+        )
     for joint in sorted(worst, key=lambda joint: -worst[joint].error):
         outcome.found(None, _evidence(arms.names[joint], worst[joint].error, *responses[joint]))
         outcome.charts = outcome.charts or [_chart(arms.names[joint], joint, worst[joint])]
@@ -106,12 +112,14 @@ def _gain(arms: Arms, joint: int, model: Response) -> float:
 
 def _trial(arms: Arms, joint: int, take: Take, expected: Array) -> Trial:
     """The error is NaN where the joint was hardly asked to move."""
-    due, moved = _moves(expected), _moves(take.state[:, joint])
+    # What was commanded before the episode began is not known.
+    start = min(RATE_HZ, len(expected) // 5)
+    due, moved = _moves(expected[start:]), _moves(take.state[start:, joint])
     size = float(np.sqrt(np.mean(due**2)))
     if size < LEAST_MOVE * arms.scale[joint]:
         return Trial(take, expected, np.nan)
     step = arms.real.columns[joint].traits.step * arms.factor[joint]
-    beyond_rounding = max(float(np.mean((moved - due) ** 2)) - step**2 / 6, 0.0)
+    beyond_rounding = max(float(np.mean((moved - due) ** 2)) - step**2 / 3, 0.0)
     return Trial(take, expected, float(np.sqrt(beyond_rounding)) / size)
 
 

@@ -32,6 +32,8 @@ def check_grippers(arms: Arms, in_sim: Side) -> Outcome:
             | {"real_low": real[0], "real_high": real[1]}
         )
         differs = {"state": _differs(*states), "command": _differs(*commands)}
+        if not any(differs.values()):  # operators open it by varying amounts, which hides much
+            differs = _finer_signs(arms, joint, states, commands)
         if not differs["command"] and _is_contact(sim, real, closed.get(name, "low")):
             differs["state"] = False
         told = []
@@ -39,7 +41,7 @@ def check_grippers(arms: Arms, in_sim: Side) -> Outcome:
             if differs[signal]:
                 (low, high), (least, most) = (np.nanmedian(each, axis=0) for each in ends)
                 gain = (high - low) / (most - least)
-                arms.real.remap(joint, gain, low - gain * least, [signal])
+                arms.correct(joint, gain, low - gain * least, signal)
                 told.append(
                     f"its {signal} runs from {least:.3g} to {most:.3g} in REAL, and from "
                     f"{low:.3g} to {high:.3g} in SIM"
@@ -64,6 +66,24 @@ def _differs(sim: Array, real: Array) -> bool:
     least = LEAST_SHIFT * float(np.nanmedian(spans[0]))
     shifted = all(difference(sim[:, end], real[:, end], least) for end in (0, 1))
     return shifted or bool(difference(logs[0], logs[1], np.log(LEAST_RATIO)))
+
+
+def _finer_signs(
+    arms: Arms, joint: int, states: list[Array], commands: list[Array]
+) -> dict[str, bool]:
+    """A travel that changed along with the encoder's step, or apart from its command's."""
+    with np.errstate(all="ignore"):
+        moved, sent = (
+            [np.log(np.diff(ends)[:, 0]) for ends in each] for each in (states, commands)
+        )
+        sim_step, real_step = (side.columns[joint].traits.step for side in (arms.sim, arms.real))
+        step = np.log(np.divide(real_step * arms.factor[joint], sim_step))
+        apart = difference(moved[0] - sent[0], moved[1] - sent[1], np.log(LEAST_RATIO))
+        state, command = (np.median(real) - np.median(sim) for sim, real in (moved, sent))
+    if np.log(LEAST_RATIO) < abs(step) < np.inf and abs(state - step) < abs(step) / 2:
+        return {"state": True, "command": not apart and bool(np.isfinite(command))}
+    further = abs(state) > abs(command)
+    return {"state": bool(apart and further), "command": bool(apart and not further)}
 
 
 def _is_contact(sim: Array, real: Array, closed: str) -> bool:

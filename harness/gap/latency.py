@@ -11,6 +11,8 @@ from steadyhand.harness.gap.response import Response, commanded
 from steadyhand.harness.gap.side import Side
 
 LEAST_S = 0.025
+BETTER_FIT = 0.08  # the share of the misfit that a soft stage must remove
+NOISE = 0.002  # a misfit below this is as good as none
 LEAST_CAMERA_S, LEAST_CAMERA_FRAMES = 0.05, 1.5
 
 Responses = Sequence[tuple[Response | None, Response | None]]  # SIM's and REAL's, for each joint
@@ -23,29 +25,50 @@ class Delays(NamedTuple):
     cameras_s: Mapping[str, float]  # by SIM's name: how much further pictures trail the joints
 
 
-def joint_delay(arms: Arms, responses: Responses, outcome: Outcome) -> float:
-    """The extra dead time that the arm's joints share. A softer response is left to dynamics."""
+def joint_delay(arms: Arms, responses: Responses, outcome: Outcome) -> tuple[float, float]:
+    """Split the extra lag of REAL's arm into dead time, which is latency, and a softer response.
+
+    Each is 0 unless it stands out.
+    """
     fits = {j: (a, b) for j, (a, b) in enumerate(responses) if a and b and j in arms.arm}
     if not fits:
         outcome.skip(f"The delay from action to state: {why_no_response(arms)}")
-        return 0.0
-    weights = np.array([b.energy * min(a.likeness, b.likeness) ** 4 for a, b in fits.values()])
+        return 0.0, 0.0
+    pairs = list(fits.values())
+    weights = np.array([b.steps[1].std() * min(a.likeness, b.likeness) ** 8 for a, b in pairs])
 
     def typical(values: list[float]) -> float:
         order = np.argsort(values)
-        return values[order[np.searchsorted(weights[order].cumsum(), weights.sum() / 2)]]
+        return float(values[order[np.searchsorted(weights[order].cumsum(), weights.sum() / 2)]])
 
-    sim_s = typical([a.lag_s for a, _ in fits.values()])
-    extra_s = typical([b.lag_s - a.lag_s for a, b in fits.values()])
-    softer_s = typical([b.soft_s - a.soft_s for a, b in fits.values()])
+    sim_s = typical([a.lag_s for a, _ in pairs])
+    extra_s = typical([b.lag_s - a.lag_s for a, b in pairs])
     outcome.method = "How far the state trails the action, and each picture the joints, in seconds."
     outcome.measured.append({"signal": "joints", "sim_s": sim_s, "real_s": sim_s + extra_s})
-    # Two soft stages in a row look like one with some dead time, so that much is not latency.
-    share = softer_s / extra_s if extra_s else 0.0
-    delay_s = extra_s if share < 0.3 else extra_s * max(1 - 1.4 * share, 0)
-    least_s = max(LEAST_S, 0.1 * sim_s, 0.3 * abs(extra_s))
-    if abs(delay_s) < least_s + abs(1 / arms.sim.rate_hz - 1 / arms.real.rate_hz) / 2:
-        return 0.0
+    least_s = max(LEAST_S, 0.1 * sim_s) + abs(1 / arms.sim.rate_hz - 1 / arms.real.rate_hz) / 2
+    if abs(extra_s) < least_s:
+        return 0.0, 0.0
+
+    # Give the quicker side's response one more soft stage, and fit that to the slower side.
+    sign = 1 if extra_s > 0 else -1
+    pairs = [pair[::sign] for pair in pairs]
+    trials = {
+        stage_s: [slow.refitted(quick.soft_s, stage_s) for quick, slow in pairs]
+        for stage_s in abs(extra_s) * np.linspace(0, 1.2, 7)
+    }
+    misfits = {
+        stage_s: np.average([np.log(1 + NOISE - fit.likeness**2) for fit in each], weights=weights)
+        for stage_s, each in trials.items()
+    }
+    stage_s = min(misfits, key=misfits.__getitem__)
+    stage_s = stage_s if misfits[0] - misfits[stage_s] > BETTER_FIT else 0
+    dead_s = typical(
+        [fit.dead_s - q.dead_s for fit, (q, _) in zip(trials[stage_s], pairs, strict=True)]
+    )
+    softer_s = sign * float(stage_s) if stage_s >= least_s else 0.0
+    if softer_s and dead_s < max(least_s, 0.7 * stage_s):
+        return 0.0, softer_s
+    delay_s = sign * dead_s if softer_s else extra_s
     outcome.found(
         None,
         f"REAL's joints answer an action {abs(delay_s) * 1e3:.0f} ms "
@@ -54,7 +77,7 @@ def joint_delay(arms: Arms, responses: Responses, outcome: Outcome) -> float:
     )
     joint = list(fits)[weights.argmax()]
     outcome.charts.append(_chart(arms, joint, fits[joint][0]))
-    return delay_s
+    return delay_s, softer_s
 
 
 def camera_delays(

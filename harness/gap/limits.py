@@ -8,8 +8,9 @@ from steadyhand.harness.gap.motion import RATE_HZ, Array, Take
 from steadyhand.harness.gap.outcome import Chart, Line, Outcome
 from steadyhand.joint_names import is_gripper, match_joints, parse_name
 
+NO_HARDWARE = "No hardware limits apply to these joints: give --profile"
 SLACK = 1.1  # beyond what REAL itself did, which proves that much possible
-UNHEARD_OF = 2.0  # times the fastest that any joint of REAL moved or was asked to
+UNHEARD_OF = 2.0  # times the fastest that the joint, or most others, moved or was asked to in REAL
 
 
 def check_limits(arms: Arms, robots: list[Hardware]) -> Outcome:
@@ -32,14 +33,14 @@ def check_limits(arms: Arms, robots: list[Hardware]) -> Outcome:
             outcome.skip(f"Position limits: {limits.reason}")
         _positions(arms, limits.low.astype(float), limits.high.astype(float), outcome)
     else:
-        outcome.skip("No hardware limits apply to these joints: give --profile")
+        outcome.skip(NO_HARDWARE)
         if not arms.arm:
             return outcome
         outcome.method = "SIM's speeds are compared with the fastest motion in REAL."
         asked = np.max([_speed(take.command).max(axis=0) for take in arms.real.takes], axis=0)
-        record = max(float(np.fmax(real_speed, asked)[arms.arm].max()), 0.5 * arms.radian)
+        record = max(float(np.quantile(real_speed[arms.arm], 0.8)), 0.5 * arms.radian)
         source, least_takes = "REAL's fastest of", len(takes) / 4
-        nominal = np.where(arms.gripper, np.inf, record)
+        nominal = np.where(arms.gripper, np.inf, np.fmax(real_speed, asked).clip(record))
         fastest = UNHEARD_OF * nominal
 
     for joint in np.flatnonzero(np.isfinite(fastest)):

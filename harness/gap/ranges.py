@@ -1,10 +1,11 @@
 """Joints that work in another part of their travel on the robot."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadyhand.harness.gap.arms import Arms
 from steadyhand.harness.gap.latency import Responses
-from steadyhand.harness.gap.motion import Motion, difference
+from steadyhand.harness.gap.motion import Take, difference
 from steadyhand.harness.gap.outcome import Outcome
 from steadyhand.harness.gap.response import Response, commanded
 
@@ -20,15 +21,32 @@ def check_stops(arms: Arms, responses: Responses) -> Outcome:
         response, name = responses[joint][1] or responses[joint][0], arms.names[joint]
         if response is None or arms.real.columns[joint].action != "target":
             continue
-        for sign in (-1, 1):
-            usual, _ = _push(arms.sim, joint, sign, responses[joint][0] or response, arms)
-            push, stop = _push(arms.real, joint, sign, response, arms)
-            if push > PUSHED * arms.scale[joint] + 2 * usual:
-                outcome.found(name, f"REAL's {name} stops at {stop:.3g} while it is sent further.")
-                for take in commanded(arms.real, joint):
-                    take.command[:, joint] = sign * np.minimum(
-                        sign * take.command[:, joint], sign * stop
-                    )
+        least, near = PUSHED * arms.scale[joint], PINNED * arms.scale[joint]
+        ours, theirs = commanded(arms.sim, joint), commanded(arms.real, joint)
+        for sign in (-1, 1) if ours and theirs else ():
+            ends = [float(np.max(sign * take.state[:, joint])) for take in ours]
+            reach = np.median(ends)
+            stop = float(np.quantile(sign * arms.real.states[:, joint], 0.995))
+            if reach < stop + least:
+                continue
+            # A finger on an object stands still in SIM too, wherever the object is.
+            usual = [
+                _push(take, joint, sign * take.state[:, joint] > end - near, response)
+                for take, end in zip(ours, ends, strict=True)
+            ]
+            pushes = [
+                _push(take, joint, sign * take.state[:, joint] > stop - near, response)
+                for take in theirs
+            ]
+            step = arms.real.columns[joint].traits.step * arms.factor[joint]
+            if np.quantile(pushes, 0.6) > least + step + 2 * np.median(usual):
+                outcome.found(
+                    name,
+                    f"REAL's {name} stops at {sign * stop:.3g} while it is sent further, and SIM's "
+                    f"goes on to {sign * reach:.3g}.",
+                )
+                for take in theirs:
+                    take.command[:, joint] = sign * np.minimum(sign * take.command[:, joint], stop)
     return outcome
 
 
@@ -36,6 +54,7 @@ def check_ranges(arms: Arms, outcome: Outcome) -> None:
     """Add to what `check_stops` found."""
     outcome.method = "Each joint's lowest and highest position in a typical episode."
     sim, real = arms.sim.ends(), arms.real.ends()
+    margin = LEAST_BEYOND * (1 + 2 / np.sqrt(len(sim)))  # few episodes show less than there is
     for joint in arms.arm:
         name, scale = arms.names[joint], arms.scale[joint]
         (low, high), (least, most) = (np.median(ends[..., joint], axis=0) for ends in (sim, real))
@@ -43,7 +62,7 @@ def check_ranges(arms: Arms, outcome: Outcome) -> None:
             {"joint": name, "sim_low": low, "sim_high": high, "real_low": least, "real_high": most}
         )
         covered = np.quantile(sim[:, 0, joint], 0.05), np.quantile(sim[:, 1, joint], 0.95)
-        beyond = np.array([covered[0] - least, most - covered[1]]) > LEAST_BEYOND * scale
+        beyond = np.array([covered[0] - least, most - covered[1]]) > margin * scale
         moved = [difference(sim[:, end, joint], real[:, end, joint], 0) != 0 for end in (0, 1)]
         spans = [np.diff(ends[..., joint])[:, 0] for ends in (sim, real)]
         narrow = high - low >= scale and spans[1].max() < NARROW * np.quantile(spans[0], 0.1)
@@ -57,18 +76,6 @@ def check_ranges(arms: Arms, outcome: Outcome) -> None:
         outcome.skip("There are only grippers")
 
 
-def _push(
-    motion: Motion, joint: int, sign: int, response: Response, arms: Arms
-) -> tuple[float, float]:
-    """How far the command moves while the joint stands at one end, and where that end is."""
-    takes = commanded(motion, joint)
-    if not takes:
-        return 0.0, 0.0
-    stop = np.quantile(np.concatenate([sign * take.state[:, joint] for take in takes]), 0.995)
-    step = motion.columns[joint].traits.step * (arms.factor[joint] if motion is arms.real else 1)
-    pushes = []
-    for take in takes:
-        pinned = sign * take.state[:, joint] > stop - PINNED * arms.scale[joint]
-        sent = response.follow(take.command[:, joint])[pinned]
-        pushes.append(np.ptp(sent) - step if len(sent) else 0.0)
-    return max(float(np.quantile(pushes, 0.6)), 0.0), sign * float(stop)
+def _push(take: Take, joint: int, pinned: NDArray[np.bool_], response: Response) -> float:
+    """How far the command moves over the samples in which the joint is pinned."""
+    return float(np.ptp(response.follow(take.command[:, joint])[pinned])) if pinned.any() else 0.0

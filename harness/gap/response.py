@@ -6,14 +6,14 @@ With it, SIM can be asked what it would have done under REAL's actions.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, shift
 from scipy.signal import lfilter
 
 from steadyhand.detectors.delay import best_delay, correlate
 from steadyhand.detectors.joints.lag import EARLIEST_S, LONGEST_S
 from steadyhand.harness.gap.motion import RATE_HZ, Array, Motion, Take
 
-SOFTNESS_S = (0, 0.01, 0.02, 0.035, 0.05, 0.07, 0.09, 0.12, 0.15, 0.19, 0.24, 0.3, 0.4, 0.55, 0.8)
+SOFTNESS_S = (0.01, 0.02, 0.035, 0.05, 0.07, 0.09, 0.12, 0.15, 0.19, 0.24, 0.3, 0.4, 0.55, 0.8)
 EARLY, LATE = round(EARLIEST_S * RATE_HZ), round(LONGEST_S * RATE_HZ)
 SMOOTHING_S = 0.04  # keeps encoder noise, and the rate of recording, out of the fit
 MOST_SAMPLES = 15_000
@@ -24,7 +24,7 @@ class Response(NamedTuple):
     dead_s: float
     soft_s: float  # the lag's time constant
     likeness: float  # the correlation of the speeds that it predicts with the real ones
-    energy: float  # how much motion the fit saw
+    steps: Array  # (2, samples): the command's and the state's, which it was fitted to
 
     @property
     def lag_s(self) -> float:
@@ -33,6 +33,21 @@ class Response(NamedTuple):
     def follow(self, command: Array) -> Array:
         """Where the joint would be, from rest at its first command."""
         return delayed(_soften(command - command[0], self.soft_s) + command[0], self.dead_s)
+
+    def refitted(self, *stages_s: float) -> "Response":
+        """With these first-order lags in a row, and the dead time that suits them best."""
+        lead, follow = self.steps
+        for soft_s in stages_s:
+            lead = _soften(lead, soft_s)
+        sums = np.zeros((3, EARLY + LATE + 1))
+        # Without the small constant, decaying tails become subnormal numbers, which are very slow.
+        padded = (np.pad(signal, (LATE, EARLY)) / signal.std() + 1e-9 for signal in (lead, follow))
+        early, late = (signal.astype(np.float32) for signal in padded)
+        correlate(early, late[LATE:-EARLY], 1, sums)
+        dead_s = (best_delay(sums)[0] - EARLY) / RATE_HZ
+        # A spline, since a straight line between samples would soften the model a little more.
+        model = shift(lead, dead_s * RATE_HZ, order=2)
+        return Response(dead_s, sum(stages_s), float(np.corrcoef(model, follow)[0, 1]), self.steps)
 
 
 def fit_responses(motion: Motion) -> list[Response | None]:
@@ -52,34 +67,26 @@ def commanded(motion: Motion, joint: int) -> list[Take]:
 
 
 def _fit(takes: list[Take], joint: int) -> Response | None:
-    pairs = [(t.command[:, joint], t.state[:, joint]) for t in takes]
-    steps = [np.pad(np.diff(p), ((0, 0), (LATE, EARLY))) for p in pairs if np.isfinite(p[0][0])]
-    if not steps:
+    pairs = [np.array([take.command[:, joint], take.state[:, joint]]) for take in takes]
+    if not (pairs := [pair for pair in pairs if np.isfinite(pair[0, 0])]):
         return None
-    both = np.hstack(steps)
+    steps = np.hstack([np.pad(np.diff(pair), ((0, 0), (EARLY, LATE))) for pair in pairs])
     # A reset or a wild reading must not outweigh all the motion.
-    bound = 2 * np.quantile(np.abs(both), 0.995, axis=1, keepdims=True)
-    both = np.clip(both, -bound, bound) if bound.all() else both
-    lead, follow = gaussian_filter1d(both, SMOOTHING_S * RATE_HZ)
-    if not (lead.any() and follow.any()):
+    moves = [np.abs(signal[signal != 0]) for signal in steps]
+    if not all(map(len, moves)):
         return None
+    bound = np.array([[3 * np.quantile(each, 0.99)] for each in moves])
+    steps = gaussian_filter1d(np.clip(steps, -bound, bound), SMOOTHING_S * RATE_HZ)
     # A reversed joint is calibration's to find. Its timing is as good as any.
-    levels = np.hstack(
-        [p - np.mean(p, axis=1, keepdims=True) for p in pairs if np.isfinite(p[0][0])]
-    )
-    sign = -1 if np.corrcoef(levels)[0, 1] < -0.75 else 1
-    late = (sign * follow[LATE:-EARLY] / follow.std()).astype(np.float32)
-    fits = []
+    levels = np.hstack([pair - pair.mean(axis=1, keepdims=True) for pair in pairs])
+    steps[1] *= -1 if np.corrcoef(levels)[0, 1] < -0.75 else 1
+    unfitted = Response(0.0, 0.0, 0.0, steps)
+    best = unfitted.refitted()
     for soft_s in SOFTNESS_S:
-        sums = np.zeros((3, EARLY + LATE + 1))
-        # The dither keeps decaying tails from becoming subnormal numbers, which are very slow.
-        correlate((_soften(lead / lead.std(), soft_s) + 1e-9).astype(np.float32), late, 1, sums)
-        delay, _ = best_delay(sums)
-        dead_s = (delay - EARLY) / RATE_HZ
-        model = delayed(_soften(lead, soft_s), dead_s)
-        likeness = sign * np.vdot(model, follow) / np.linalg.norm(model) / np.linalg.norm(follow)
-        fits.append(Response(dead_s, soft_s, float(likeness), float(np.linalg.norm(follow))))
-    best = max(fits, key=lambda fit: fit.likeness)
+        if (softer := unfitted.refitted(soft_s)).likeness > best.likeness:
+            best = softer
+        elif soft_s > 2 * best.soft_s + 0.03:
+            break
     return best if best.likeness >= LEAST_LIKENESS else None
 
 

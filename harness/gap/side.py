@@ -11,6 +11,7 @@ from steadyhand.offline.progress import Progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.readers.options import ReadOptions
 from steadyhand.offline.recording import Recording
+from steadyhand.offline.workers import Workers
 from steadyhand.profile import Profile
 from steadyhand.records import JointBlock, MeasuredFrames
 
@@ -49,7 +50,7 @@ def read_side(name: str, recording: Recording, video: bool, progress: Progress) 
     episodes = sample(recording.episodes, MOST_EPISODES)
     blocks = read_sample(recording, episodes, staged)
     filmed = sample(episodes, MOST_FILMED)
-    measured = measure_recording(recording, filmed, staged) if video else {}
+    measured = measure_recording(recording, filmed, Workers(None, staged)) if video else {}
     footage: dict[str, dict[int, MeasuredFrames]] = {}
     for number, streams in measured.items():
         for frames in streams:
