@@ -1,14 +1,19 @@
 """Keep or redo: whether curation would have to split or reject a take."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib.resources import files
 from typing import NamedTuple
+
+import yaml
 
 from steadyhand.findings import Finding
 from steadyhand.kinds import KINDS
 
-REPAIRABLE_ROWS = 5
-MAX_FROZEN_SHARE = 0.01
-MAX_DEFECTIVE_SHARE = 0.05
+_CURATION = yaml.safe_load((files("steadyhand.configs.curation") / "default.yaml").read_bytes())
+REPAIRABLE_ROWS: int = _CURATION["repair_rows"]
+MAX_FROZEN_SHARE: float = _CURATION["max_frozen_share"]
+MAX_DEFECTIVE_SHARE: float = _CURATION["max_defective_share"]
 MAX_BLIND_S = 0.5
 BLINDING = {"camera_freeze": "was frozen", "blocked": "was covered", "camera_gap": "was missing"}
 
@@ -24,7 +29,7 @@ class Extent(NamedTuple):
 
 
 def redo_reasons(
-    findings: Iterable[Finding],
+    findings: Sequence[Finding],
     extents: dict[str, Extent],
     blind_s: dict[str, float],
     cut_short: bool,
@@ -34,8 +39,6 @@ def redo_reasons(
     `blind_s` holds, by finding id, the seconds of motion that a camera's fault covered.
     """
     reasons = []
-    frozen: dict[str, int] = {}
-    defective: dict[str, int] = {}
     for finding in findings:
         kind = KINDS[finding.kind]
         where = "" if finding.start_s is None else f" at {finding.start_s:.1f} s"
@@ -50,20 +53,40 @@ def redo_reasons(
         elif kind.remedy in ("repair", "split") and stream in extents:
             extent = extents[stream]
             start_ns, end_ns = finding.start_ns or 0, finding.end_ns or 0
-            rows = int(abs(end_ns - start_ns) / extent.period_ns + 0.25)
-            rows += -1 if finding.kind == "gap" else 1  # a gap's ends are good rows
-            defective[stream] = defective.get(stream, 0) + rows
-            if finding.kind == "freeze":
-                frozen[stream] = frozen.get(stream, 0) + rows
+            rows = _spoilt_rows(finding, extent)
             inside = extent.first_motion_ns < start_ns and end_ns < extent.last_motion_ns
             if inside and (kind.remedy == "split" or rows > REPAIRABLE_ROWS):
                 joint = f" on {finding.channels[0]}" if len(finding.channels) == 1 else ""
                 reasons.append(f"{name}{joint}{where}")
     if not reasons:
-        for stream, rows in defective.items():
-            total = max(extents[stream].rows, rows, 1)
-            if frozen.get(stream, 0) > MAX_FROZEN_SHARE * total:
-                reasons.append(f"{frozen[stream] / total:.1%} of the rows were frozen")
-            elif rows > MAX_DEFECTIVE_SHARE * total:
-                reasons.append(f"{rows / total:.0%} of the rows were defective")
+        reasons = [reason for _, reason in excess_defects(findings, extents)]
     return tuple(dict.fromkeys(reasons))
+
+
+def excess_defects(
+    findings: Iterable[Finding],
+    extents: Mapping[str, Extent],
+    max_frozen_share: float = MAX_FROZEN_SHARE,
+    max_defective_share: float = MAX_DEFECTIVE_SHARE,
+) -> Iterator[tuple[str, str]]:
+    """The rule's name and a reason, for each stream with too many frozen or defective rows."""
+    frozen: Counter[str] = Counter()
+    defective: Counter[str] = Counter()
+    for finding in findings:
+        stream = finding.stream or ""
+        if KINDS[finding.kind].remedy in ("repair", "split") and stream in extents:
+            rows = _spoilt_rows(finding, extents[stream])
+            defective[stream] += rows
+            frozen[stream] += rows * (finding.kind == "freeze")
+    for stream, rows in defective.items():
+        total = max(extents[stream].rows, rows, 1)
+        if frozen[stream] > max_frozen_share * total:
+            yield "max_frozen_share", f"{frozen[stream] / total:.1%} of the rows were frozen"
+        elif rows > max_defective_share * total:
+            yield "max_defective_share", f"{rows / total:.0%} of the rows were defective"
+
+
+def _spoilt_rows(finding: Finding, extent: Extent) -> int:
+    span_ns = abs((finding.end_ns or 0) - (finding.start_ns or 0))
+    rows = int(span_ns / extent.period_ns + 0.25)
+    return rows - 1 if finding.kind == "gap" else rows + 1  # a gap's ends are good rows

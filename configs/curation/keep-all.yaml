@@ -1,0 +1,8 @@
+# Converts and marks. Only missing and non-finite rows are repaired or cut out.
+version: 1
+base: world-model
+chunk_rows: 1
+chunk_margin: 0
+keep_defects: [freeze, stuck_joint, spike, jump, jerk, velocity_limit, position_limit, clock, no_data]
+realign: false
+max_discarded_share: 1

@@ -1,0 +1,12 @@
+# For world models: failures, contacts, pauses and long episodes stay, and an episode is split only
+# where its record is broken.
+version: 1
+chunk_s: 1.0
+keep_defects: [velocity_limit, position_limit, jerk]
+trim_idle: false
+max_frozen_share: 1
+max_defective_share: 1
+min_effective_share: 0
+reject_no_grasp: false
+reject_placeholder_task: false
+reject_cut_short: false

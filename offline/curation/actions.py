@@ -1,0 +1,94 @@
+"""The two edits to sound rows: shifting a late action, and slowing to the hardware's limit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steadyhand.findings import Finding
+from steadyhand.offline.curation.columns import CLIPPED, REALIGNED
+from steadyhand.offline.curation.draft import Draft, runs, what
+from steadyhand.offline.curation.repair import is_wrap
+from steadyhand.offline.curation.rig import Rig
+from steadyhand.offline.writing.rows import Mask, is_numeric
+from steadyhand.records import Floats
+
+EASE = 0.25  # rows of shift gained in a row, where a lag starts or ends part-way
+EDGE_S = 0.3  # a lag that comes this near to an end of its episode reaches it
+INSIDE = 1 - 1e-4  # of the limit, so that rounding to float32 does not cross it
+
+
+def realign(draft: Draft, findings: Sequence[Finding], rig: Rig) -> None:
+    """Move the action by what each `lag` finding exceeds the usual lag by. The usual lag stays."""
+    for finding in findings:
+        shift = round(((finding.value or 0.0) - (finding.limit or 0.0)) * rig.fps)
+        span = np.flatnonzero(draft.spanned(finding))
+        if not shift or not span.size or not draft.rows.command:
+            continue
+        row, edge = np.arange(len(draft)), EDGE_S * rig.fps
+        outside = np.r_[0, np.cumsum(~draft.keep | draft.breaks)]
+        size = np.full(len(draft), float(abs(shift)))
+        if span[0] > edge:
+            size = np.minimum(size, (row - span[0]) * EASE)
+        if span[-1] < len(draft) - 1 - edge:
+            size = np.minimum(size, (span[-1] - row) * EASE)
+        origin = row - np.sign(shift) * np.ceil(size.clip(0)).astype(int)
+        moved = origin != row
+        # No action is fetched from beyond an end, a break or a row that was cut out.
+        first, last = np.minimum(origin, row), np.maximum(origin, row)
+        reached = (first >= 0) & (last < len(draft))
+        origin, first, last = (np.where(reached, each, row) for each in (origin, first, last))
+        reached &= draft.keep[first] & (outside[last + 1] == outside[first + 1])
+        for key, channels in _action_channels(draft, finding, rig).items():
+            values = draft.edit(key)
+            values[:, channels] = values[origin][:, channels]
+        draft.marks[REALIGNED] |= moved
+        way = "later" if shift > 0 else "earlier"
+        reason = f"{what(finding)}, so the action comes {abs(shift)} row(s) {way}"
+        for rows in runs(moved):
+            draft.decide("realign", "lag", reason, rows, [finding])
+        for rows in runs(draft.keep & moved & ~reached):
+            draft.cut("trim", "lag", "Realigning left these rows no action", rows, [finding])
+
+
+def _action_channels(draft: Draft, finding: Finding, rig: Rig) -> dict[str, list[int] | slice]:
+    """Every form of the action, unless the lag is that of one arm among several."""
+    assert draft.rows.command
+    joints = rig.joints_of(finding)
+    if joints.all():
+        schema = draft.rows.table.schema
+        named = [c.name for c in schema if c.name.startswith("action") and is_numeric(c.type)]
+        return dict.fromkeys([*draft.rows.command.columns, *named], slice(None))
+    places = draft.places(draft.rows.command)
+    own = [places[channel] for channel in rig.command[joints & (rig.command >= 0)]]
+    return {key: [i for column, i in own if column == key] for key, _ in own}
+
+
+def clip_velocity(draft: Draft, rig: Rig) -> None:
+    """Hold each joint and its target to the hardware's speed, and let them catch up after."""
+    rows = draft.rows
+    assert rows.position
+    limits = dict(zip(draft.places(rows.position), rig.fastest, strict=True))
+    if rows.command:
+        places = draft.places(rows.command)
+        for joint in np.flatnonzero(rig.gain):
+            limits[places[rig.command[joint]]] = rig.fastest[joint] / abs(rig.gain[joint])
+    clipped: Mask = np.zeros(len(draft), bool)
+    for piece in draft.pieces():
+        window = slice(piece.start, piece.stop)
+        for (key, channel), limit in limits.items():
+            values = draft.column(key)[window, channel].astype(np.float64)
+            if (np.abs(np.diff(values)) > limit).any():
+                slowed = _slowed(values, limit * INSIDE)
+                draft.edit(key)[window, channel] = slowed
+                clipped[window] |= slowed != values
+    draft.marks[CLIPPED] |= clipped
+    for run in runs(clipped):
+        draft.decide("clip", "clip_velocity", "The motion was faster than the hardware's", run)
+
+
+def _slowed(values: Floats, limit: float) -> Floats:
+    slowed = values.tolist()
+    for row, wraps in enumerate(is_wrap(values[:-1], values[1:]).tolist(), 1):
+        if not wraps:
+            slowed[row] = min(max(slowed[row], slowed[row - 1] - limit), slowed[row - 1] + limit)
+    return np.array(slowed)

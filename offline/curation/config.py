@@ -1,0 +1,114 @@
+"""Every threshold of curation. configs/curation/default.yaml gives and explains the defaults."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.kinds import KINDS
+from steadyhand.settings_file import checked, parse_yaml, read_yaml
+from steadyhand.text import printable
+
+PRESETS = ("default", "world-model", "keep-all")
+# Rows that are missing or not finite cannot be trained on, marked or not.
+KEEPABLE = tuple(
+    name
+    for name, kind in KINDS.items()
+    if kind.remedy in ("repair", "split") and name not in ("gap", "non_finite")
+)
+
+
+def _percent(value: object) -> object:
+    if isinstance(value, str) and value.endswith("%"):
+        return float(value[:-1]) / 100
+    return value
+
+
+Share = Annotated[float, BeforeValidator(_percent), Field(ge=0, le=1)]
+Seconds = Annotated[float, Field(ge=0, le=3600)]
+Kinds = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class Config(BaseModel):
+    """Get one from `load_config`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    version: Literal[1]
+    chunk_s: Seconds
+    chunk_rows: int = Field(ge=0, le=1_000_000)
+    chunk_margin: Share
+    repair_rows: int = Field(ge=0, le=100)
+    repair_headroom: float = Field(gt=0, le=100)
+    keep_defects: Kinds
+    realign: bool
+    clip_velocity: bool
+    pause_s: Seconds
+    pause_band: Share
+    trim_idle: bool
+    long_idle_s: Seconds
+    idle_margin_s: Seconds
+    settling_s: Seconds
+    max_frozen_share: Share
+    max_defective_share: Share
+    min_effective_share: Share
+    effective_sigmas: float = Field(ge=0)
+    effective_least_gap: Share
+    reject_no_grasp: bool
+    grasping_share: Share
+    reject_placeholder_task: bool
+    reject_cut_short: bool
+    max_discarded_share: Share
+
+    @field_validator("keep_defects")
+    @classmethod
+    def _keepable(cls, kinds: tuple[str, ...]) -> tuple[str, ...]:
+        for kind in kinds:
+            if kind not in KEEPABLE:
+                raise ValueError(f"{kind[:40]!r} is not one of {', '.join(KEEPABLE)}")
+        return kinds
+
+    def min_rows(self, fps: float) -> int:
+        """The length of the shortest episode that is written."""
+        return max(round((self.chunk_rows or self.chunk_s * fps) * (1 + self.chunk_margin)), 1)
+
+
+def load_config(source: str | Path | Config = "default", **changes: Any) -> Config:
+    """A preset by its name, or a file, with some keys changed.
+
+    What a file leaves out comes from the preset that its `base` names, or from the default.
+    """
+    if isinstance(source, Config):
+        settings = source.model_dump()
+    elif preset := _preset_name(source):
+        settings = _preset(preset)
+    elif Path(source).expanduser().is_file():
+        settings = _over_base(read_yaml(Path(source).expanduser()), source)
+    else:
+        raise SteadyhandError(
+            f"no config {printable(str(source))!r}: give a file, or one of {', '.join(PRESETS)}"
+        )
+    name = "the config" if isinstance(source, Config) else source
+    return checked(Config, settings | changes, name)
+
+
+def _preset_name(text: object) -> str | None:
+    name = text.strip().lower().replace("_", "-").replace(" ", "-") if isinstance(text, str) else ""
+    return name if name in PRESETS else None
+
+
+def _preset(name: str) -> dict[str, Any]:
+    content = files("steadyhand.configs.curation").joinpath(f"{name}.yaml").read_bytes()
+    settings: dict[str, Any] = parse_yaml(content, name)
+    return settings if name == "default" else _over_base(settings, name)
+
+
+def _over_base(settings: object, name: object) -> dict[str, Any]:
+    if not isinstance(settings, dict | None):
+        raise SteadyhandError(f"{name} should hold `key: value` lines, such as `repair_rows: 3`")
+    own = dict(settings or {})
+    if not (base := _preset_name(own.pop("base", "default"))):
+        raise SteadyhandError(f"correct this in {name}:\n  base: give one of {', '.join(PRESETS)}")
+    return _preset(base) | own

@@ -1,0 +1,145 @@
+"""Curates a recording: audits it, plans, writes a LeRobot v3.0 dataset and verifies that."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.audit import audit
+from steadyhand.offline.audit_result import Audit
+from steadyhand.offline.checks.episodes import is_placeholder
+from steadyhand.offline.curation.config import Config, load_config
+from steadyhand.offline.curation.manifest import MANIFEST, Manifest
+from steadyhand.offline.curation.plan import Plan, Planner
+from steadyhand.offline.progress import Progress, no_progress
+from steadyhand.offline.readers import open_recording
+from steadyhand.offline.recording import Recording
+from steadyhand.offline.verify import verify
+from steadyhand.offline.workers import Workers
+from steadyhand.offline.writing.data_files import Annotate
+from steadyhand.offline.writing.dataset import Written, write_dataset
+from steadyhand.offline.writing.sources import source_of
+from steadyhand.output import check_destination, staged_folder, write_text
+from steadyhand.profile import Profile
+
+
+@dataclass(frozen=True, slots=True)
+class Curation:
+    """`written` and `rejected` are None where that dataset was not written."""
+
+    audit: Audit
+    manifest: Manifest
+    written: Written | None = None
+    rejected: Written | None = None
+
+
+class RemnantError(SteadyhandError):
+    """The rules would discard most of the recording. `manifest` is the plan."""
+
+    def __init__(self, reason: str, manifest: Manifest) -> None:
+        super().__init__(reason)
+        self.manifest = manifest
+
+
+def curate(
+    source: str | Path | Recording | Audit,
+    out: str | Path | None = None,
+    profile: str | Path | Profile | None = None,
+    *,
+    config: str | Path | Config = "default",
+    chunk_rows: int | None = None,
+    clip_velocity: bool = False,
+    task: str | None = None,
+    rejected: str | Path | None = None,
+    fps: float | None = None,
+    video: bool = True,
+    annotate: Annotate | None = None,
+    dry_run: bool = False,
+    stock: bool = True,
+    overwrite: bool = False,
+    ray: str | None = None,
+    progress: Progress = no_progress,
+) -> Curation:
+    """Write what is sound in a recording to `out`, a new folder, as a LeRobot v3.0 dataset.
+
+    `source` may be the result of an audit, which is then not repeated. `config` is a preset, a
+    file, or a `Config` from `load_config`; `chunk_rows` and `clip_velocity` set its keys of those
+    names. `task` is the text for episodes that have none, or a placeholder. `rejected` is a folder
+    for a second dataset, of the rejected episodes. `fps` is the rate that a bag is resampled to.
+    Without `video`, cameras are left out. `annotate` is given each output episode's rows, and
+    returns columns to add. With `dry_run`, or no `out`, only the plan is made. `stock` is as for
+    `verify`.
+
+    SteadyhandError means that nothing was written.
+    """
+    changes = {"chunk_rows": chunk_rows, "clip_velocity": clip_velocity}
+    settings = load_config(config, **{key: value for key, value in changes.items() if value})
+    if task is not None and is_placeholder(task):
+        raise SteadyhandError(f"--task {task[:40]!r} is a placeholder: say what the robot does.")
+    given = source.recording if isinstance(source, Audit) else source
+    recording = given if isinstance(given, Recording) else open_recording(given, video=video)
+    files = [Path(each) for each in (profile, config) if isinstance(each, str | Path)]
+    inputs = [recording.path, *filter(Path.is_file, files)]
+    folders = [Path(each) for each in (out, rejected) if each is not None]
+    _check_folders(folders, overwrite or dry_run, inputs)
+    _require_actions(recording, fps, video)
+
+    with Workers(ray, progress) as workers:
+        if not isinstance(source, Audit):
+            source = audit(recording, None, profile, video=video, ray=ray, progress=progress)
+        planner = Planner(source, task and task.strip(), fps, video)
+        plans = [planner.plan(settings, workers)]
+        manifest = plans[0].manifest
+        if plans[0].stop:
+            raise RemnantError(plans[0].stop, manifest)
+        if dry_run or out is None:
+            return Curation(source, manifest)
+        numbers = [each.episode for each in manifest.episodes if each.outcome == "rejected"]
+        if rejected is not None and numbers:
+            plans.append(_plan_rejected(planner, manifest, numbers, workers))
+        written = []
+        with ExitStack() as stack:  # neither appears until both are verified
+            for plan, folder in zip(plans, folders, strict=False):
+                if plan.cuts:
+                    stage = stack.enter_context(staged_folder(folder, overwrite, inputs))
+                    cuts = plan.cuts
+                    written.append(write_dataset(planner.source, cuts, stage, workers, annotate))
+                    _describe(stage, source, plan.manifest)
+                    verify(stage, stock=stock, progress=progress)
+    return Curation(source, manifest, *written)
+
+
+def _check_folders(folders: list[Path], overwrite: bool, inputs: list[Path]) -> None:
+    """Before the audit, which may take long."""
+    for folder in folders:
+        check_destination(folder, overwrite, inputs)
+    first, *others = [folder.resolve() for folder in folders] or [Path()]
+    if any(other.is_relative_to(first) or first.is_relative_to(other) for other in others):
+        raise SteadyhandError(f"{folders[1]} overlaps {folders[0]}: give --rejected its own folder")
+
+
+def _require_actions(recording: Recording, fps: float | None, video: bool) -> None:
+    if not recording.episodes:
+        cause = f" {recording.damage[0].message}" if recording.damage else ""
+        raise SteadyhandError(f"{recording.path} holds no episodes that can be read.{cause}")
+    if not any("action" in key for key in source_of(recording, fps, video).features):
+        holds = "video but no actions" if recording.cameras else "no actions"
+        raise SteadyhandError(
+            f"{recording.path} holds {holds}, so no policy could be trained on it. Curate a "
+            "recording of the robot's commands or joints; `steadyhand audit` can check this one."
+        )
+
+
+def _plan_rejected(planner: Planner, main: Manifest, numbers: list[int], workers: Workers) -> Plan:
+    """The rejected episodes, as whole as a dataset can hold them, each with its reasons."""
+    plan = planner.plan(load_config("keep-all"), workers, only=numbers)
+    reasons = {record.episode: record.decisions for record in main.episodes}
+    for record in plan.manifest.episodes:
+        record.decisions = [*reasons[record.episode], *record.decisions]
+    return plan
+
+
+def _describe(stage: Path, result: Audit, manifest: Manifest) -> None:
+    """The manifest, and the source's findings that it cites."""
+    write_text(stage / MANIFEST, manifest.model_dump_json(indent=1) + "\n")
+    result.results.write(stage, recording=manifest.source, format=manifest.source_format)

@@ -1,0 +1,111 @@
+"""One episode while it is being edited."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from steadyhand.findings import Finding
+from steadyhand.offline.curation.manifest import Action, Decision
+from steadyhand.offline.readers.lerobot.columns import Selection
+from steadyhand.offline.verify.rows import TRAINED_ON
+from steadyhand.offline.writing.rows import Mask, Numbers, Rows, leaf_type
+from steadyhand.records import Floats
+
+
+class Draft:
+    """`rows` are the source's rows `picks`, in which a repeat stands for a missing row."""
+
+    def __init__(self, rows: Rows, picks: Numbers) -> None:
+        self.rows, self.picks = rows, picks
+        self.inserted: Mask = np.diff(picks, prepend=-1) == 0
+        self.keep = np.ones(len(rows), bool)
+        self.breaks = np.zeros(len(rows), bool)  # the row does not follow from the one before
+        self.marks: dict[str, Mask] = defaultdict(lambda: np.zeros(len(rows), bool))
+        self.changed: dict[str, NDArray[Any]] = {}  # (rows, width), by column
+        self.decisions: list[Decision] = []
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def column(self, key: str) -> NDArray[Any]:
+        """A numeric column as it now stands, to read."""
+        return self.changed[key] if key in self.changed else self.rows.matrix(key)
+
+    def signals(self) -> list[str]:
+        """The columns of real numbers that a policy reads or predicts."""
+        parts = (self.rows.position, self.rows.command)
+        own = {key for part in parts if part for key in part.columns}
+        return [
+            column.name
+            for column in self.rows.table.schema
+            if (column.name in own or column.name.startswith(TRAINED_ON))
+            and pa.types.is_floating(leaf_type(column.type))
+        ]
+
+    def edit(self, key: str) -> NDArray[Any]:
+        """The same, to change in place."""
+        if key not in self.changed:
+            self.changed[key] = self.rows.matrix(key).copy()
+        return self.changed[key]
+
+    def values(self, part: Selection) -> Floats:
+        """The positions or the commands as they now stand: (rows, channels)."""
+        return part.take({key: self.column(key) for key in part.columns}).astype(np.float64)
+
+    def places(self, part: Selection) -> list[tuple[str, int]]:
+        """The column of each of those channels, and its place in it."""
+        every = [(key, i) for key in part.columns for i in range(self.column(key).shape[1])]
+        return every if part.picks is None else [every[pick] for pick in part.picks]
+
+    def spanned(self, finding: Finding) -> Mask:
+        """The rows of a finding. After a clock has stepped back, a time may be two rows'."""
+        if finding.start_ns is None or finding.end_ns is None:
+            return np.ones(len(self), bool)
+        start_ns, end_ns = sorted((finding.start_ns, finding.end_ns))
+        if finding.kind in ("gap", "camera_gap", "silence"):  # these end on good samples
+            return (self.rows.t_ns > start_ns) & (self.rows.t_ns < end_ns)
+        return self.rows.during(start_ns, end_ns)
+
+    def pieces(self) -> list[range]:
+        """The unbroken runs of rows that are kept."""
+        return runs(self.keep, self.breaks)
+
+    def frames(self, rows: range) -> tuple[int, int]:
+        return int(self.rows.frame_index[rows[0]]), int(self.rows.frame_index[rows[-1]])
+
+    def decide(
+        self, action: Action, rule: str, reason: str, rows: range, findings: Iterable[Finding] = ()
+    ) -> None:
+        """Record a decision. An empty `rows` is the instant before its start."""
+        frames = self.frames(rows or range(rows.start - 1, rows.start + 1))
+        ids = tuple(finding.id for finding in findings)
+        self.decisions.append(
+            Decision(
+                action=action, rule=rule, reason=reason, frames=frames, rows=len(rows), findings=ids
+            )
+        )
+
+    def cut(
+        self, action: Action, rule: str, reason: str, rows: range, findings: Iterable[Finding] = ()
+    ) -> None:
+        """Leave some rows out, and record why."""
+        self.keep[rows.start : rows.stop] = False
+        self.decide(action, rule, reason, rows, findings)
+
+
+def runs(mask: Mask, breaks: Mask | None = None) -> list[range]:
+    """Each stretch of True, begun afresh at every break."""
+    joined = np.r_[False, mask[1:] & mask[:-1], False]
+    if breaks is not None:
+        joined[:-1] &= ~breaks
+    starts, lasts = np.flatnonzero(mask & ~joined[:-1]), np.flatnonzero(mask & ~joined[1:])
+    return [range(a, b + 1) for a, b in zip(starts.tolist(), lasts.tolist(), strict=True)]
+
+
+def what(finding: Finding) -> str:
+    """A finding's message, without its advice."""
+    return finding.message.split(". ")[0]

@@ -1,0 +1,183 @@
+"""Plans one episode: every edit and cut that needs no other episode to compare it with."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.findings import Finding, to_finding
+from steadyhand.kinds import KINDS
+from steadyhand.offline.curation.actions import clip_velocity, realign
+from steadyhand.offline.curation.columns import DEFECT
+from steadyhand.offline.curation.config import Config
+from steadyhand.offline.curation.draft import Draft, runs, what
+from steadyhand.offline.curation.faults import locate, start_draft
+from steadyhand.offline.curation.manifest import Decision, EpisodeRecord, Part
+from steadyhand.offline.curation.marks import mark, quality_columns
+from steadyhand.offline.curation.pauses import Places, find_pauses, trim_idle
+from steadyhand.offline.curation.repair import mend
+from steadyhand.offline.curation.rig import STREAM, Rig
+from steadyhand.offline.recording import Recording
+from steadyhand.offline.writing.rows import Cut, Rows
+from steadyhand.offline.writing.source import Source
+from steadyhand.offline.writing.sources import source_of
+from steadyhand.records import JointBlock
+
+RECHECKS = 4
+LONGEST_FILMED_S = (
+    2048  # beyond it a float32 timestamp misses its frame by more than LeRobot allows
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What is the same for every episode."""
+
+    config: Config
+    rig: Rig | None
+    drives: Places
+    fps: float | None  # as asked for
+    video: bool
+
+
+class Job(NamedTuple):
+    episode: int
+    findings: Sequence[Finding]
+    task: str | None  # in place of the source's
+
+
+class Planned(NamedTuple):
+    record: EpisodeRecord
+    cuts: list[Cut]
+
+
+def plan_episode(setting: Setting, recording: Recording, job: Job) -> Planned:
+    """Edit the episode by its findings, and check each part as an audit of the output would."""
+    source = source_of(recording, setting.fps, setting.video)
+    record = EpisodeRecord(episode=job.episode)
+    try:
+        rows = source.rows(job.episode)
+        record.rows = len(rows)
+        lack = source.lacks(job.episode) if len(rows) else "It has no rows"
+    except SteadyhandError as error:
+        lack = str(error)
+    if lack:
+        record.outcome = "lost"
+        record.decisions = [Decision(action="reject", rule="structure", reason=lack.rstrip("."))]
+        return Planned(record, [])
+
+    block, rig = rows.joints(), setting.rig
+    if not block or not rig or block.names != rig.names:
+        rig = None
+    elif rig.grippers:
+        uses = [gripper.use(block) for gripper in rig.grippers]
+        record.grasped = any(u.holds or any(m.kind == "grasp" for m in u.moments) for u in uses)
+    draft, pauses = _edit(rows, job.findings, replace(setting, rig=rig), source, record)
+    mark(draft, job.findings, source.cameras)
+
+    pieces = draft.pieces()
+    if pieces and rig:
+        record.effective_share = round(1 - float(pauses[draft.keep].mean()), 4)
+    record.decisions = sorted(draft.decisions, key=lambda decision: decision.frames or (0, 0))
+    record.parts = [Part(frames=draft.frames(piece), rows=len(piece)) for piece in pieces]
+    return Planned(record, [_cut(draft, piece, job, source) for piece in pieces])
+
+
+def is_false(finding: Finding, config: Config) -> bool:
+    """Whether a finding's rows may not stay as they are."""
+    kept = finding.kind in config.keep_defects
+    slowed = finding.kind == "velocity_limit" and config.clip_velocity
+    rowwise = KINDS[finding.kind].remedy in ("repair", "split") or finding.kind == "silence"
+    return rowwise and finding.start_ns is not None and not kept and not slowed
+
+
+def _edit(
+    rows: Rows, findings: Sequence[Finding], setting: Setting, source: Source, record: EpisodeRecord
+) -> tuple[Draft, np.ndarray]:
+    config, rig, fps = setting.config, setting.rig, source.fps
+    draft = start_draft(rows, config.repair_rows)
+    false = [finding for finding in findings if is_false(finding, config)]
+    mend(draft, locate(draft, false, rig, fps), rig, config.repair_rows)
+    lags = [finding for finding in findings if finding.kind == "lag"]
+    if rig and config.realign:
+        realign(draft, lags, rig)
+    for finding in findings:
+        left = finding.kind in config.keep_defects or (finding.kind == "lag" and not config.realign)
+        if left and finding.start_ns is not None:
+            draft.marks[DEFECT] |= draft.spanned(finding)
+    if rig and config.clip_velocity:
+        clip_velocity(draft, rig)
+    edited = bool(draft.decisions)
+    if source.videos:
+        _split_long(draft, math.floor(LONGEST_FILMED_S * fps))
+
+    pauses = np.zeros(len(draft), bool)
+    for attempt in range(RECHECKS + 1):
+        for piece in draft.pieces() if rig else ():
+            found = find_pauses(draft, piece, rig, setting.drives, config)
+            for pause in found:
+                pauses[pause.start : pause.stop] = True
+            if config.trim_idle:
+                record.idle_rows += trim_idle(draft, piece, found, fps, config)
+        _drop_short(draft, config.min_rows(fps))
+        remaining = _recheck(draft, rig, config) if rig and edited else []
+        if not remaining:
+            break
+        for piece, finding in remaining:
+            if finding.kind == "lag" and lags and not attempt:
+                realign(draft, [finding], rig)
+            else:
+                _cut_out(draft, piece, finding, whole=attempt == RECHECKS)
+    return draft, pauses
+
+
+def _recheck(draft: Draft, rig: Rig, config: Config) -> list[tuple[range, Finding]]:
+    """The defects that an audit still finds in each piece: one fault can hide the next."""
+    rows = draft.rows.with_columns(draft.changed)
+    block, found = rows.joints(), []
+    assert isinstance(block, JointBlock)
+    for piece in draft.pieces():
+        for alarm in rig.judge(block.rows(slice(piece.start, piece.stop))):
+            finding = to_finding(alarm, STREAM, rows.episode.number, rows.episode.origin_ns)
+            if is_false(finding, config) or (finding.kind == "lag" and config.realign):
+                found.append((piece, finding))
+    return found
+
+
+def _cut_out(draft: Draft, piece: range, finding: Finding, whole: bool) -> None:
+    spoilt = np.zeros(len(draft), bool)
+    window = slice(piece.start, piece.stop)
+    spoilt[window] = True if whole else draft.rows.during(finding.start_ns, finding.end_ns)[window]
+    for rows in runs(spoilt & draft.keep):
+        action = "trim" if rows.start == piece.start or rows.stop == piece.stop else "split"
+        draft.cut(action, finding.kind, f"Checked again after editing: {what(finding)}", rows)
+
+
+def _drop_short(draft: Draft, min_rows: int) -> None:
+    for piece in draft.pieces():
+        if lead := int(draft.inserted[piece.start : piece.stop].cumprod().sum()):
+            draft.cut("trim", "gap", "An episode begins with a recorded row", piece[:lead])
+        if 0 < len(piece := piece[lead:]) < min_rows:
+            reason = f"{len(piece)} rows are fewer than a chunk and its margin, {min_rows}"
+            draft.cut("drop", "chunk_s", reason, piece)
+
+
+def _split_long(draft: Draft, most: int) -> None:
+    for piece in draft.pieces():
+        length = math.ceil(len(piece) / math.ceil(len(piece) / most))
+        for row in piece[length::length]:
+            draft.breaks[row] = True
+            reason = f"LeRobot cannot find frames beyond {LONGEST_FILMED_S} s"
+            draft.decide("split", "length", reason, range(row, row))
+
+
+def _cut(draft: Draft, piece: range, job: Job, source: Source) -> Cut:
+    window = slice(piece.start, piece.stop)
+    columns = {key: values[window] for key, values in draft.changed.items()}
+    picks = draft.picks[window]
+    whole = range(picks[0], picks[-1] + 1)
+    rows = whole if len(whole) == len(picks) else picks
+    return Cut(job.episode, rows, columns | quality_columns(draft, piece, source.cameras), job.task)

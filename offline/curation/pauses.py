@@ -1,0 +1,98 @@
+"""Where the robot pauses, and trimming the long pauses at either end."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from steadyhand.offline.curation.config import Config
+from steadyhand.offline.curation.draft import Draft, runs
+from steadyhand.offline.curation.rig import Rig
+from steadyhand.offline.readers.lerobot.meta import Feature
+from steadyhand.offline.writing.rows import Mask, is_numeric
+from steadyhand.records import Floats
+
+DRIVING = 0.02  # per second, in metres or any angle: a base that is slower than this stands still
+_ENDING = re.compile(r"(next\.)?(done|success|reward)|is_last|is_terminal")
+
+Places = list[tuple[str, int]]
+
+
+def drive_channels(features: Mapping[str, Mapping[str, object]]) -> Places:
+    """The speeds of a mobile base, which moves while they and all the joints stay as they are."""
+    names = {key: Feature.model_validate(feature).channels for key, feature in features.items()}
+    every = {name for channels in names.values() for name in channels}
+    return [
+        (key, i)
+        for key, channels in names.items()
+        for i, name in enumerate(channels)
+        if name.endswith(".vel") and not {name[:-4], f"{name[:-4]}.pos"} & every
+    ]
+
+
+def find_pauses(
+    draft: Draft, piece: range, rig: Rig, drives: Places, config: Config
+) -> list[range]:
+    """Where every joint and its target keep within their band, for `pause_s` at a time.
+
+    Slow creep is therefore one pause, and a gripper's snap parts two.
+    """
+    assert draft.rows.position
+    rows = slice(piece.start, piece.stop)
+    signals = [draft.values(draft.rows.position)[rows] / rig.band]
+    if draft.rows.command and (targets := np.flatnonzero(rig.gain)).size:
+        command = draft.values(draft.rows.command)[rows, rig.command[targets]]
+        signals.append(command * (rig.gain / rig.band)[targets])
+    window = max(round(config.pause_s * rig.fps), 1)  # in steps
+    if len(piece) <= window:
+        return []
+    still = (_spread(np.hstack(signals), window) <= 1).all(axis=1)
+    steps: Mask = np.convolve(still, np.ones(window)) > 0
+    for key, channel in drives:
+        steps &= np.abs(draft.column(key)[rows, channel][1:]) < DRIVING
+    return [piece[run.start : run.stop + 1] for run in runs(steps) if len(run) >= window]
+
+
+def _spread(values: Floats, steps: int) -> Floats:
+    """The highest less the lowest value in each window of so many steps."""
+    high = low = values
+    covered = 0
+    while covered < steps:
+        shift = min(covered + 1, steps - covered)
+        high, low = np.maximum(high[shift:], high[:-shift]), np.minimum(low[shift:], low[:-shift])
+        covered += shift
+    return high - low
+
+
+def trim_idle(draft: Draft, piece: range, pauses: list[range], fps: float, config: Config) -> int:
+    """Cut a long pause at either end down to the margin, and return the rows that went."""
+    long = [pause for pause in pauses if len(pause) >= config.long_idle_s * fps]
+    if not long:
+        return 0
+    margin = round(config.idle_margin_s * fps)
+    settling = config.settling_s * fps if piece.start == 0 else 0
+    ends = {}
+    if long[0].start - piece.start <= settling:
+        ends["start"] = piece[: max(long[0].stop - margin - piece.start, 0)]
+    if long[-1].stop == piece.stop:
+        ends["end"] = long[-1][margin:]
+    if len(ends) == 2 and len(long) == 1:
+        ends = {"start, and never moved": piece}
+    for where, rows in ends.items():
+        if rows:
+            reason = f"The robot was idle for {len(rows) / fps:.1f} s at the {where}"
+            draft.cut("trim", "long_idle_s", reason, rows)
+    if ends.get("end") and piece.stop == len(draft):
+        _carry_ending(draft, ends["end"].start - 1)
+    return len(piece) - int(draft.keep[piece.start : piece.stop].sum())
+
+
+def _carry_ending(draft: Draft, last: int) -> None:
+    """An episode's outcome is often on its last row alone."""
+    for column in draft.rows.table.schema:
+        if _ENDING.fullmatch(column.name) and is_numeric(column.type):
+            values = draft.edit(column.name)
+            if not values[last].any():
+                values[last] = values[
+                    last + np.abs(values[last:].astype(float)).sum(axis=1).argmax()
+                ]

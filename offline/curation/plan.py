@@ -1,0 +1,156 @@
+"""The plan for a whole recording, from its audit."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+
+import numpy as np
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.findings import Finding
+from steadyhand.offline.audit_result import Audit
+from steadyhand.offline.calibrate import sample
+from steadyhand.offline.checks.episodes import is_placeholder
+from steadyhand.offline.curation.config import Config
+from steadyhand.offline.curation.draft import what
+from steadyhand.offline.curation.episode import Job, Planned, Setting, plan_episode
+from steadyhand.offline.curation.manifest import (
+    Decision,
+    EpisodeRecord,
+    Manifest,
+    Thresholds,
+    read_manifest,
+)
+from steadyhand.offline.curation.pauses import drive_channels
+from steadyhand.offline.curation.rig import Rig, fit_rig
+from steadyhand.offline.curation.rules import faults_of, reject, reject_unusual, why_stop
+from steadyhand.offline.damage import name_episodes
+from steadyhand.offline.workers import Workers
+from steadyhand.offline.writing.rows import Cut
+from steadyhand.offline.writing.sources import source_of
+
+# Nothing is done about these, and they matter to whoever trains on the output.
+_CARRIED_OVER = ("calibration", "duplicate_episode", "offset", "units", "action_copy", "rate")
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What to write, and why. With a `stop`, too little is left, and that says by which rules."""
+
+    manifest: Manifest
+    cuts: Sequence[Cut]
+    stop: str | None
+
+
+class Planner:
+    """Plans the episodes of one audited recording, by any config."""
+
+    def __init__(self, audit: Audit, task: str | None, fps: float | None, video: bool) -> None:
+        self.audit, self._fps, self._video = audit, fps, video
+        self.source = source_of(audit.recording, fps, video)
+        self._findings = _by_episode(audit)
+        self._notes = list(self.source.notes)
+        self._notes += [
+            f"Left as it is: {what(f)}." for f in audit.findings if f.kind in _CARRIED_OVER
+        ]
+        self._tasks = self._supply_tasks(task)
+
+    def plan(self, config: Config, workers: Workers, only: Sequence[int] | None = None) -> Plan:
+        """Plan every episode, or `only` some, which no rule then rejects."""
+        source, recording = self.source, self.audit.recording
+        rig = self._fit(config)
+        setting = Setting(config, rig, drive_channels(source.features), self._fps, self._video)
+        numbers = list(source.episodes) if only is None else only
+        jobs = [Job(n, self._findings.get(n, ()), self._tasks.get(n)) for n in numbers]
+        planned = list(workers.map(partial(plan_episode, setting), recording, jobs, "Planning"))
+        thresholds = Thresholds(fps=source.fps, min_rows=config.min_rows(source.fps))
+        if rig:
+            thresholds.joints, thresholds.usual_lag_s = rig.thresholds(), rig.traits.lag_s
+            thresholds.lag_margin_s = rig.traits.delay_margin_s
+        records = [record for record, _ in planned]
+        if only is None:
+            records = self._judge(records, config, thresholds)
+        cuts = _number(planned)
+        earlier = read_manifest(recording.path)
+        manifest = Manifest(
+            steadyhand=version("steadyhand"),
+            source=str(recording.path.resolve()),
+            source_format=recording.format,
+            origin=earlier.origin if earlier else str(recording.path.resolve()),
+            config=config.model_dump(mode="json"),
+            thresholds=thresholds,
+            notes=self._notes,
+            episodes=records,
+        )
+        return Plan(manifest, cuts, why_stop(records, config))
+
+    def _fit(self, config: Config) -> Rig | None:
+        source, episodes = self.source, []
+        for episode in sample(self.audit.recording.episodes):
+            with suppress(SteadyhandError):  # planning it gives the reason
+                rows = source.rows(episode.number)
+                episodes.append((rows, self._findings.get(episode.number, ())))
+        rig = fit_rig(episodes, self.audit.profile, source.fps, config)
+        if config.clip_velocity and not (rig and np.isfinite(rig.fastest).any()):
+            reasons = [c.reason for c in self.audit.checks if c.kind == "velocity_limit"]
+            cause = next(filter(None, reasons), "no joint has a speed limit: give --profile")
+            raise SteadyhandError(f"Velocities cannot be clipped: {cause}.")
+        return rig
+
+    def _judge(
+        self, records: list[EpisodeRecord], config: Config, thresholds: Thresholds
+    ) -> list[EpisodeRecord]:
+        """Apply the rules for whole episodes, and add those whose rows were never found."""
+        by_number = {record.episode: record for record in records}
+        for verdict in self.audit.verdicts:
+            number, findings = verdict.episode, self._findings.get(verdict.episode, ())
+            if (record := by_number.get(number)) is None:
+                lost = [
+                    Decision(action="reject", rule="structure", reason=r) for r in verdict.reasons
+                ]
+                by_number[number] = EpisodeRecord(episode=number, outcome="lost", decisions=lost)
+            elif record.outcome == "kept":
+                task = self._tasks.get(number) or self.source.episodes[number].task
+                reject(record, list(faults_of(self.audit, verdict, findings, task, config)))
+                if any(decision.rule == "structure" for decision in record.decisions):
+                    record.outcome = "lost"
+        reject_unusual([r for r in records if r.outcome != "lost"], config, thresholds)
+        return [by_number[number] for number in sorted(by_number)]
+
+    def _supply_tasks(self, task: str | None) -> dict[int, str]:
+        """By episode, the text for those that have none, or only a placeholder."""
+        recording = self.audit.recording
+        untold = [e.number for e in recording.episodes if e.task is None]
+        if task is None:
+            task = f"Demonstration from {recording.path.resolve().name}"
+            if untold:
+                note = f"The task of {name_episodes(untold)} is not recorded, so it is {task!r}"
+                self._notes.append(f"{note}: give the real one with --task.")
+            return dict.fromkeys(untold, task)
+        numbers = [e.number for e in recording.episodes if is_placeholder(e.task or "")]
+        if not numbers:
+            self._notes.append("--task was not used: every episode has a task of its own.")
+        return dict.fromkeys(numbers, task)
+
+
+def _by_episode(audit: Audit) -> Mapping[int, Sequence[Finding]]:
+    """Each episode's own findings, and those that it shares with others."""
+    findings = defaultdict(list)
+    for finding in audit.findings:
+        own = () if finding.episode is None else (finding.episode,)
+        for number in dict.fromkeys((*own, *audit.spoilt.get(finding.id, ()))):
+            findings[number].append(finding)
+    return dict(findings)
+
+
+def _number(planned: Sequence[Planned]) -> list[Cut]:
+    """The cuts of the episodes that are kept. Each part is told its place among them."""
+    cuts: list[Cut] = []
+    for record, own in planned:
+        for part, cut in zip(record.parts, own, strict=False):
+            part.episode_index = len(cuts)
+            cuts.append(cut)
+    return cuts

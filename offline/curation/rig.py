@@ -1,0 +1,145 @@
+"""What curation knows of a rig: its limits, or failing those, what it was seen to do."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhand.detectors.joints.detector import JointDetector
+from steadyhand.findings import Alarm, Finding
+from steadyhand.fitting import fit_profile
+from steadyhand.offline.curation.config import Config
+from steadyhand.offline.curation.manifest import JointThresholds
+from steadyhand.offline.gripper import Gripper, find_grippers
+from steadyhand.offline.writing.rows import Mask, Numbers, Rows
+from steadyhand.profile import Profile
+from steadyhand.records import Floats, JointBlock
+from steadyhand.traits import StreamTraits, short
+
+STREAM = "state"  # as `Rows.joints` names its block
+GRIPPER_BANDS = 3  # a gripper trembles by more of its range than an arm does
+
+
+@dataclass(frozen=True, slots=True)
+class Rig:
+    """Arrays are by joint, in the rows' own units. Time is counted in rows."""
+
+    names: tuple[str, ...]
+    fps: float
+    profile: Profile  # of STREAM, the rows as they will be written
+    streams: Mapping[str, Sequence[str]]  # the joints of each stream that findings name
+    grippers: Sequence[Gripper]
+    command: Numbers  # the channel of the action that commands it, or -1
+    gain: Floats  # units of state to a unit of that command; 0 unless it is a target
+    band: Floats  # within which it counts as still
+    fastest: Floats  # the hardware's limit, without its margin; infinite where none is known
+    reach: Floats  # (rows, joints): how far a repair may take it in 1, 2, ... rows
+    acceleration: Floats
+
+    @property
+    def traits(self) -> StreamTraits:
+        return self.profile.joints[STREAM]
+
+    def joints_of(self, finding: Finding) -> Mask:
+        """Which joints a finding is about."""
+        named = finding.channels or self.streams.get(finding.stream or "", ())
+        mask = np.isin(self.names, named)
+        return mask if mask.any() else ~mask
+
+    def judge(self, block: JointBlock) -> list[Alarm]:
+        """What an audit would raise, were these rows an episode."""
+        detector = _detector(self.profile, replace(block, rate_hz=self.fps))
+        alarms = detector.push(block) + detector.end_episode()
+        return [alarm for alarm in alarms if alarm.state == "closed"]
+
+    def thresholds(self) -> dict[str, JointThresholds]:
+        columns = {
+            "pause_band": self.band,
+            "hardware_velocity": self.fastest * self.fps,
+            "repair_velocity": self.reach[0] * self.fps,
+            "repair_acceleration": self.acceleration * self.fps**2,
+            "repair_displacement": self.reach[-2],
+        }
+        return {
+            name: JointThresholds(
+                **{key: short(v[j]) if np.isfinite(v[j]) else None for key, v in columns.items()}
+            )
+            for j, name in enumerate(self.names)
+        }
+
+
+def fit_rig(
+    sample: Sequence[tuple[Rows, Sequence[Finding]]], audited: Profile, fps: float, config: Config
+) -> Rig | None:
+    """Fit to some episodes, each with its findings. None: they hold no joint readings."""
+    found = [(block, *each) for each in sample if (block := each[0].joints()) and len(each[0])]
+    found = [each for each in found if each[0].names == found[0][0].names]
+    blocks = [replace(block, rate_hz=fps) for block, _, _ in found]
+    if not blocks or not (profile := _profile(blocks, audited, found[0][1].reach_ns > 0)):
+        return None
+    detector = _detector(profile, blocks[0])
+    detector.push(blocks[0])  # the kernel derives its scales from the traits
+    scale, floor, gripper, fastest, command, gain = (
+        detector.settings.joints(name).copy()
+        for name in ("scale", "floor", "gripper", "fastest", "source", "gain")
+    )
+    margin = audited.hardware.velocity_margin if audited.hardware else 0.0
+    fastest = fastest / (1 + margin) / fps
+    spans = np.arange(1, config.repair_rows + 3)[:, None]
+    seen = np.max([_seen(*each, len(spans)) for each in found], axis=0)
+    seen = config.repair_headroom * seen + floor
+    reach = np.where(np.isfinite(fastest), fastest * spans, np.maximum.accumulate(seen[1:]))
+    return Rig(
+        blocks[0].names,
+        fps,
+        profile,
+        {stream: [joint.name for joint in each.joints] for stream, each in audited.joints.items()},
+        find_grippers(blocks),
+        command,
+        gain * (profile.joints[STREAM].action in ("target", "copy")),
+        config.pause_band * np.where(gripper > 0, GRIPPER_BANDS, 1) * scale + floor,
+        fastest,
+        reach,
+        seen[0],
+    )
+
+
+def _profile(blocks: Sequence[JointBlock], audited: Profile, resampled: bool) -> Profile | None:
+    """The audit's own, unless the rows have been put on another clock."""
+    stream = audited.joint_stream(STREAM, blocks[0].names)
+    if resampled or stream not in audited.joints:
+        units = {traits.units for traits in audited.joints.values()}
+        stated = units.pop() if len(units) == 1 else None
+        episodes = [[replace(block, units=stated)] for block in blocks]
+        audited, stream = fit_profile(episodes, Profile(hardware=audited.hardware)), STREAM
+    if stream not in audited.joints:
+        return None
+    timing = {STREAM: audited.timing[stream]} if stream in audited.timing else {}
+    return Profile(
+        hardware=audited.hardware, timing=timing, joints={STREAM: audited.joints[stream]}
+    )
+
+
+def _detector(profile: Profile, block: JointBlock) -> JointDetector:
+    traits, timing = profile.joints[STREAM], profile.timing.get(STREAM)
+    return JointDetector(block, profile.hardware, traits, timing)
+
+
+def _seen(block: JointBlock, rows: Rows, findings: Sequence[Finding], most: int) -> NDArray[Any]:
+    """In sound rows: the largest change of step, then the longest move in 1 to `most` rows."""
+    sound = np.isfinite(block.position).all(axis=1)
+    for finding in findings:
+        spoils = finding.kind == "wrap" or (finding.severity == "defect" and finding.kind != "lag")
+        if spoils and finding.start_ns is not None and finding.end_ns is not None:
+            sound &= ~rows.during(*sorted((finding.start_ns, finding.end_ns)))
+    position = np.where(sound[:, None], block.position, 0).astype(np.float64)
+    faults = np.r_[0, np.cumsum(~sound)]
+
+    def largest(changes: Floats, span: int) -> Floats:
+        whole = faults[span + 1 :] == faults[: -span - 1]
+        return np.asarray(np.abs(changes[whole]).max(axis=0, initial=0.0))
+
+    moves = [largest(position[span:] - position[:-span], span) for span in range(1, most + 1)]
+    return np.array([largest(np.diff(position, 2, axis=0), 2), *moves])

@@ -1,0 +1,126 @@
+"""The rules that reject a whole episode, and the one that stops a run."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from steadyhand.findings import Finding, Verdict
+from steadyhand.kinds import KINDS
+from steadyhand.offline.audit_result import Audit
+from steadyhand.offline.checks.episodes import is_placeholder
+from steadyhand.offline.curation.config import Config
+from steadyhand.offline.curation.draft import what
+from steadyhand.offline.curation.episode import is_false
+from steadyhand.offline.curation.manifest import Decision, EpisodeRecord, Thresholds
+from steadyhand.offline.curation.structure import is_mended
+from steadyhand.offline.damage import name_episodes
+from steadyhand.records import SECOND_NS
+from steadyhand.verdict import Extent, excess_defects
+
+MAD_TO_SIGMA = 1.4826
+_ADVICE = {
+    "reject_placeholder_task": "Give the text with --task",
+    "structure": "Mend the files; if videos are missing, --no-video writes the rows alone",
+    "chunk_s": "Give your policy's chunk with --chunk ROWS",
+    "long_idle_s": "Check that the recording holds the joints that moved",
+}
+
+
+def faults_of(
+    audit: Audit, verdict: Verdict, findings: Sequence[Finding], task: str | None, config: Config
+) -> Iterator[Decision]:
+    """The reasons to reject an episode that it shows by itself."""
+    for finding in findings:
+        if KINDS[finding.kind].remedy != "reject" or finding.kind == "task":
+            continue
+        if finding.kind == "silence":
+            # One that the stream came back from is a hole like any other.
+            stopped = verdict.cut_short or (finding.end_s or 0) >= verdict.duration_s
+            if stopped and config.reject_cut_short:
+                yield _reject("reject_cut_short", what(finding), [finding])
+        elif not is_mended(audit, finding, verdict.episode):
+            yield _reject(finding.kind, what(finding), [finding])
+    if config.reject_placeholder_task and task is not None and is_placeholder(task):
+        yield _reject("reject_placeholder_task", f"The task is {task[:40]!r}, a placeholder")
+    if false := [finding for finding in findings if is_false(finding, config)]:
+        shares = config.max_frozen_share, config.max_defective_share
+        for rule, reason in excess_defects(false, _extents(audit, verdict), *shares):
+            yield _reject(rule, reason, false)
+
+
+def _extents(audit: Audit, verdict: Verdict) -> dict[str, Extent]:
+    """A verdict counts the rows of the fastest stream."""
+    rates = {s: t.rate_hz for s, t in audit.profile.timing.items() if s in audit.outlines}
+    return {
+        stream: Extent(round(verdict.rows * rate / max(rates.values())), SECOND_NS / rate)
+        for stream, rate in rates.items()
+    }
+
+
+def reject_unusual(records: Sequence[EpisodeRecord], config: Config, fitted: Thresholds) -> None:
+    """Apply the rules that compare episodes, and put their thresholds in `fitted`."""
+    grasps = [record.grasped for record in records if record.grasped is not None]
+    usual = sum(grasps) > config.grasping_share * len(grasps)
+    fitted.grasp_required = config.reject_no_grasp and usual
+    shares = [record.effective_share for record in records if record.effective_share is not None]
+    median = float(np.median(shares or [0.0]))
+    sigma = MAD_TO_SIGMA * float(np.median(np.abs(np.subtract(shares or [0.0], median))))
+    gap = max(config.effective_sigmas * sigma, config.effective_least_gap)
+    fitted.min_effective_share = round(max(min(config.min_effective_share, median - gap), 0), 4)
+
+    for record in records:
+        if fitted.grasp_required and record.grasped is False:
+            reason = (
+                f"The gripper never closed, as it does in {sum(grasps)} of {len(grasps)} episodes"
+            )
+            reject(record, [_reject("reject_no_grasp", reason)])
+        if (share := record.effective_share) is not None and share < fitted.min_effective_share:
+            reason = f"{share:.0%} of the rows are outside pauses, where {median:.0%} is usual"
+            reject(record, [_reject("min_effective_share", reason)])
+        if record.outcome == "kept" and not record.parts:
+            drops = [decision for decision in record.decisions if decision.action == "drop"]
+            cause = max(drops or record.decisions, key=lambda decision: decision.rows)
+            reject(record, [_reject(cause.rule, f"Nothing is left. {cause.reason}")])
+
+
+def reject(record: EpisodeRecord, reasons: Sequence[Decision]) -> None:
+    """The edits that were planned for it no longer apply, so only the reasons remain."""
+    if reasons and record.outcome == "kept":
+        record.outcome, record.parts, record.decisions = "rejected", [], []
+    record.decisions += reasons
+
+
+def why_stop(records: Sequence[EpisodeRecord], config: Config) -> str | None:
+    """Why what is left would be a remnant, if it would.
+
+    Most must go both by rows and by episodes: neither one long take nor a few false starts decide.
+    """
+    busy = np.array([record.rows - record.idle_rows for record in records])
+    kept = np.array([record.kept_rows for record in records])
+    gone, known = np.maximum(busy - kept, 0), busy > 0
+    if kept.any():
+        share = gone.sum() / busy.sum()
+        if min(share, (gone[known] / busy[known]).mean()) <= config.max_discarded_share:
+            return None
+    blame: Counter[str] = Counter()
+    examples: dict[str, list[tuple[int, str]]] = {}
+    for record, rows in zip(records, gone.tolist(), strict=True):
+        causes = [d for d in record.decisions if d.action in ("reject", "drop", "split")]
+        if causes:
+            cause = max(causes, key=lambda decision: decision.rows)
+            blame[cause.rule] += max(rows, 1)
+            examples.setdefault(cause.rule, []).append((record.episode, cause.reason))
+    amount = f"{share:.0%} of the rows, idle ends aside" if kept.any() else "everything"
+    lines = [f"The rules would discard {amount}, so nothing is written."]
+    for rule, _ in blame.most_common(3):
+        numbers, reasons = zip(*examples[rule], strict=True)
+        lines.append(f"  {rule}, in {name_episodes(numbers)}: {reasons[0]}.")
+    advice = _ADVICE.get(next(iter(blame.most_common(1)), ("",))[0])
+    otherwise = "change the rule in a --config file, or try --config world-model."
+    return "\n".join([*lines, f"{advice}, or {otherwise}" if advice else otherwise.capitalize()])
+
+
+def _reject(rule: str, reason: str, findings: Sequence[Finding] = ()) -> Decision:
+    ids = tuple(finding.id for finding in findings)
+    return Decision(action="reject", rule=rule, reason=reason, findings=ids)

@@ -1,0 +1,80 @@
+"""steadyhand curate"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from steadyhand.cli import options as shared
+from steadyhand.cli.recording_options import recording_options
+
+if TYPE_CHECKING:
+    from steadyhand.offline.readers.options import ReadOptions
+
+
+@click.command()
+@click.argument("recording")
+@click.option("--out", type=shared.PATH, metavar="DIR", help="A new folder for the dataset.")
+@shared.profile
+@click.option(
+    "--config",
+    "--preset",
+    default="default",
+    metavar="NAME|FILE",
+    help="default, world-model, keep-all, or a file that changes some of their thresholds.",
+)
+@click.option("--dry-run", is_flag=True, help="Show the plan, and write nothing.")
+@click.option("--task", metavar="TEXT", help="For episodes with no task text, or a placeholder.")
+@click.option(
+    "--chunk",
+    "chunk_rows",
+    type=click.IntRange(1, 1_000_000),
+    metavar="ROWS",
+    help="Drop parts shorter than this action chunk plus a margin. Default: two seconds.",
+)
+@click.option(
+    "--rejected", type=shared.PATH, metavar="DIR", help="Write rejected episodes to this folder."
+)
+@click.option(
+    "--clip-velocity", is_flag=True, help="For simulation: slow rows to the profile's limits."
+)
+@click.option("--fps", type=float, help="Bags: the rate to resample to. Default: the camera's.")
+@click.option("--no-video", is_flag=True, help="Write the rows alone, and open no video.")
+@click.option("--no-stock", is_flag=True, help="Do not load the output in LeRobot to verify it.")
+@shared.ray
+@shared.overwrite
+@recording_options
+def curate(
+    recording: str,
+    no_video: bool,
+    no_stock: bool,
+    options: "ReadOptions",
+    **given: Any,
+) -> None:
+    """Trim, repair and split a recording into a clean LeRobot v3.0 dataset.
+
+    Exits with 0 if it was written and verified, and 2 if nothing was written.
+    """
+    if given["out"] is None and not given["dry_run"]:
+        raise click.UsageError("Give --out DIR, or --dry-run to see the plan.")
+    from steadyhand.cli.progress import progress_bar
+
+    with progress_bar() as progress:
+        from steadyhand.cli.curate_summary import print_outcome, print_plan
+        from steadyhand.offline.curation import curate as work
+        from steadyhand.offline.readers import open_recording
+
+        try:
+            result = work.curate(
+                open_recording(recording, options, video=not no_video),
+                video=not no_video,
+                stock=not no_stock,
+                progress=progress,
+                **given,
+            )
+            manifest, stop = result.manifest, None
+        except work.RemnantError as error:
+            manifest, stop = error.manifest, error
+    print_plan(manifest, whole=given["dry_run"])
+    if stop:
+        raise stop
+    print_outcome(result, given["out"], given["rejected"])
