@@ -9,7 +9,7 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Check, Finding, Verdict
 from steadyhand.kinds import KINDS
 from steadyhand.offline.audit_result import Audit
-from steadyhand.offline.calibrate import as_profile, fit_sample, read_sample, sample
+from steadyhand.offline.calibrate import as_profile, fit_sample
 from steadyhand.offline.checks.dataset import check_dataset
 from steadyhand.offline.damage import unchecked_camera, unchecked_joints
 from steadyhand.offline.judging import judge_recording
@@ -18,6 +18,7 @@ from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Recording
 from steadyhand.offline.report import write_report
+from steadyhand.offline.sampling import read_sample, sample
 from steadyhand.offline.workers import Workers
 from steadyhand.output import staged_folder
 from steadyhand.profile import Profile

@@ -5,8 +5,6 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from steadyhand.detectors.camera.reference import spread, start_view
 from steadyhand.detectors.camera.traits import CameraTraits
 from steadyhand.errors import SteadyhandError
@@ -17,8 +15,6 @@ from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Episode, Recording
 from steadyhand.profile import Profile, load_profile
 from steadyhand.records import JointBlock, MeasuredFrames
-
-SAMPLE_EPISODES = 32  # enough for the spread between episodes, at a cost that does not grow
 
 
 def calibrate(
@@ -64,27 +60,6 @@ def _with_starts(
 
 def as_profile(profile: str | Path | Profile | None) -> Profile | None:
     return load_profile(profile) if isinstance(profile, str | Path) else profile
-
-
-def sample(episodes: Sequence[Episode], most: int = SAMPLE_EPISODES) -> list[Episode]:
-    """Up to `most`, spread evenly, so that every session of a recording has its say."""
-    places = np.linspace(0, len(episodes) - 1, min(len(episodes), most))
-    return [episodes[round(place)] for place in places]
-
-
-def read_sample(
-    recording: Recording, episodes: Sequence[Episode], progress: Progress
-) -> dict[int, list[JointBlock]]:
-    """The joints of some episodes, by episode number."""
-    joints = {}
-    for done, episode in enumerate(episodes, 1):
-        blocks = recording.joints(episode)
-        if len(episodes) < len(recording.episodes):
-            # Copied, since a view would keep its whole file in memory.
-            blocks = [block.rows(np.arange(len(block.t_ns))) for block in blocks]
-        joints[episode.number] = blocks
-        progress("Learning the rig", done, len(episodes))
-    return joints
 
 
 def fit_sample(

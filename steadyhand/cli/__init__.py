@@ -15,6 +15,7 @@ from steadyhand.cli import (
     demo,
     evaluate,
     gap,
+    label,
     monitor,
     preflight,
     prepare,
@@ -79,3 +80,4 @@ main.add_command(watch.watch)
 main.add_command(evaluate.evaluate)
 main.add_command(success.success)
 main.add_command(gap.gap)
+main.add_command(label.label)

@@ -1,0 +1,1 @@
+"""Labels on the episode clock: proposing, exchanging, carrying and comparing them."""

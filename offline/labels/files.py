@@ -1,0 +1,157 @@
+"""Reading and writing labels.jsonl, and the folder that holds it."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.labels.label import Label, placed
+from steadyhand.offline.labels.schema import Schema, load_schema
+from steadyhand.output import SUMMARY
+from steadyhand.settings_file import checked
+from steadyhand.text import printable
+
+LABELS = "labels.jsonl"
+SCHEMA = "label_schema.yaml"
+MAX_BYTES = 1 << 30
+MAX_LINE = 4 << 20  # characters: a ragged mask of a 4K frame
+MAX_LABELS = 5_000_000
+MAX_JSON_BYTES = 256 << 20  # another tool's file, which is read whole
+
+
+@dataclass(slots=True)
+class LabelSet:
+    """Labels, with what is known of where they belong."""
+
+    labels: list[Label]
+    schema: Schema = field(default_factory=load_schema)
+    recording: str | None = None  # the one whose episodes and clock they use
+    notes: list[str] = field(default_factory=list)  # what was assumed, or could not be done
+
+    def by_episode(self) -> dict[int, list[Label]]:
+        episodes: dict[int, list[Label]] = {}
+        for label in self.labels:
+            episodes.setdefault(label.episode, []).append(label)
+        return episodes
+
+    def write(self, folder: Path, **more: Any) -> None:
+        """Write the labels, the schema if it is not the shipped one, and a summary with `more`."""
+        with (folder / LABELS).open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(
+                f"{label.model_dump_json(exclude_none=True)}\n" for label in self.labels
+            )
+        if self.schema != load_schema():
+            content = {"version": 1, **self.schema.model_dump(mode="json", exclude_defaults=True)}
+            (folder / SCHEMA).write_text(yaml.safe_dump(content, sort_keys=False), encoding="utf-8")
+        people = sum(label.origin == "person" for label in self.labels)
+        counts = {"person": people, "program": len(self.labels) - people}
+        write_summary(folder, recording=self.recording, labels=counts, notes=self.notes, **more)
+
+
+def write_summary(folder: Path, **content: Any) -> None:
+    text = json.dumps({"format_version": 1, **content}, indent=1)
+    (folder / SUMMARY).write_text(text + "\n", encoding="utf-8")
+
+
+def read_labels(
+    source: str | Path | LabelSet, schema: str | Path | None = None, *, need_origin: bool = True
+) -> LabelSet:
+    """Read a labels.jsonl, or the folder that holds one, and check it against the schema.
+
+    `schema` is a file of additions: by default the label_schema.yaml beside the labels, if any.
+    """
+    if isinstance(source, LabelSet):
+        return source
+    path = Path(source) / LABELS if Path(source).is_dir() else Path(source)
+    if not path.is_file():
+        raise SteadyhandError(f"{path} does not exist. Give a labels.jsonl, or its folder.")
+    beside = path.with_name(SCHEMA)
+    result = LabelSet([], load_schema(schema or (beside if beside.is_file() else None)))
+    for number, entry in json_lines(path):
+        if len(result.labels) == MAX_LABELS:
+            raise SteadyhandError(f"{path} has over {MAX_LABELS:,} labels: split it by episode")
+        result.labels.append(_label(entry, f"{path}, line {number}", result.schema, need_origin))
+    if path.with_name(SUMMARY).is_file():
+        summary = read_json(path.with_name(SUMMARY))
+        recording = summary.get("recording") if isinstance(summary, dict) else None
+        result.recording = recording if isinstance(recording, str) else None
+    return result
+
+
+def _label(entry: Any, where: str, schema: Schema, need_origin: bool) -> Label:
+    if not isinstance(entry, dict):
+        raise SteadyhandError(f"{where} is not a label: put one JSON object on each line")
+    if entry.get("version", 1) != 1:
+        raise SteadyhandError(f"{where} is not in version 1 of the format: upgrade Steadyhand")
+    if entry.get("origin") is None and need_origin:
+        raise SteadyhandError(f'{where} has no origin: add "origin": "person", or "program"')
+    entry = {"origin": None} | {key: value for key, value in entry.items() if value is not None}
+    if "start_s" not in entry and any(
+        str(entry.get("label")) in track.labels for track in schema.of_kind("episode").values()
+    ):
+        entry["start_s"] = 0.0
+    if "start_s" in entry:
+        entry.setdefault("end_s", entry["start_s"])
+    return fitted(checked(Label, entry, where), schema, where)
+
+
+def fitted(label: Label, schema: Schema, where: object) -> Label:
+    """As `placed`, with an error for users that says where the label stands."""
+    try:
+        return placed(label, schema)
+    except ValueError as error:
+        raise SteadyhandError(printable(f"{where}: {error}")) from error
+
+
+def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
+    """The number and the content of each line that is not blank or a # comment."""
+    _check_size(path, MAX_BYTES)
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
+                if len(line) > MAX_LINE:
+                    raise SteadyhandError(f"{path}, line {number} is over {MAX_LINE >> 20} MB")
+                if (text := line.strip()) and not text.startswith("#"):
+                    yield number, _parse(text, f"{path}, line {number}", "Keep a label to a line.")
+    except UnicodeError as error:
+        raise SteadyhandError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+
+
+def read_json(path: Path) -> Any:
+    _check_size(path, MAX_JSON_BYTES)
+    return _parse(path.read_bytes(), path, "Export it again, as JSON.")
+
+
+def _parse(text: str | bytes, where: object, advice: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise SteadyhandError(
+            printable(f"{where} is not valid JSON ({error}). {advice}")
+        ) from error
+
+
+def _without_repeats(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    content = dict(pairs)
+    if len(content) < len(pairs):
+        raise ValueError("a key is given twice")
+    return content
+
+
+def _check_size(path: Path, limit: int) -> None:
+    if path.stat().st_size > limit:
+        raise SteadyhandError(f"{path} is over {limit >> 20:,} MB: split it by episode or video")
+
+
+def input_paths(*sources: object) -> list[Path]:
+    """Those of a call's arguments that are files or folders, which no output may overlap."""
+    return [Path(source) for source in sources if isinstance(source, str | Path)]
+
+
+def in_order(labels: Iterable[Label]) -> list[Label]:
+    return sorted(labels, key=lambda label: (label.episode, label.start_s, label.end_s))

@@ -1,0 +1,146 @@
+"""Where each end effector was, from the joints and a URDF, through Pinocchio."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.extras import needs_extra
+from steadyhand.hardware import Evidence, Hardware, resolve_limits
+from steadyhand.joint_names import is_gripper, match_joints, parse_name
+from steadyhand.offline.labels.poses import Trail, finite_trail
+from steadyhand.offline.recording import Episode, Recording
+from steadyhand.records import Floats, JointBlock, Units
+from steadyhand.urdf import hardware_from_urdf
+
+SERVO_TICKS = 4096  # LeRobot's hobby servos: their step tells degrees from ±100
+
+
+class _Arm(NamedTuple):
+    stream: str
+    side: str
+    names: tuple[str, ...]  # as the recording has them
+    joints: tuple[int, ...]  # the model's
+    scale: Floats  # reading * scale + shift is in radians or metres
+    shift: Floats
+    tip: int  # the model's frame
+
+
+class Kinematics:
+    """Matches the joints of some episodes to a URDF, which may be of one arm of two alike."""
+
+    def __init__(
+        self,
+        urdf: Path,
+        blocks: Sequence[JointBlock],
+        tips: Sequence[str] = (),
+        units: Units | None = None,
+    ) -> None:
+        hardware = hardware_from_urdf(urdf)
+        with needs_extra("kinematics", "Reading a URDF's geometry"):
+            import pinocchio
+        try:
+            self._model = model = pinocchio.buildModelFromUrdf(str(urdf))
+        except ValueError as error:
+            raise SteadyhandError(f"{urdf} is not a valid URDF. Try check_urdf.") from error
+        self._library = pinocchio
+        if unknown := [tip for tip in tips if not model.existBodyName(tip)]:
+            raise SteadyhandError(f"{urdf} has no link {unknown[0]!r}: give --tip a link's name.")
+        self._arms: list[_Arm] = []
+        for stream, block in {block.stream: block for block in blocks}.items():
+            same = [each for each in blocks if each.stream == stream and each.names == block.names]
+            for side, pairs in _arms(block.names, hardware).items():
+                own = hardware.model_copy(update={"units": units})
+                scale, shift = _to_si(own, same, pairs, urdf)
+                joints = tuple(model.getJointId(hardware.joints[k].name) for _, k in pairs)
+                names = tuple(block.names[column] for column, _ in pairs)
+                tip = _tip(model, joints, side, tips)
+                side = side or parse_name(stream).side
+                self._arms.append(_Arm(stream, side, names, joints, scale, shift, tip))
+        if not self._arms:
+            known = ", ".join(joint.name for joint in hardware.joints[:8])
+            raise SteadyhandError(
+                f"The recording's joints are not named like those of {urdf} ({known}). "
+                "Give this robot's URDF, or rename its joints."
+            )
+        self.tips = [model.frames[arm.tip].name for arm in self._arms]
+
+    def trails(self, _: Recording, __: Episode, blocks: Sequence[JointBlock]) -> list[Trail]:
+        trails = [
+            finite_trail(arm.side, block.t_ns, self._tip_positions(arm, block))
+            for arm in self._arms
+            for block in blocks
+            if block.stream == arm.stream and set(arm.names) <= set(block.names) and len(block.t_ns)
+        ]
+        return [trail for trail in trails if len(trail.t_ns)]
+
+    def _tip_positions(self, arm: _Arm, block: JointBlock) -> Floats:
+        readings = block.position[:, [block.names.index(name) for name in arm.names]]
+        moved = np.append(True, (readings[1:] != readings[:-1]).any(axis=1))
+        values = readings[moved] * arm.scale + arm.shift
+        model, data = self._model, self._model.createData()
+        q = np.tile(self._library.neutral(model), (len(values), 1))
+        for number, value in zip(arm.joints, values.T, strict=True):
+            joint = model.joints[number]
+            # A joint without end stops is a point on the unit circle.
+            parts = [value] if joint.nq == 1 else [np.cos(value), np.sin(value)]
+            q[:, joint.idx_q : joint.idx_q + joint.nq] = np.column_stack(parts)
+        move, place = self._library.forwardKinematics, self._library.updateFramePlacement
+        points_m = np.empty((len(q), 3))
+        for row, pose in enumerate(q):
+            move(model, data, pose)
+            points_m[row] = place(model, data, arm.tip).translation
+        return np.asarray(points_m[moved.cumsum() - 1])
+
+
+def _arms(names: Sequence[str], hardware: Hardware) -> dict[str, list[tuple[int, int]]]:
+    """By side, each arm joint's column and its place among the hardware's joints."""
+    matches = match_joints(names, [(joint.name,) for joint in hardware.joints])
+    pairs = [(i, ks[0]) for i, ks in enumerate(matches) if ks and not is_gripper(names[i])]
+    sides = sorted({parse_name(names[i]).side for i, _ in pairs} - {""}) or [""]
+    arms = {s: [(i, k) for i, k in pairs if parse_name(names[i]).side in (s, "")] for s in sides}
+    return {side: arm for side, arm in arms.items() if len({k for _, k in arm}) == len(arm) > 0}
+
+
+def _to_si(
+    hardware: Hardware, blocks: Sequence[JointBlock], pairs: Sequence[tuple[int, int]], urdf: Path
+) -> tuple[Floats, Floats]:
+    names, units = blocks[0].names, hardware.units
+    if units is None:
+        rows = np.concatenate([block.position for block in blocks])
+        rows = rows[np.isfinite(rows).all(axis=1)] if np.isfinite(rows).all(axis=1).any() else rows
+        steps = abs(np.diff(rows, axis=0))
+        step = np.where(steps > 0, steps, np.inf).min(axis=0, initial=np.inf)
+        ends = rows.min(axis=0), rows.max(axis=0)
+        evidence = Evidence(names, blocks[0].units, *ends, np.nan_to_num(step, posinf=0), math.inf)
+        servos = {"ticks_per_turn": SERVO_TICKS} if names[0].endswith(".pos") else {}
+        units = resolve_limits(hardware.model_copy(update=servos), evidence).units
+    if units in (None, "ticks"):
+        raise SteadyhandError(f"The joints' units, which {urdf} needs, are unclear. Give --units.")
+    scale, shift = np.ones(len(pairs)), np.zeros(len(pairs))
+    for index, joint in enumerate(hardware.joints[k] for _, k in pairs):
+        low = -math.pi if joint.low is None else joint.low
+        high = math.pi if joint.high is None else joint.high
+        if units == "percent":
+            scale[index], shift[index] = (high - low) / 200, (high + low) / 2
+        elif units == "deg" and joint.type != "prismatic":
+            scale[index] = math.pi / 180
+    return scale, shift
+
+
+def _tip(model: Any, joints: Sequence[int], side: str, given: Sequence[str]) -> int:
+    """The link that was named, or else the furthest that is fixed to the arm's last joint."""
+    sided = [joint for joint in joints if parse_name(model.names[joint]).side == side] or joints
+    last = max(sided, key=lambda joint: len(model.supports[joint]))
+    for frame in map(model.getBodyId, given):
+        if last in model.supports[model.frames[frame].parentJoint] or len(given) == 1:
+            return int(frame)
+    fixed = [
+        number
+        for number, frame in enumerate(model.frames)
+        if frame.parentJoint == last and model.existBodyName(frame.name) and "cam" not in frame.name
+    ]
+    return max(fixed, key=lambda n: float(np.linalg.norm(model.frames[n].placement.translation)))

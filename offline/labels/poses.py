@@ -1,0 +1,97 @@
+"""Where each end effector was, according to a recording's own pose columns."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.joint_names import parse_name
+from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
+from steadyhand.offline.recording import Episode, Recording
+from steadyhand.offline.writing.sources import source_of
+from steadyhand.records import Floats, JointBlock, Times
+
+LONGEST_REACH_M = 20.0  # beyond this, positions are in millimetres
+_TOOL = re.compile(
+    r"(?<![a-z])(?:eef?|tcp|tool|cartesian|end_?effector|(?:gripper|hand)_pose)(?![a-z])"
+)
+_POSE = re.compile(r"(?<![a-z])(?:pose|xyz)(?![a-z])")
+_OTHER = re.compile(
+    r"vel|acc|force|torque|wrench|twist|delta|quat|rot|orient|euler|rpy|ang|axis|action|command"
+    r"|target|goal|base|object|cam|imu|gyro|head|env"
+)
+
+
+class Trail(NamedTuple):
+    """One end effector's path through one episode."""
+
+    side: str
+    t_ns: Times
+    points_m: Floats  # (rows, 3)
+
+
+class Poses:
+    """Channels named x, y and z, or a LeRobot column named as a pose that starts with them."""
+
+    def __init__(self, recording: Recording, columns: Sequence[str] = ()) -> None:
+        features = recording.info.features if isinstance(recording, LeRobotRecording) else {}
+        wide = {key: f for key, f in features.items() if len(f.shape) == 1 and f.shape[0] >= 3}
+        if unknown := [key for key in columns if key not in wide]:
+            raise SteadyhandError(
+                f"{recording.path} has no column {unknown[0]!r} of three or more numbers. "
+                f"Give --pose one of: {', '.join(wide) or 'it has none'}."
+            )
+        named = [key for key in wide if _is_pose(key.lower())]
+        self._columns = {
+            key: next(iter(_triples(wide[key].channels).values()), [0, 1, 2])
+            for key in columns or named
+        }
+
+    def trails(
+        self, recording: Recording, episode: Episode, blocks: Sequence[JointBlock]
+    ) -> list[Trail]:
+        found = {
+            side: (block.t_ns, block.position[:, picks])
+            for block in blocks
+            for side, picks in _triples(block.names).items()
+        }
+        if self._columns:
+            rows = source_of(recording).rows(episode.number)
+            for key, picks in reversed(self._columns.items()):
+                if key in rows.table.column_names and rows.matrix(key).shape[1] > max(picks):
+                    found[parse_name(key).side] = rows.t_ns, rows.matrix(key)[:, picks]
+        trails = [finite_trail(side, *track) for side, track in found.items()]
+        return [
+            trail._replace(points_m=trail.points_m / 1000)
+            if np.median(np.linalg.norm(trail.points_m, axis=1)) > LONGEST_REACH_M
+            else trail
+            for trail in trails
+            if len(trail.t_ns)
+        ]
+
+
+def finite_trail(side: str, t_ns: Times, points_m: Floats) -> Trail:
+    good = np.isfinite(points_m).all(axis=1)
+    return Trail(side, np.maximum.accumulate(t_ns[good]), points_m[good].astype(np.float64))
+
+
+def _is_pose(name: str) -> bool:
+    return bool((_TOOL.search(name) or _POSE.search(name)) and not _OTHER.search(name))
+
+
+def _triples(names: Sequence[str]) -> dict[str, list[int]]:
+    """By side, the first channels that differ only in ending in x, y and z."""
+    groups: dict[tuple[str, tuple[str, ...]], dict[str, int]] = {}
+    for column, text in enumerate(names):
+        side, words = parse_name(text)
+        axes = [word for word in words if word in ("x", "y", "z")]
+        rest = tuple(word for word in words if word not in (*axes, "m", "mm"))
+        own = (
+            not rest or _is_pose("_".join(rest)) or set(rest) <= {"state", "gripper", "hand", "arm"}
+        )
+        if len(axes) == 1 and own:
+            groups.setdefault((side, rest), {}).setdefault(axes[0], column)
+    whole = [(side, axes) for (side, _), axes in groups.items() if len(axes) == 3]
+    return {side: [axes[axis] for axis in "xyz"] for side, axes in reversed(whole)}

@@ -1,0 +1,138 @@
+"""Reads Label Studio's JSON export of a project that `export` wrote."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.labels import studio_layout as ui
+from steadyhand.offline.labels.files import LabelSet, fitted
+from steadyhand.offline.labels.label import Label
+from steadyhand.offline.labels.schema import Schema
+from steadyhand.settings_file import checked
+from steadyhand.text import counted
+
+
+class _Sent(BaseModel):
+    version: Literal[1]
+    recording: str | None
+    end_s: float
+    sides: list[str | None]
+    loaded: dict[str, Label]
+
+
+class _Data(BaseModel):
+    episode: int
+    steadyhand: _Sent
+
+
+class _Value(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    start: float = 0.0
+    end: float = 0.0
+    timeserieslabels: list[str] = []
+    choices: list[str] = []
+    text: list[str] = []
+
+
+class _Region(BaseModel):
+    from_name: str = ""  # a relation between regions has none
+    value: _Value = Field(default_factory=_Value)
+
+
+class _Annotation(BaseModel):
+    completed_by: dict[str, Any] | int | str | None = None
+    was_cancelled: bool = False
+    result: list[_Region] = []
+
+    @property
+    def author(self) -> str | None:
+        who = self.completed_by
+        who = who.get("email") or who.get("id") if isinstance(who, dict) else who
+        return f"user {who}" if isinstance(who, int) else who
+
+
+class _Task(BaseModel):
+    data: _Data
+    annotations: list[_Annotation] = []
+
+
+def read_studio(content: Any, path: Path, schema: Schema) -> LabelSet:
+    """What an annotator drew or changed is theirs. The rest keeps its origin, unless they accept it."""
+    result, waiting = LabelSet([], schema), 0
+    for number, entry in enumerate(content if isinstance(content, list) else [content], 1):
+        where = f"{path}, task {number}"
+        if not isinstance(entry, dict) or "steadyhand" not in (entry.get("data") or ()):
+            raise SteadyhandError(
+                f"{where} is not from a project that `label export` wrote. "
+                "In Label Studio, export as JSON, not as JSON-MIN or CSV."
+            )
+        task = checked(_Task, entry, where)
+        if number > 1 and task.data.steadyhand.recording != result.recording:
+            raise SteadyhandError(
+                f"{where} is of another recording: export each one's tasks apart."
+            )
+        result.recording = task.data.steadyhand.recording
+        done = [each for each in task.annotations if not each.was_cancelled]
+        waiting += not done
+        # Where somebody annotated a task twice, the later annotation stands.
+        latest = {each.author: each for each in done}.values()
+        labels = [x for each in latest for x in _labels(task.data, each, schema, where)]
+        kept = dict.fromkeys(labels if done else task.data.steadyhand.loaded.values())
+        result.labels += [fitted(label, schema, where) for label in kept]
+    if waiting:
+        result.notes.append(
+            f"No annotation yet: {counted(waiting, 'task')}, whose labels are as exported."
+        )
+    return result
+
+
+def _labels(data: _Data, annotation: _Annotation, schema: Schema, where: str) -> Iterator[Label]:
+    sent, author = data.steadyhand, {"origin": "person", "by": annotation.author}
+    accepts = any(r.from_name == ui.REVIEW and r.value.choices for r in annotation.result)
+    loaded = {_identity(label, schema): label for label in sent.loaded.values()}
+    for region in annotation.result:
+        for own in _fields(region, sent, schema, where):
+            label = fitted(
+                checked(Label, {"episode": data.episode, **author, **own}, where), schema, where
+            )
+            if (old := loaded.get(_identity(label, schema))) is None:
+                yield label
+            elif accepts and old.origin == "program":
+                yield old.changed(**author, accepted=True, confidence=None)
+            else:
+                yield old
+
+
+def _fields(region: _Region, sent: _Sent, schema: Schema, where: str) -> Iterator[dict[str, Any]]:
+    value = region.value
+    track, _, part = region.from_name.rpartition("-")
+    if track in schema.of_kind("segment", "instant") and part in map(str, range(len(sent.sides))):
+        for name in value.timeserieslabels:
+            start_s, end_s = sorted((value.start, value.end))
+            window_s = getattr(schema.tracks[track].labels.get(name), "window_s", 0)
+            if schema.tracks[track].kind == "segment":
+                if start_s == end_s:
+                    continue  # a stray click
+            elif end_s - start_s > window_s:
+                start_s = end_s = (start_s + end_s) / 2  # dragged out, where a click was meant
+            place = {"start_s": start_s, "end_s": end_s, "side": sent.sides[int(part)]}
+            yield {"track": track, "label": name, **place}
+    elif region.from_name == ui.answer_name(part):
+        for text in filter(str.strip, (*value.choices, *value.text)):
+            yield {"label": part, "start_s": 0, "end_s": sent.end_s, "value": text}
+    elif region.from_name not in (ui.REVIEW, ""):
+        raise SteadyhandError(
+            f"{where} has labels under {region.from_name!r}, which is no track of the schema. "
+            "Give the export's label_schema.yaml as --schema."
+        )
+
+
+def _identity(label: Label, schema: Schema) -> tuple[object, ...]:
+    """All that an annotator can change. Label Studio's own mark is lost when it copies a region."""
+    if label.track in schema.of_kind("episode"):
+        return label.label, label.value
+    return label.track, label.label, label.side, round(label.start_s, 6), round(label.end_s, 6)

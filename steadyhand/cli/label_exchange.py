@@ -1,0 +1,100 @@
+"""steadyhand label export and import"""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from steadyhand.cli import label_options as own
+from steadyhand.cli import options as shared
+from steadyhand.cli.recording_options import recording_options
+
+if TYPE_CHECKING:
+    from steadyhand.offline.readers.options import ReadOptions
+
+FORMATS = ["label-studio", "cvat", "100doh", "egohos", "ego4d", "hindsight", "labels"]
+
+
+@click.command()
+@click.argument("recording")
+@own.out
+@click.option(
+    "--labels", type=shared.PATH, metavar="FILE", help="Labels to load. Default: fresh proposals."
+)
+@click.option(
+    "--format", "to", type=click.Choice(FORMATS[:2]), default=FORMATS[0], show_default=True
+)
+@click.option(
+    "--episode", "episodes", type=int, multiple=True, metavar="N", help="Repeatable. Default: all."
+)
+@own.cameras
+@click.option(
+    "--media-url",
+    metavar="URL",
+    help="Where you serve DIR/media. Default: Label Studio's local files.",
+)
+@own.schema
+@shared.overwrite
+@recording_options
+def export(recording: str, out: Path, options: "ReadOptions", **choices: Any) -> None:
+    """Write a Label Studio project, or CVAT files, with clips and the labels so far."""
+    from steadyhand.cli.progress import progress_bar
+
+    with progress_bar() as progress:
+        from steadyhand.offline.labels import export as work
+        from steadyhand.offline.readers import open_recording
+
+        result = work.export(open_recording(recording, options), out, progress=progress, **choices)
+    own.print_labels(result, out)
+    if choices["to"] == "cvat":
+        own.say(
+            "Next", "Paste cvat_labels.json into a CVAT project's raw labels, and make a task of"
+        )
+        own.say("", "each clip in media/. Upload the XML of its name as CVAT 1.1.")
+        return
+    own.say(
+        "Next", "Make a project with label_config.xml as its labelling code, and import tasks.json."
+    )
+    if not choices["media_url"]:
+        root = shlex.quote(str(out.resolve()))
+        own.say(
+            "",
+            f"Add {out.resolve() / 'media'} as its Local files storage, without syncing. Start with:",
+        )
+        own.say("", f"LOCAL_FILES_SERVING_ENABLED=true LOCAL_FILES_DOCUMENT_ROOT={root} \\")
+        own.say("", "COLLECT_ANALYTICS=false label-studio start --internal-host 127.0.0.1")
+
+
+@click.command("import")
+@click.argument("files", type=shared.PATH, nargs=-1, required=True)
+@own.out
+@click.option("--format", type=click.Choice(FORMATS), help="Default: tell from each file.")
+@click.option(
+    "--project", type=shared.PATH, metavar="DIR", help="The folder that `label export` wrote."
+)
+@click.option("--recording", metavar="RECORDING", help="The video that a detector was run on.")
+@click.option("--episode", type=int, metavar="N", help="Default: the one in the file's name.")
+@click.option("--camera", metavar="NAME", help="Where the recording has several.")
+@click.option("--first-frame", type=int, default=0, metavar="N", help="1 if frames count from 1.")
+@click.option("--by", metavar="NAME", help="CVAT: who did the work.")
+@own.schema
+@shared.overwrite
+@recording_options
+def import_(
+    files: tuple[Path, ...],
+    out: Path,
+    recording: str | None,
+    options: "ReadOptions",
+    **choices: Any,
+) -> None:
+    """Read annotators' work, or other programs' proposals, into one labels.jsonl."""
+    from steadyhand.cli.progress import progress_bar
+
+    with progress_bar() as progress:
+        from steadyhand.offline.labels.importing import import_labels
+        from steadyhand.offline.readers import open_recording
+
+        opened = open_recording(recording, options) if recording else None
+        result = import_labels(files, out, recording=opened, progress=progress, **choices)
+    own.print_labels(result, out / "labels.jsonl")

@@ -1,0 +1,106 @@
+"""steadyhand label propose, follow and attach"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from steadyhand.cli import label_options as own
+from steadyhand.cli import options as shared
+from steadyhand.cli.recording_options import recording_options
+
+if TYPE_CHECKING:
+    from steadyhand.offline.readers.options import ReadOptions
+
+
+@click.command()
+@click.argument("recording")
+@own.out
+@click.option(
+    "--urdf", type=shared.PATH, metavar="FILE", help="For phases, where no pose is recorded."
+)
+@click.option(
+    "--tip",
+    "tips",
+    multiple=True,
+    metavar="LINK",
+    help="The URDF's end effector. One for each arm.",
+)
+@click.option(
+    "--units",
+    type=click.Choice(["rad", "deg", "percent"]),
+    help="Of the joints. Default: work them out.",
+)
+@click.option(
+    "--pose", "poses", multiple=True, metavar="COLUMN", help="A column that starts with x, y and z."
+)
+@click.option(
+    "--gripper",
+    "grippers",
+    multiple=True,
+    metavar="JOINT",
+    help="Where names do not show it. Repeatable.",
+)
+@click.option(
+    "--closed", type=click.Choice(["low", "high"]), help="The gripper's reading when shut."
+)
+@click.option("--skip-empty", is_flag=True, help="Leave out grasps and releases with no object.")
+@click.option(
+    "--calibration",
+    type=shared.PATH,
+    metavar="YAML",
+    help="Cameras to project the end effector into.",
+)
+@own.schema
+@shared.overwrite
+@recording_options
+def propose(recording: str, out: Path, options: "ReadOptions", **choices: Any) -> None:
+    """Propose grasps, releases, contacts and phases from the joints."""
+    from steadyhand.cli.progress import progress_bar
+
+    with progress_bar() as progress:
+        from steadyhand.offline.labels import propose as work
+        from steadyhand.offline.readers import open_recording
+
+        result = work.propose(
+            open_recording(recording, options, video=False), out, progress=progress, **choices
+        )
+    own.print_labels(result, out / "labels.jsonl")
+
+
+@click.command()
+@click.argument("labels", type=shared.PATH)
+@click.argument("dataset")
+@own.out
+@own.made_on
+@own.schema
+@shared.overwrite
+def follow(labels: Path, dataset: str, out: Path, **choices: Any) -> None:
+    """Carry labels through curation's trims and splits, onto a curated dataset's episodes."""
+    from steadyhand.cli.progress import progress_bar
+
+    with progress_bar() as progress:
+        from steadyhand.offline.labels import follow as work
+
+        result = work.follow(labels, dataset, out, progress=progress, **choices)
+    own.print_labels(result, out / "labels.jsonl")
+
+
+@click.command()
+@click.argument("labels", type=shared.PATH)
+@click.argument("dataset")
+@own.out
+@own.made_on
+@click.option("--by", metavar="NAME", help="Whose labels to take, where several people's overlap.")
+@click.option("--tasks", is_flag=True, help="Let `task` labels replace the episodes' tasks.")
+@own.schema
+@shared.overwrite
+def attach(labels: Path, dataset: str, out: Path, **choices: Any) -> None:
+    """Write a copy of a curated dataset, with the labels as per-frame columns."""
+    from steadyhand.cli.progress import progress_bar
+
+    with progress_bar() as progress:
+        from steadyhand.offline.labels import columns
+
+        result = columns.attach(labels, dataset, out, progress=progress, **choices)
+    own.print_labels(result, out)
