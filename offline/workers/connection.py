@@ -10,7 +10,8 @@ from unittest.mock import patch
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.workers.threads import cores
 
-_QUIET = {"RAY_USAGE_STATS_ENABLED": "0"}
+# When one task fails, those sent after it fail likewise, and one message is enough.
+_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_IGNORE_UNHANDLED_ERRORS": "1"}
 _PRIVATE = {
     # Ray's mode for laptops: it binds to loopback, and does not probe for its public address.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",

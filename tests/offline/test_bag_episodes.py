@@ -92,7 +92,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("start,end\n1,5\n4,6", "lines 2 and 3 overlap"),
         ("start,end\n200,300", "outside the recording, which lasts 100.0 s"),
         ("start;end\n1,500;9", "decimals or thousands"),
-        ("start,end\n1,5,9,5", "more cells than headings"),
+        ("start,end\n1,5,9,5", "more cells than headings|4 cells under 2"),
         ("start,end\n2023-11-14 22:13:21,2023-11-14 22:13:29", "no time zone"),
         ("start,end\n1.7E+18,1.7E+18", "does not end after"),
         ("episode,start,end\n1,1,2\n1,3,4", "one number twice"),

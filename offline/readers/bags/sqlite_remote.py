@@ -40,10 +40,13 @@ class _File:
     def xFileSize(self) -> int:
         return self._size
 
+    def xSectorSize(self) -> int:
+        return 4096
+
     def xClose(self) -> None:
         self._file.close()
 
     def _nothing(self, *_: object) -> bool:
         return False
 
-    xLock = xUnlock = xCheckReservedLock = xFileControl = _nothing
+    xLock = xUnlock = xCheckReservedLock = xFileControl = xDeviceCharacteristics = _nothing

@@ -1,9 +1,7 @@
 """A table of episode times, as typed by hand or saved from a spreadsheet."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from itertools import pairwise
@@ -12,8 +10,8 @@ from pathlib import Path
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers.bags.episodes import Span
 from steadyhand.records import SECOND_NS
+from steadyhand.sheets import Row, read_sheet
 
-MAX_BYTES = 8 << 20
 _HEADINGS = {
     "start": {"start", "begin", "from"},
     "end": {"end", "stop", "to", "finish"},
@@ -29,6 +27,12 @@ _UNITS_NS = {
     "ns": 1,
 }
 _UNITS_NS |= {"min": 60 * SECOND_NS, "minutes": 60 * SECOND_NS, "milliseconds": 10**6}
+_KNOWN = {
+    word + ending
+    for words in _HEADINGS.values()
+    for word in words
+    for ending in ("", "time", "times", "index", "no", *_UNITS_NS)
+}
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e\+?\d{1,2})?\s*([a-z]*)")
 _STOPWATCH = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)")
 _YEAR_2001_S = 10**9  # a larger number is a Unix time
@@ -44,7 +48,7 @@ def read_time_table(path: Path, first_ns: int, last_ns: int) -> list[Span]:
     )
     spans: list[tuple[Span, int]] = []
     for line, row in rows:
-        cells = {key: row[column] if column < len(row) else "" for key, column in columns.items()}
+        cells = {key: row[column] for key, column in columns.items()}
         try:
             start_ns, end_ns = (
                 _time(cells[k], units_ns[k], first_ns, decimal_comma) for k in ("start", "end")
@@ -71,39 +75,16 @@ def read_time_table(path: Path, first_ns: int, last_ns: int) -> list[Span]:
     return [span for span, _ in spans]
 
 
-def _table(path: Path) -> tuple[dict[str, int], dict[str, int], list[tuple[int, list[str]]]]:
-    """The delimiter is whichever reveals a heading row. What stands above that row is a title."""
-    if path.stat().st_size > MAX_BYTES:
+def _table(path: Path) -> tuple[dict[str, int], dict[str, int], list[Row]]:
+    """Where the columns are, the units that their headings name, and the rows."""
+    sheet = read_sheet(path, _KNOWN, notes=[])
+    columns, units_ns = _headings(sheet.headings)
+    if not {"start", "end"} <= columns.keys():
         raise SteadyhandError(
-            f"{path} is over {MAX_BYTES >> 20} MB. Give a table of episode times."
+            f"{path} has no `start` and `end` columns, or more cells than headings. "
+            "Give each column a heading, and quote a number that holds a comma."
         )
-    try:
-        text = path.read_text("utf-8-sig")
-        for delimiter in ",;\t|":
-            rows = _rows(text, delimiter)
-            for _, row in rows:
-                columns, units_ns = _headings(row)
-                if {"start", "end"} <= columns.keys():
-                    body = [entry for entry in rows if entry[1] != row]
-                    if wide := [line for line, cells in body if any(cells[len(row) :])]:
-                        raise SteadyhandError(
-                            f"{path}, line {wide[0]}: it has more cells than headings. "
-                            f"Put quotes around a cell that holds {delimiter!r}."
-                        )
-                    return columns, units_ns, body
-    except (UnicodeError, csv.Error) as error:
-        raise SteadyhandError(
-            f"{path} cannot be read: {error}. Save it as CSV in UTF-8."
-        ) from error
-    raise SteadyhandError(f"{path} has no `start` and `end` columns. Add a row of headings.")
-
-
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        if any(cells) and not cells[0].startswith("# "):
-            yield reader.line_num, cells
+    return columns, units_ns, [row for row in sheet.rows if not row.cells[0].startswith("# ")]
 
 
 def _headings(row: Sequence[str]) -> tuple[dict[str, int], dict[str, int]]:
