@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,14 @@ from steadyhand.records import Floats
 class Draft:
     """`rows` are the source's rows `picks`, in which a repeat stands for a missing row."""
 
-    def __init__(self, rows: Rows, picks: Numbers) -> None:
-        self.rows, self.picks = rows, picks
-        self.inserted: Mask = np.diff(picks, prepend=-1) == 0
+    def __init__(self, rows: Rows, picks: Numbers | None = None) -> None:
+        self.rows, self.picks = rows, np.arange(len(rows)) if picks is None else picks
+        self.inserted: Mask = np.diff(self.picks, prepend=-1) == 0
         self.keep = np.ones(len(rows), bool)
         self.breaks = np.zeros(len(rows), bool)  # the row does not follow from the one before
         self.marks: dict[str, Mask] = defaultdict(lambda: np.zeros(len(rows), bool))
         self.changed: dict[str, NDArray[Any]] = {}  # (rows, width), by column
+        self._read = cache(rows.matrix)
         self.decisions: list[Decision] = []
 
     def __len__(self) -> int:
@@ -33,7 +35,7 @@ class Draft:
 
     def column(self, key: str) -> NDArray[Any]:
         """A numeric column as it now stands, to read."""
-        return self.changed[key] if key in self.changed else self.rows.matrix(key)
+        return self.changed[key] if key in self.changed else self._read(key)
 
     def signals(self) -> list[str]:
         """The columns of real numbers that a policy reads or predicts."""
@@ -49,7 +51,7 @@ class Draft:
     def edit(self, key: str) -> NDArray[Any]:
         """The same, to change in place."""
         if key not in self.changed:
-            self.changed[key] = self.rows.matrix(key).copy()
+            self.changed[key] = self._read(key).copy()
         return self.changed[key]
 
     def values(self, part: Selection) -> Floats:

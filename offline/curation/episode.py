@@ -110,7 +110,7 @@ def _edit(
             draft.marks[DEFECT] |= draft.spanned(finding)
     if rig and config.clip_velocity:
         clip_velocity(draft, rig)
-    edited = bool(draft.decisions)
+    edited = bool(draft.decisions or rows.reach_ns)  # resampling is an edit too
     if source.videos:
         _split_long(draft, math.floor(LONGEST_FILMED_S * fps))
 

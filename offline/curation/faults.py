@@ -35,7 +35,7 @@ def start_draft(rows: Rows, repair_rows: int) -> Draft:
     missing = np.diff(rows.frame_index, append=rows.frame_index[-1]) - 1
     missing[(missing < 0) | (missing > repair_rows) | (SOURCE_FRAME in rows.table.column_names)] = 0
     picks = np.repeat(np.arange(len(rows)), missing + 1)
-    return Draft(rows.take(picks) if missing.any() else rows, picks)
+    return Draft(rows.take(picks), picks) if missing.any() else Draft(rows)
 
 
 def locate(draft: Draft, findings: Sequence[Finding], rig: Rig | None, fps: float) -> list[Fault]:

@@ -43,6 +43,7 @@ def find_pauses(
     if draft.rows.command and (targets := np.flatnonzero(rig.gain)).size:
         command = draft.values(draft.rows.command)[rows, rig.command[targets]]
         signals.append(command * (rig.gain / rig.band)[targets])
+    signals += [draft.column(key)[rows, i, None] / band for (key, i), band in rig.others.items()]
     window = max(round(config.pause_s * rig.fps), 1)  # in steps
     if len(piece) <= window:
         return []
@@ -71,13 +72,15 @@ def trim_idle(draft: Draft, piece: range, pauses: list[range], fps: float, confi
         return 0
     margin = round(config.idle_margin_s * fps)
     settling = config.settling_s * fps if piece.start == 0 else 0
+    if len(long) == 1 and long[0].start - piece.start <= settling and long[0].stop == piece.stop:
+        reason = f"The robot never moved in {len(piece) / fps:.1f} s"
+        draft.cut("trim", "long_idle_s", reason, piece)
+        return len(piece)
     ends = {}
     if long[0].start - piece.start <= settling:
         ends["start"] = piece[: max(long[0].stop - margin - piece.start, 0)]
     if long[-1].stop == piece.stop:
         ends["end"] = long[-1][margin:]
-    if len(ends) == 2 and len(long) == 1:
-        ends = {"start, and never moved": piece}
     for where, rows in ends.items():
         if rows:
             reason = f"The robot was idle for {len(rows) / fps:.1f} s at the {where}"

@@ -12,7 +12,6 @@ import numpy as np
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Finding
 from steadyhand.offline.audit_result import Audit
-from steadyhand.offline.calibrate import sample
 from steadyhand.offline.checks.episodes import is_placeholder
 from steadyhand.offline.curation.config import Config
 from steadyhand.offline.curation.draft import what
@@ -28,6 +27,7 @@ from steadyhand.offline.curation.pauses import drive_channels
 from steadyhand.offline.curation.rig import Rig, fit_rig
 from steadyhand.offline.curation.rules import faults_of, reject, reject_unusual, why_stop
 from steadyhand.offline.damage import name_episodes
+from steadyhand.offline.sampling import sample
 from steadyhand.offline.workers import Workers
 from steadyhand.offline.writing.rows import Cut
 from steadyhand.offline.writing.sources import source_of

@@ -1,5 +1,6 @@
 """What curation knows of a rig: its limits, or failing those, what it was seen to do."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +12,7 @@ from steadyhand.detectors.joints.detector import JointDetector
 from steadyhand.findings import Alarm, Finding
 from steadyhand.fitting import fit_profile
 from steadyhand.offline.curation.config import Config
+from steadyhand.offline.curation.draft import Draft
 from steadyhand.offline.curation.manifest import JointThresholds
 from steadyhand.offline.gripper import Gripper, find_grippers
 from steadyhand.offline.writing.rows import Mask, Numbers, Rows
@@ -20,6 +22,9 @@ from steadyhand.traits import StreamTraits, short
 
 STREAM = "state"  # as `Rows.joints` names its block
 GRIPPER_BANDS = 3  # a gripper trembles by more of its range than an arm does
+NOISE_BANDS = 8  # of the median second difference: over a dozen standard deviations
+_POSE = re.compile("pos|cartesian|eef|tcp|grip|odom")
+_NO_POSE = re.compile("vel|speed|effort|torque|force|current")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +39,7 @@ class Rig:
     command: Numbers  # the channel of the action that commands it, or -1
     gain: Floats  # units of state to a unit of that command; 0 unless it is a target
     band: Floats  # within which it counts as still
+    others: Mapping[tuple[str, int], float]  # the same for other signs of motion, by place
     fastest: Floats  # the hardware's limit, without its margin; infinite where none is known
     reach: Floats  # (rows, joints): how far a repair may take it in 1, 2, ... rows
     acceleration: Floats
@@ -85,6 +91,9 @@ def fit_rig(
         detector.settings.joints(name).copy()
         for name in ("scale", "floor", "gripper", "fastest", "source", "gain")
     )
+    own = set(command[command >= 0].tolist())
+    if profile.joints[STREAM].action in ("other", None):
+        own.clear()
     margin = audited.hardware.velocity_margin if audited.hardware else 0.0
     fastest = fastest / (1 + margin) / fps
     spans = np.arange(1, config.repair_rows + 3)[:, None]
@@ -100,6 +109,7 @@ def fit_rig(
         command,
         gain * (profile.joints[STREAM].action in ("target", "copy")),
         config.pause_band * np.where(gripper > 0, GRIPPER_BANDS, 1) * scale + floor,
+        _other_bands([rows for _, rows, _ in found], own, config.pause_band),
         fastest,
         reach,
         seen[0],
@@ -125,6 +135,28 @@ def _profile(blocks: Sequence[JointBlock], audited: Profile, resampled: bool) ->
 def _detector(profile: Profile, block: JointBlock) -> JointDetector:
     traits, timing = profile.joints[STREAM], profile.timing.get(STREAM)
     return JointDetector(block, profile.hardware, traits, timing)
+
+
+def _other_bands(
+    sample: Sequence[Rows], commanded: set[int], share: float
+) -> dict[tuple[str, int], float]:
+    """For poses, and for channels of the action that no joint answers, such as a gripper's."""
+    first = Draft(sample[0])
+    joints, orders = (
+        first.places(part) if part else [] for part in (first.rows.position, first.rows.command)
+    )
+    places = [place for channel, place in enumerate(orders) if channel not in commanded]
+    checked = {key for key, _ in (*joints, *orders)}
+    for key in first.signals():
+        if key not in checked and _POSE.search(key) and not _NO_POSE.search(key):
+            places += [(key, i) for i in range(first.column(key).shape[1])]
+    bands = {}
+    for key, channel in places:
+        values = np.concatenate([rows.matrix(key)[:, channel] for rows in sample], dtype=float)
+        if len(values := values[np.isfinite(values)]) > 2 and (extent := np.ptp(values)):
+            noise = np.median(np.abs(np.diff(values, 2)))
+            bands[key, channel] = float(share * extent + NOISE_BANDS * noise)
+    return bands
 
 
 def _seen(block: JointBlock, rows: Rows, findings: Sequence[Finding], most: int) -> NDArray[Any]:

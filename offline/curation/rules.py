@@ -81,7 +81,7 @@ def reject_unusual(records: Sequence[EpisodeRecord], config: Config, fitted: Thr
         if record.outcome == "kept" and not record.parts:
             drops = [decision for decision in record.decisions if decision.action == "drop"]
             cause = max(drops or record.decisions, key=lambda decision: decision.rows)
-            reject(record, [_reject(cause.rule, f"Nothing is left. {cause.reason}")])
+            reject(record, [_reject(cause.rule, f"{cause.reason}, and nothing else is left")])
 
 
 def reject(record: EpisodeRecord, reasons: Sequence[Decision]) -> None:
