@@ -1,20 +1,23 @@
 """Whether the stored statistics describe the rows, and are safe to normalise by."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from steadyhand.findings import Alarm
-from steadyhand.offline.checks.outlines import Outlines
 from steadyhand.offline.damage import name_some
 from steadyhand.records import Floats
+
+if TYPE_CHECKING:  # it would import Numba, which `verify` has no use for
+    from steadyhand.offline.checks.outlines import Outlines
 
 STALE = 0.02  # of a channel's range
 TINY_SPAN = 0.005  # of q99 - q01: a few encoder steps in radians, and less in any other unit
 WORST_NORMALISED = 20.0  # where q01 and q99 become -1 and 1
 
 
-def stale(stored: Mapping[str, Floats], rows: Outlines, what: str) -> Alarm | None:
+def stale(stored: Mapping[str, Floats], rows: "Outlines", what: str) -> Alarm | None:
     with np.errstate(invalid="ignore", divide="ignore"):
         share = rows.count / rows.count.sum(0)
         mean = np.nansum(share * rows.mean, 0)
@@ -51,7 +54,7 @@ def disagreement(
     )
 
 
-def narrow(stored: Mapping[str, Floats], rows: Outlines, what: str) -> Alarm | None:
+def narrow(stored: Mapping[str, Floats], rows: "Outlines", what: str) -> Alarm | None:
     """Quantile normalisation divides by q99 - q01, which blows up a channel that hardly moves."""
     low, high = np.fmin.reduce(rows.low), np.fmax.reduce(rows.high)
     if "q01" not in stored or "q99" not in stored:

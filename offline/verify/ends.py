@@ -18,40 +18,41 @@ from steadyhand.offline.readers.lerobot.slabs import read_cells
 from steadyhand.offline.readers.video_decode import open_video
 from steadyhand.offline.workers import Workers
 from steadyhand.offline.workers.threads import stop_if_cancelled
-from steadyhand.offline.writing.checksums import CHECKSUMS, read_checksums
-from steadyhand.offline.writing.packets import checksum
+from steadyhand.offline.writing.end_frames import END_FRAMES, alike, read_ends, thumbnail
 
 
 class _Job(NamedTuple):
     camera: str
     file: str
-    expected: dict[int, Sequence[int] | None]  # the checksums, by episode
+    expected: dict[int, Sequence[str] | None]  # the thumbnails, by episode
 
 
 def check_ends(dataset: LeRobotRecording, progress: Progress) -> list[Check]:
     """Note each defect in the dataset's log, and say which checks ran. Follows `check_video`."""
     info, runs = dataset.info, dataset.survey.runs
     try:
-        stored = read_checksums(dataset.path)
+        stored = read_ends(dataset.path)
     except meta.UNREADABLE as error:
-        dataset.log.note(f"{CHECKSUMS} cannot be read: {meta.cause(error)}", "Restore or delete it")
+        dataset.log.note(
+            f"{END_FRAMES} cannot be read: {meta.cause(error)}", "Restore or delete it"
+        )
         stored = {}
     jobs: list[_Job] = []
     checks = []
     for camera in info.keys("video") + info.keys("image"):
-        sums = dict(enumerate(stored.get(camera, ())))
+        known = dict(enumerate(stored.get(camera, ())))
         told = {n for f in dataset.damage if f.stream == camera for n in dataset.spoilt[f.id]}
         places = dataset.clips.get(camera, runs)
         by_file: dict[str, dict[int, Any]] = defaultdict(dict)
         for number in sorted(runs.keys() & places.keys() - told):
-            by_file[str(places[number].file)][number] = sums.get(number)
+            by_file[str(places[number].file)][number] = known.get(number)
         jobs += [_Job(camera, file, expected) for file, expected in by_file.items()]
         absent = "" if places else f"{camera} has no files"
         why = absent or ("" if by_file else f"all the video of {camera} is at fault")
         checks.append(_check("frames equal rows", camera, absent))
         checks.append(_check("end frames decode", camera, why))
         if camera in dataset.clips:
-            unknown = "" if any(sums.values()) else "no record says which frames they should be"
+            unknown = "" if any(known.values()) else "no record says which frames they should be"
             checks.append(_check("end frames are the source's", camera, why or unknown))
 
     faults: dict[str, dict[int, str]] = defaultdict(dict)
@@ -61,7 +62,7 @@ def check_ends(dataset: LeRobotRecording, progress: Progress) -> list[Check]:
         ):
             faults[job.camera] |= own
     for camera, details in faults.items():
-        advice = f"Write the dataset again. If you re-encoded its video, delete {CHECKSUMS}"
+        advice = f"Write the dataset again. If you re-encoded its video, delete {END_FRAMES}"
         dataset.log.note_each(details, advice if camera in stored else "", camera)
     return checks or [_check("frames equal rows", None, "the dataset has no camera")]
 
@@ -92,7 +93,7 @@ def _filmed(dataset: LeRobotRecording, job: _Job) -> dict[int, str]:
                 frame = _frame_at(container, stream, from_s + row / fps, 0.5 / fps)
                 if frame is None:
                     faults[number] = f"has no frame that decodes for the {name} row"
-                elif expected and checksum(frame) != expected[end]:
+                elif expected and not alike(thumbnail(frame), expected[end]):
                     faults[number] = f"shows another frame than the source's for the {name} row"
     return faults
 

@@ -20,7 +20,7 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers.parquet import open_parquet
 from steadyhand.offline.workers import Workers
 from steadyhand.offline.writing import metadata
-from steadyhand.offline.writing.checksums import write_checksums
+from steadyhand.offline.writing.end_frames import write_ends
 from steadyhand.offline.writing.data_files import (
     LISTING,
     PICTURE_STATS,
@@ -61,8 +61,9 @@ def write_dataset(
 ) -> Written:
     """Fill `root`, a folder from `output.staged_folder`, with one episode for each cut.
 
-    `annotate` is given each finished episode, and returns columns to add or replace. Jobs keep
-    their files in `work`, by default the stage's own. The caller runs `verify` on the result.
+    `annotate` is given each finished episode, and returns columns to add or replace; it must be
+    picklable. Jobs keep their files in `work`, by default the stage's own.
+    The caller runs `verify` on the result.
     """
     if not cuts or not all(len(cut.rows) for cut in cuts):
         raise SteadyhandError(f"No rows of {source.recording.path} are left to write.")
@@ -142,7 +143,7 @@ class _Writing:
                 files[key] += 1
             self.listed.setdefault(key, []).append(pa.Table.from_pylist(rows))
             self.tallies[key].merge(folder / "counts.npy")
-        write_checksums(self.root, ends)
+        write_ends(self.root, ends)
         return {camera.key: camera.feature for camera in cameras}
 
     def data(self, tasks: Sequence[str], annotate: Annotate | None, file_bytes: int) -> list[Path]:

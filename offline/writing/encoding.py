@@ -1,4 +1,4 @@
-"""Encodes frames: new footage as H.264, and cut footage without loss, in the codec that it had.
+"""Encodes frames: new footage as H.264, and cut footage faithfully, in the codec that it had.
 
 Encoders get one thread, so that the bytes do not depend on the machine.
 """
@@ -25,8 +25,13 @@ class Encoder(NamedTuple):
 FOOTAGE = Encoder("libx264", {"g": "2", "bf": "0", "crf": "20", "preset": "superfast"})
 _PLAIN = {"g": "16", "bf": "0"}
 _X265 = "lossless=1:bframes=0:open-gop=0:info=0:pools=none:frame-threads=1:log-level=none"
-LOSSLESS = {
-    "h264": Encoder("libx264", _PLAIN | {"qp": "0", "preset": "ultrafast"}),
+_X264 = "ipratio=2:deadzone-intra=0:deadzone-inter=0:no-dct-decimate=1:no-fast-pskip=1"
+# For frames that cannot be copied: lossless, but for two codecs that get their finest quantiser.
+# H.264 is lossless only in another profile, and decoders that switch to it in mid-stream show
+# garbage. MPEG-4 part 2, which OpenCV writes, has no such mode.
+FAITHFUL = {
+    "h264": Encoder("libx264", _PLAIN | {"qp": "1", "preset": "ultrafast", "x264-params": _X264}),
+    "mpeg4": Encoder("mpeg4", _PLAIN | {"qmin": "1", "qmax": "1"}),
     "hevc": Encoder("libx265", _PLAIN | {"preset": "ultrafast", "x265-params": _X265}),
     "av1": Encoder(
         "libaom-av1",
@@ -38,8 +43,6 @@ LOSSLESS = {
         _PLAIN | {"lossless": "1", "lag-in-frames": "0", "deadline": "realtime", "cpu-used": "8"},
     ),
 }
-# MPEG-4 part 2, which OpenCV writes, has no lossless mode: it gets its finest quantiser.
-SPLICEABLE = LOSSLESS | {"mpeg4": Encoder("mpeg4", _PLAIN | {"qmin": "1", "qmax": "1"})}
 _COLOUR = ("color_range", "colorspace", "color_primaries", "color_trc")
 
 
@@ -67,9 +70,9 @@ def encode_patch(
     frames: Iterable[av.VideoFrame], like: av.VideoStream, coding: Coding, fps: float
 ) -> Iterator[av.Packet]:
     """Packets to go between those of `like`. Their keyframes carry their own headers."""
-    name, options = SPLICEABLE[coding.codec]
+    name, options = FAITHFUL[coding.codec]
     if coding.codec == "h264":  # under a number of their own, so that the file's stay in force
-        options = options | {"x264-params": "sps-id=31"}
+        options = options | {"x264-params": f"{_X264}:sps-id=31"}
     context = cast(av.VideoCodecContext, av.CodecContext.create(name, "w"))
     _set_up(context, coding, fps, options)
     for attribute in _COLOUR:

@@ -1,6 +1,5 @@
 """A video file as numbered packets, to copy some and to decode as few as possible."""
 
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -113,13 +112,3 @@ class Packets:
 def open_packets(path: Path) -> Iterator[Packets]:
     with open_video(path) as (container, stream):
         yield Packets(container, stream)
-
-
-def checksum(frame: av.VideoFrame) -> int:
-    """Of the first plane as decoded, which the standards fix to the bit."""
-    plane = frame.planes[0]
-    row_bytes = frame.width * -(-frame.format.components[0].bits // 8)
-    rows = np.ndarray(
-        (frame.height, row_bytes), np.uint8, memoryview(plane), 0, (plane.line_size, 1)
-    )
-    return zlib.crc32(rows.tobytes())

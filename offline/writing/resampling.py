@@ -16,9 +16,9 @@ def rate_of(episodes: Sequence[Times]) -> float:
     periods = np.concatenate([np.empty(0), *(np.diff(t_ns) for t_ns in episodes)])
     if not (periods > 0).any():
         return 0.0
-    # The mean, since messages that come in bursts have a misleading median.
-    usual = periods[(periods >= 0) & (periods <= 1.7 * np.quantile(periods[periods > 0], 0.75))]
-    return float(SECOND_NS / usual.mean())
+    usual = periods[(periods >= 0) & (periods <= 4 * np.quantile(periods[periods > 0], 0.75))]
+    # A wait of two periods counts as two, whether a message was lost or comes in the next burst.
+    return float(SECOND_NS * np.rint(usual / usual.mean()).sum() / usual.sum())
 
 
 def grid(first_ns: int, last_ns: int, fps: float, frames_ns: Times) -> Times:

@@ -1,7 +1,7 @@
-"""Cuts video at any frame, with no loss and with nothing from outside the cut.
+"""Cuts video at any frame, and keeps nothing from outside the cut.
 
 Packets are copied from the cut's first keyframe up to the last point where no copied frame needs
-a later one. The few frames before and after that are a patch: decoded, and encoded losslessly.
+a later one. The few frames before and after that are a patch: decoded, and encoded faithfully.
 """
 
 import re

@@ -15,8 +15,9 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers.video_decode import open_video
 from steadyhand.offline.recording import Recording
 from steadyhand.offline.writing import encoding
+from steadyhand.offline.writing.end_frames import thumbnail
 from steadyhand.offline.writing.lerobot_source import LeRobotSource
-from steadyhand.offline.writing.packets import Coding, Packets, checksum, coding_of, open_packets
+from steadyhand.offline.writing.packets import Coding, Packets, coding_of, open_packets
 from steadyhand.offline.writing.pictures import Tally, count_frame, sampled_rows, video_frame
 from steadyhand.offline.writing.rows import Cut, Numbers
 from steadyhand.offline.writing.source import Feature, Source, picture_feature
@@ -51,7 +52,7 @@ def plan_camera(source: Source, key: str, cuts: Sequence[Cut]) -> Camera:
             with open_video(path) as (_, stream):
                 codings[coding_of(stream)] += count
         [(coding, _)], declared = codings.most_common(1), source.declared_picture(key)
-        if coding.codec not in encoding.SPLICEABLE:
+        if coding.codec not in encoding.FAITHFUL:
             coding = encoding.footage_coding(coding.height, coding.width)
     else:
         first = video_frame(next(source.frames(cuts[0].episode, key, cuts[0].rows[:1])))
@@ -75,9 +76,9 @@ def write_videos(recording: Recording, job: VideoJob, folder: Path) -> None:
         for cut in job.cuts:
             with footage.of(cut) as (video, frames, original):
                 place = reel.add(video, frames)
-                # Taken before the splice, so that `verify` compares the output with its source.
-                exact = camera.coding.codec in encoding.LOSSLESS
-                ends = [checksum(f) for f in video.decode(frames[[0, -1]])] if exact else None
+                # Of the source, so that `verify` compares the output with it.
+                exact = camera.coding.codec != "mpeg4"
+                ends = [thumbnail(f) for f in video.decode(frames[[0, -1]])] if exact else None
                 sample = video.decode(_cheap_sample(video, frames, job.sampled_share, cut.episode))
                 counts = [count_frame(frame, camera.feature, converter) for frame in sample]
             stats = tally.add(counts, len(frames))
@@ -117,7 +118,7 @@ class _Footage:
                 if video.coding == coding and can_splice(video.stream):
                     yield video, frames, True
                     return
-                encoder = encoding.SPLICEABLE[coding.codec]
+                encoder = encoding.FAITHFUL[coding.codec]
                 encoding.encode_file(video.decode(frames), self._draft, coding, source.fps, encoder)
         else:
             pictures = map(video_frame, source.frames(cut.episode, key, cut.rows))
