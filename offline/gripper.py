@@ -111,7 +111,7 @@ def find_grippers(
         if not sign:
             sign, basis = guess_sign(channels, [state for _, state, _ in episodes])
         gripper = Gripper(channels, "low" if sign > 0 else "high", basis, span, tracks)
-        grippers.append(replace(gripper, closed=closed, basis="given") if closed else gripper)
+        grippers.append(replace(gripper, closed=closed, basis="as given") if closed else gripper)
     return grippers
 
 

@@ -90,7 +90,7 @@ def guess_sign(channels: Channels, episodes: Sequence[Floats]) -> tuple[int, str
     """1 if a low reading is closed, or -1, and why, for a gripper that never stalls."""
     name = channels.names[0].lower()
     if _CLOSES_UPWARDS.search(name):
-        return -1, "its name"
+        return -1, "by its name"
     if not name.endswith(".pos"):  # LeRobot's own robots all close towards zero
         votes = [_lone_visit(reading) for reading in episodes]
         if 2 * abs(sum(votes)) > sum(vote is not None for vote in map(travel, episodes)):

@@ -77,7 +77,8 @@ def agree(
             comparison.add(one.episodes[episode], other.episodes[episode])
         if alone := len(one.episodes.keys() ^ other.episodes.keys()):
             notes.append(
-                f"Left out: {counted(alone, 'episode')} that only one of {one.name} and {other.name} labelled."
+                f"Left out: {counted(alone, 'episode')} labelled by only "
+                f"one of {one.name} and {other.name}."
             )
         if comparison.episodes:
             people = not (one.is_program or other.is_program)
@@ -118,11 +119,13 @@ def _annotators(
             )
         elif left_out := len(each.labels) - sum(map(len, people.values())):
             notes.append(
-                f"Left out: {counted(left_out, 'proposal')} in {file} that nobody changed or accepted."
+                f"Left out: {counted(left_out, 'proposal')} in {file} "
+                "that nobody changed or accepted."
             )
         if accepted := sum(bool(label.accepted) for label in each.labels):
             notes.append(
-                f"{counted(accepted, 'label')} in {file} are accepted proposals, which flatter agreement."
+                f"{counted(accepted, 'label')} in {file} came from accepting "
+                "a proposal, which flatters agreement."
             )
         if any(label.origin is None for label in each.labels):
             notes.append(f"Labels with no origin in {file} are taken as a person's.")

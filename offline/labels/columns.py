@@ -127,7 +127,7 @@ def _column(label: Label, schema: Schema) -> _Column | None:
 def _values(
     columns: Sequence[_Column], labels: Sequence[Label], t_s: Floats, schema: Schema
 ) -> Iterator[tuple[str, NDArray[Any]]]:
-    """Each column, and whether a person made each row's label. Later labels overwrite earlier ones."""
+    """Each column, and whether a person made each row's label. Later labels win."""
     values = {
         c.name: np.full((len(t_s), c.width), -1, np.int64 if c.legend else np.float32)
         for c in columns

@@ -35,7 +35,7 @@ class _Summary(BaseModel):
 def read_cvat(
     path: Path, project: Path | None, footage: Footage, schema: Schema, by: str | None
 ) -> LabelSet:
-    """`project` is the folder that `export` wrote. Without it, the XML is of the camera's own video.
+    """`project` is the folder that `export` wrote. Without it, the XML is of the whole video.
 
     A shape that is as it was exported keeps its origin. One that CVAT interpolated, or that one of
     its models drew, is a program's.
@@ -117,7 +117,7 @@ def _parse(path: Path) -> Element:
 
 
 def _clip(root: Element, path: Path, project: Path, footage: Footage) -> Clip:
-    """The exported clip that the task's video, its name or the file's name shows, or the options."""
+    """The clip named by the task's video, the task, the file or the options."""
     clips = checked(_Summary, read_json(project / SUMMARY), project / SUMMARY).clips
     names = [root.findtext("meta//source") or "", root.findtext("meta/task/name") or "", path.name]
     for name in names:
@@ -136,7 +136,7 @@ def _clip(root: Element, path: Path, project: Path, footage: Footage) -> Clip:
 def _shapes(track: Element, clip: Clip) -> Iterator[tuple[int, bool, dict[str, Any]]]:
     """Each frame in which the track shows, whether it is a keyframe, and the label's fields.
 
-    CVAT writes every frame, but other tools write only keyframes and leave the rest to be filled in.
+    CVAT writes every frame. Other tools write only keyframes, and the rest are filled in.
     """
     shapes = sorted((s for s in track if s.tag in ("box", "points")), key=_frame)
     fields: dict[str, Any] = {

@@ -31,7 +31,8 @@ class View(NamedTuple):
         if not 0 <= frame < len(self.times_s):
             raise SteadyhandError(
                 f"{path}: {name!r} is none of the {len(self.times_s)} frames of episode "
-                f"{self.episode}. Name each for its number, and give --first-frame 1 if they count from 1."
+                f"{self.episode}. Name each for its number, "
+                "and give --first-frame 1 if they count from 1."
             )
         return float(self.times_s[frame])
 

@@ -12,10 +12,9 @@ from typing import NamedTuple
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.gripper import find_grippers
 from steadyhand.offline.labels import offset_signals as signals
-from steadyhand.offline.labels.alignment import Signal, align
+from steadyhand.offline.labels.alignment import Fit, Signals, align
 from steadyhand.offline.labels.files import LabelSet, input_paths, read_labels, write_summary
 from steadyhand.offline.labels.relevance import find_camera
-from steadyhand.offline.measure import measure_recording
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Episode, Recording
@@ -78,17 +77,12 @@ def measure_offsets(
     inputs = [recording.path, *input_paths(masks)]
     stage = nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs)
     with stage as folder, Workers(None, progress) as workers:
-        if masks is not None:
-            method, pairs = "contact mask", _by_masks(recording, read_labels(masks), chosen)
-        elif led:
+        if masks is None:
             jobs = [(episode, camera) for episode in recording.episodes for camera in chosen]
-            found = workers.map(
-                partial(signals.flashes, led, most_s), recording, jobs, "Finding the light"
-            )
-            method, pairs = "led", ((*job, pair) for job, pair in zip(jobs, found, strict=True))
+            found = workers.map(partial(_from_video, led, most_s), recording, jobs, "Aligning")
         else:
-            method, pairs = "motion", _by_motion(recording, chosen, workers)
-        result = Offsets(method, [_offset(*pair, most_s) for pair in pairs])
+            found = _from_masks(recording, read_labels(masks), chosen, most_s)
+        result = Offsets("led" if led else "motion" if masks is None else "contact mask", [*found])
         if not result.episodes:
             needs = "contact_mask labels" if masks is not None else "video"
             raise SteadyhandError(
@@ -101,44 +95,30 @@ def measure_offsets(
     return result
 
 
-Pairs = Sequence[tuple[Signal, Signal]]  # the robot's and the camera's, for each candidate arm
+def _from_video(
+    led: str | None, most_s: float, recording: Recording, job: tuple[Episode, str]
+) -> Offset:
+    found = (
+        signals.flashes(led, most_s, recording, *job) if led else signals.motion(recording, *job)
+    )
+    return _offset(*job, found, most_s)
 
 
-def _offset(episode: Episode, camera: str, pairs: Pairs, most_s: float) -> Offset:
-    if not pairs:
-        return Offset(episode.number, camera, None, None, 0.0, 0.0, "it lacks one of the signals")
-    best = max((align(*pair, most_s) for pair in pairs), key=lambda fit: fit.correlation)
-    return Offset(episode.number, camera, *best)
-
-
-def _by_motion(
-    recording: Recording, cameras: Sequence[str], workers: Workers
-) -> Iterator[tuple[Episode, str, Pairs]]:
-    if not any(map(recording.joints, sample(recording.episodes))):
-        return
-    measured = measure_recording(recording, recording.episodes, workers)
-    for episode in recording.episodes:
-        for frames in measured.get(episode.number, ()):
-            if frames.stream in cameras:
-                yield (
-                    episode,
-                    frames.stream,
-                    signals.motions(episode, recording.joints(episode), frames),
-                )
-
-
-def _by_masks(
-    recording: Recording, labels: LabelSet, cameras: Sequence[str]
-) -> Iterator[tuple[Episode, str, Pairs]]:
+def _from_masks(
+    recording: Recording, labels: LabelSet, cameras: Sequence[str], most_s: float
+) -> Iterator[Offset]:
     sampled = read_sample(recording, sample(recording.episodes))
     grippers = find_grippers([block for own in sampled.values() for block in own])
     episodes = labels.by_episode()
     for episode in recording.episodes:
-        masks = [
-            label for label in episodes.get(episode.number, ()) if label.label == "contact_mask"
-        ]
+        masks = [x for x in episodes.get(episode.number, ()) if x.label == "contact_mask"]
         for camera in dict.fromkeys(str(label.camera) for label in masks):
             if camera in cameras or camera not in recording.cameras:
-                area = signals.mask_area([label for label in masks if label.camera == camera])
-                shut = signals.closings(episode, recording.joints(episode), grippers)
-                yield episode, camera, [(each, area) for each in shut]
+                own = [label for label in masks if label.camera == camera]
+                found = signals.contact(episode, recording.joints(episode), grippers, own)
+                yield _offset(episode, camera, found, most_s)
+
+
+def _offset(episode: Episode, camera: str, found: Signals | None, most_s: float) -> Offset:
+    fit = align(found, most_s) if found else Fit(reason="it lacks one of the two signals")
+    return Offset(episode.number, camera, *fit)

@@ -1,92 +1,140 @@
-"""Pairs of signals, one from the robot and one from a camera, that should rise and fall together."""
+"""What a camera should show of the robot: its motion, a flashing light, or contact.
 
-from collections import Counter
+Filters run forwards and backwards alike, so that none adds a delay. Each function gives None for
+an episode that lacks one of its two signals.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, median_filter
+from scipy.optimize import nnls
 
 from steadyhand.errors import SteadyhandError
-from steadyhand.joint_names import parse_name
 from steadyhand.offline.gripper import Gripper
-from steadyhand.offline.labels.alignment import Signal
+from steadyhand.offline.labels.alignment import Signals
 from steadyhand.offline.labels.label import Label
 from steadyhand.offline.pixels import pixels
 from steadyhand.offline.recording import Episode, Recording
+from steadyhand.offline.workers.threads import stop_if_cancelled
 from steadyhand.offline.writing.sources import source_of
-from steadyhand.records import SECOND_NS, Floats, JointBlock, MeasuredFrames, Times
+from steadyhand.records import SECOND_NS, Floats, JointBlock, Pixels, Times
 
-TILES = (48, 36)  # across and down: a light a few pixels wide still moves its tile
+TILES = (64, 48)  # across and down: a light a few pixels wide still moves its tile
 SMOOTHING_S, TREND_S = 0.04, 0.25  # the band in which starts and stops are compared
-SLOW = 0.15  # of a signal's usual peak: below it, differences are noise
+SLOW = 0.15  # of the picture's usual peak speed: below it, differences are noise
+FEWEST_FRAMES = 10
 
 
-def motions(
-    episode: Episode, blocks: Sequence[JointBlock], frames: MeasuredFrames
-) -> list[tuple[Signal, Signal]]:
-    """The picture's change from frame to frame, with the speed of all the joints and of each arm."""
-    t_s, change = _seconds(episode, frames.t_ns), frames.measures["change"].astype(np.float64)
-    if len(t_s) < 8 or not (period_s := float(np.median(np.diff(t_s)))) > 0:
-        return []
-    middle_s = (t_s[1:] + t_s[:-1]) / 2  # a change belongs between its two frames
-    picture = Signal(middle_s, _starts_and_stops(np.nan_to_num(change[1:]), period_s))
-    speeds: dict[str, list[Floats]] = {}
-    for block in blocks:
-        own_s = _seconds(episode, block.t_ns)
-        spans = [
-            np.ptp(column[np.isfinite(column)]) if np.isfinite(column).any() else 0
-            for column in block.position.T
-        ]
-        for name, column, span in zip(block.names, block.position.T, spans, strict=True):
-            if span > 0:
-                good = np.isfinite(column)
-                # A joint that hardly moves is not stretched to its own span, which is noise.
-                speed = np.diff(np.interp(t_s, own_s[good], column[good])) / max(
-                    span, np.median(spans)
-                )
-                for group in {"", parse_name(name).side}:
-                    speeds.setdefault(group, []).append(speed)
-    return [
-        (Signal(middle_s, _starts_and_stops(np.linalg.norm(own, axis=0), period_s)), picture)
-        for own in speeds.values()
+def motion(recording: Recording, episode: Episode, camera: str) -> Signals | None:
+    """How fast the picture changes, against the joints' speeds weighted by how much each shows."""
+    joints = [
+        (_seconds(episode, block.t_ns[good]), column[good])
+        for block in recording.joints(episode)
+        for column in block.position.T
+        if (good := np.isfinite(column)).any() and np.ptp(column[good])
     ]
+    t_s, tiles = _tiles(recording, episode, camera)
+    if not joints or not (period_s := _period(t_s)):
+        return None
 
+    def energy(speed: Floats) -> Floats:
+        return np.square(gaussian_filter1d(speed, SMOOTHING_S / period_s, mode="nearest"))
 
-def _starts_and_stops(speed: Floats, period_s: float) -> Floats:
-    """Filtered forwards and backwards alike, so that no delay is added."""
-    smooth = gaussian_filter1d(speed, SMOOTHING_S / period_s, mode="nearest")
-    level = np.log(smooth + SLOW * np.percentile(smooth, 95) + 1e-12)
-    return np.asarray(level - gaussian_filter1d(level, TREND_S / period_s, mode="nearest"))
+    changes = (
+        cv2.GaussianBlur(cv2.subtract(*pair, dtype=cv2.CV_32F), (0, 0), 1)
+        for pair in zip(tiles[1:], tiles, strict=False)
+    )
+    seen = energy(np.array([cv2.norm(change) for change in changes]))
+    floor = SLOW**2 * np.percentile(seen, 95) + 1e-9
+    scale = 1 / np.sqrt(seen + floor)
+
+    def expected(late_s: float) -> Floats:
+        speeds = abs(np.diff([np.interp(t_s - late_s, *joint) for joint in joints]))
+        parts = np.vstack([energy(speeds), np.ones(len(seen))])
+        # Logs, so that one fast reach does not outweigh every start and stop.
+        return _detrended(np.log(_mixed(parts * scale, seen * scale) / scale + floor), period_s)
+
+    return Signals(period_s, _detrended(np.log(seen + floor), period_s), expected)
 
 
 def flashes(
-    name: str, most_s: float, recording: Recording, job: tuple[Episode, str]
-) -> list[tuple[Signal, Signal]]:
-    """The recorded state of a light, with the brightness of the tile that best follows it."""
-    episode, camera = job
-    light, times, tiles = _channel(recording, episode, name), [], []
+    name: str, most_s: float, recording: Recording, episode: Episode, camera: str
+) -> Signals | None:
+    """The brightness of the tile that best follows a light, against the light's recorded state."""
+    light = _channel(recording, episode, name)
+    t_s, tiles = _tiles(recording, episode, camera)
+    if not len(light[0]) or not (period_s := _period(t_s)):
+        return None
+
+    def expected(late_s: float) -> Floats:
+        return _detrended(np.interp(t_s - late_s, *light), period_s)
+
+    tried = np.array([*map(expected, np.arange(-most_s, most_s + period_s, period_s))], np.float32)
+    best = (0.0, np.zeros(len(t_s)))
+    for row in range(TILES[1]):  # one at a time, for memory
+        levels = _detrended(np.array([tile[row] for tile in tiles], np.float32).T, period_s)
+        scores = (levels @ tried.T).max(axis=1) / (np.linalg.norm(levels, axis=1) + 1)
+        best = max(best, (scores.max(), levels[scores.argmax()]), key=lambda each: each[0])
+    return Signals(period_s, best[1], expected)
+
+
+def contact(
+    episode: Episode,
+    blocks: Sequence[JointBlock],
+    grippers: Sequence[Gripper],
+    masks: Sequence[Label],
+) -> Signals | None:
+    """The area of the contact masks, against how nearly each gripper has closed on its object."""
+    areas: dict[float, float] = defaultdict(float)
+    for label in masks:
+        areas[label.at_s] += label.mask.area if label.mask else 0.0
+    t_s, area = np.array(sorted(areas.items())).T
+    closings = [own for g in grippers for block in blocks if (own := _closing(episode, block, g))]
+    if not closings or not (period_s := _period(t_s)):
+        return None
+    # Where no mask was made of a frame, none is taken to have been seen.
+    steps = np.rint((t_s - t_s[0]) / period_s).astype(int)
+    margin = round(1 / period_s)
+    if steps[-1] > 100 * len(steps):
+        return None
+    filled = np.bincount(steps + margin, area, steps[-1] + 2 * margin + 1)
+    grid_s = t_s[0] + (np.arange(len(filled)) - margin) * period_s
+    filmed = (grid_s >= closings[0][0][0]) & (grid_s <= closings[0][0][-1])
+    if filmed.sum() < FEWEST_FRAMES:
+        return None
+    seen = median_filter(filled[filmed], 3, mode="nearest")  # a segmenter drops single frames
+
+    def expected(late_s: float) -> Floats:
+        parts = np.array([np.interp(grid_s[filmed] - late_s, *own) for own in closings])
+        return _detrended(_mixed(parts, seen), period_s)
+
+    return Signals(period_s, _detrended(seen, period_s), expected)
+
+
+def _closing(episode: Episode, block: JointBlock, gripper: Gripper) -> tuple[Floats, Floats] | None:
+    """Fingers touch only at the very end of their stroke, and not when they shut on nothing."""
+    t_ns, opening, _ = gripper.aperture(block)
+    holds = [slice(*t_ns.searchsorted((start, end + 1))) for start, end in gripper.use(block).holds]
+    near = np.zeros(len(t_ns))
+    for rows in holds:
+        near[rows] = 1 - (opening[rows] - np.median(opening[rows])) / (0.05 * np.ptp(opening))
+    return (_seconds(episode, t_ns), near.clip(0, 1)) if holds else None
+
+
+def _tiles(recording: Recording, episode: Episode, camera: str) -> tuple[Floats, list[Pixels]]:
+    times, tiles = [], []
     for frame in recording.frames(episode, camera):
+        stop_if_cancelled()
         small = cv2.resize(pixels(frame), TILES, interpolation=cv2.INTER_AREA)
-        tiles.append(np.atleast_3d(small).max(axis=2).ravel())
+        tiles.append(np.asarray(small if small.ndim == 2 else small.max(axis=2), np.uint8))
         times.append(frame.t_ns)
-    if len(times) < 8 or len(light.t_s) < 8:
-        return []
-    t_s, levels = _seconds(episode, np.array(times)), np.array(tiles)
-    period_s = max(float(np.median(np.diff(t_s))), 1e-3)
-    shifts_s = np.arange(-most_s, most_s + period_s, period_s / 2)
-    switches = np.diff([np.interp(t_s - shift_s, *light) for shift_s in shifts_s]).astype(
-        np.float32
-    )
-    switches /= np.linalg.norm(switches, axis=1, keepdims=True) + 1e-9
-    scores = []
-    for part in np.array_split(levels, TILES[1], axis=1):  # a row of tiles at a time, for memory
-        steps = np.diff(part.astype(np.float32), axis=0)
-        scores.append((switches @ steps).max(axis=0) / (np.linalg.norm(steps, axis=0) + 1))
-    return [(light, Signal(t_s, levels[:, np.concatenate(scores).argmax()].astype(np.float64)))]
+    return _seconds(episode, np.array(times, np.int64)), tiles
 
 
-def _channel(recording: Recording, episode: Episode, name: str) -> Signal:
+def _channel(recording: Recording, episode: Episode, name: str) -> tuple[Floats, Floats]:
     """A joint, a command, or a dataset's column or one named channel of it."""
     known: dict[str, tuple[Times, Floats]] = {}
     for block in recording.joints(episode):
@@ -106,34 +154,23 @@ def _channel(recording: Recording, episode: Episode, name: str) -> Signal:
         raise SteadyhandError(f"--led {name} is none of the recorded signals: {', '.join(known)}.")
     t_ns, values = known[name]
     good = np.isfinite(values)
-    return Signal(_seconds(episode, t_ns[good]), values[good].astype(np.float64))
+    return _seconds(episode, t_ns[good]), values[good]
 
 
-def mask_area(masks: Sequence[Label]) -> Signal:
-    areas: Counter[float] = Counter()
-    for label in masks:
-        areas[label.at_s] += label.mask.area if label.mask else 0  # type: ignore[assignment]
-    t_s, values = np.array(sorted(areas.items())).T
-    return Signal(t_s, values)
+def _mixed(parts: Floats, target: Floats) -> Floats:
+    """The sum of the parts, none taken negatively, that is nearest to the target."""
+    parts = parts / (np.linalg.norm(parts, axis=1, keepdims=True) + 1e-30)
+    return np.asarray(nnls(parts.T, target, maxiter=50 * len(parts))[0] @ parts)
 
 
-def closings(
-    episode: Episode, blocks: Sequence[JointBlock], grippers: Sequence[Gripper]
-) -> list[Signal]:
-    """For each gripper that holds something, how nearly it is closed on it: 1 when it is."""
-    found = []
-    for gripper in grippers:
-        for block in blocks:
-            t_ns, opening, _ = gripper.aperture(block)
-            holding = np.zeros(len(t_ns), bool)
-            for hold in gripper.use(block).holds:
-                holding[slice(*t_ns.searchsorted(hold))] = True
-            if holding.any():
-                width = np.median(opening[holding])
-                # Fingers touch only at the very end of their stroke, and not when shut on nothing.
-                near = 1 - abs(opening - width) / (0.25 * np.ptp(opening))
-                found.append(Signal(_seconds(episode, t_ns), np.where(holding, near.clip(0, 1), 0)))
-    return found
+def _detrended(values: Floats, period_s: float) -> Floats:
+    return np.asarray(values - gaussian_filter1d(values, TREND_S / period_s, mode="nearest"))
+
+
+def _period(t_s: Floats) -> float:
+    """0 where the frames are too few, or share their times."""
+    period_s = float(np.median(np.diff(t_s))) if len(t_s) >= FEWEST_FRAMES else 0.0
+    return period_s if period_s >= 1e-4 else 0.0
 
 
 def _seconds(episode: Episode, t_ns: Times) -> Floats:

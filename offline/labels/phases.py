@@ -46,7 +46,7 @@ def phases(
     """Each phase's name, start and end. The z axis is up.
 
     `grasp` and `release` last while the path stays within the tolerance of where they happen.
-    The other boundaries are `corners`. Resting before the first move and after the last has no phase.
+    The other boundaries are `corners`. The rests at either end have no phase.
     """
     last = len(t_s) - 1
     marks: list[tuple[int, str]] = []  # the row at which each phase starts

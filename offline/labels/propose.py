@@ -8,6 +8,7 @@ from typing import Literal
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.joint_names import parse_name
+from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.gripper import Gripper, Use, find_grippers
 from steadyhand.offline.labels.files import LabelSet, in_order, input_paths
 from steadyhand.offline.labels.kinematics import Kinematics
@@ -22,7 +23,6 @@ from steadyhand.offline.recording import Episode, Recording
 from steadyhand.offline.sampling import read_sample, sample
 from steadyhand.output import staged_folder
 from steadyhand.records import SECOND_NS, JointBlock, Units
-from steadyhand.text import counted
 
 BY = "steadyhand"
 
@@ -78,11 +78,9 @@ def propose(
                 unread.append(episode.number)
             progress("Proposing", done, len(recording.episodes))
         result.notes += rig.notes(any(label.track == "waypoint" for label in result.labels))
-        if unread or recording.spoilt:
-            lost = sorted({*unread, *(n for numbers in recording.spoilt.values() for n in numbers)})
+        if lost := {*unread, *(n for numbers in recording.spoilt.values() for n in numbers)}:
             result.notes.append(
-                f"{counted(len(lost), 'episode')} may be damaged or lack joints: "
-                "`steadyhand audit` says which and why."
+                f"Damaged, or without joints: {name_episodes(lost)}. `steadyhand audit` says why."
             )
         if folder:
             result.write(folder)
@@ -131,7 +129,7 @@ class _Rig:
             if not gripper.travel:
                 yield f"{name} does not move."
                 continue
-            yield f"{name} is closed when {gripper.closed} ({gripper.basis}). --closed overrules this."
+            yield f"{name} is closed when {gripper.closed}: {gripper.basis} (see --closed)."
             if not gripper.tracks:
                 yield f"No contacts for {name}: they need its reading and its command, in one unit."
         if isinstance(self.tracer, Kinematics):

@@ -61,7 +61,7 @@ class _Task(BaseModel):
 
 
 def read_studio(content: Any, path: Path, schema: Schema) -> LabelSet:
-    """What an annotator drew or changed is theirs. The rest keeps its origin, unless they accept it."""
+    """What annotators drew, changed or accepted is theirs. The rest keeps its origin."""
     result, waiting = LabelSet([], schema), 0
     for number, entry in enumerate(content if isinstance(content, list) else [content], 1):
         where = f"{path}, task {number}"

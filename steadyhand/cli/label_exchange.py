@@ -60,9 +60,9 @@ def export(recording: str, out: Path, options: "ReadOptions", **choices: Any) ->
         root = shlex.quote(str(out.resolve()))
         own.say(
             "",
-            f"Add {out.resolve() / 'media'} as its Local files storage, without syncing. Start with:",
+            f"Add {out.resolve() / 'media'} as Local files storage, and do not sync it.",
         )
-        own.say("", f"LOCAL_FILES_SERVING_ENABLED=true LOCAL_FILES_DOCUMENT_ROOT={root} \\")
+        own.say("Start", f"LOCAL_FILES_SERVING_ENABLED=true LOCAL_FILES_DOCUMENT_ROOT={root} \\")
         own.say("", "COLLECT_ANALYTICS=false label-studio start --internal-host 127.0.0.1")
 
 

@@ -95,7 +95,8 @@ def offset(recording: str, out: Path | None, options: "ReadOptions", **choices: 
         episodes = [each for each in result.episodes if each.camera == camera]
         for each in episodes[:MAX_LINES]:
             found = each.reason or (
-                f"{each.offset_s:+.3f} s, {each.offset_frames:+.1f} frames, confidence {each.confidence:.2f}"
+                f"{each.offset_s:+.3f} s, {each.offset_frames:+.1f} frames, "
+                f"confidence {each.confidence:.2f}"
             )
             own.say("", f"episode {each.episode}: {found}")
         if episodes[MAX_LINES:]:
