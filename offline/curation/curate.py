@@ -14,7 +14,7 @@ from steadyhand.offline.curation.plan import Plan, Planner
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Recording
-from steadyhand.offline.verify import verify
+from steadyhand.offline.verify import VerificationError, verify
 from steadyhand.offline.workers import Workers
 from steadyhand.offline.writing.data_files import Annotate
 from steadyhand.offline.writing.dataset import Written, write_dataset
@@ -105,7 +105,7 @@ def curate(
                     cuts = plan.cuts
                     written.append(write_dataset(planner.source, cuts, stage, workers, annotate))
                     _describe(stage, source, plan.manifest)
-                    verify(stage, stock=stock, progress=progress)
+                    _verify(stage, recording, stock, progress)
     return Curation(source, manifest, *written)
 
 
@@ -137,6 +137,17 @@ def _plan_rejected(planner: Planner, main: Manifest, numbers: list[int], workers
     for record in plan.manifest.episodes:
         record.decisions = [*reasons[record.episode], *record.decisions]
     return plan
+
+
+def _verify(stage: Path, recording: Recording, stock: bool, progress: Progress) -> None:
+    try:
+        verify(stage, stock=stock, progress=progress)
+    except VerificationError as error:
+        causes = " ".join(defect.message for defect in error.result.defects[:3])
+        raise SteadyhandError(
+            f"The dataset made from {recording.path} fails verification, so it was not written. "
+            f"{causes}"
+        ) from error
 
 
 def _describe(stage: Path, result: Audit, manifest: Manifest) -> None:

@@ -52,10 +52,7 @@ class Planner:
         self.audit, self._fps, self._video = audit, fps, video
         self.source = source_of(audit.recording, fps, video)
         self._findings = _by_episode(audit)
-        self._notes = list(self.source.notes)
-        self._notes += [
-            f"Left as it is: {what(f)}." for f in audit.findings if f.kind in _CARRIED_OVER
-        ]
+        self._notes = [*self.source.notes, *filter(None, (_note(audit, f) for f in audit.findings))]
         self._tasks = self._supply_tasks(task)
 
     def plan(self, config: Config, workers: Workers, only: Sequence[int] | None = None) -> Plan:
@@ -134,6 +131,16 @@ class Planner:
         if not numbers:
             self._notes.append("--task was not used: every episode has a task of its own.")
         return dict.fromkeys(numbers, task)
+
+
+def _note(audit: Audit, finding: Finding) -> str | None:
+    """A sentence on a finding that no episode's decisions will mention."""
+    if finding.kind in _CARRIED_OVER:
+        return f"Left as it is: {what(finding)}."
+    ownerless = finding.episode is None and not audit.spoilt.get(finding.id)
+    return (
+        f"In the source: {what(finding)}." if ownerless and finding.severity == "defect" else None
+    )
 
 
 def _by_episode(audit: Audit) -> Mapping[int, Sequence[Finding]]:

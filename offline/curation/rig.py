@@ -91,9 +91,8 @@ def fit_rig(
         detector.settings.joints(name).copy()
         for name in ("scale", "floor", "gripper", "fastest", "source", "gain")
     )
-    own = set(command[command >= 0].tolist())
-    if profile.joints[STREAM].action in ("other", None):
-        own.clear()
+    action = profile.joints[STREAM].action
+    answered = set() if action == "other" else set(command.tolist())
     margin = audited.hardware.velocity_margin if audited.hardware else 0.0
     fastest = fastest / (1 + margin) / fps
     spans = np.arange(1, config.repair_rows + 3)[:, None]
@@ -107,9 +106,9 @@ def fit_rig(
         {stream: [joint.name for joint in each.joints] for stream, each in audited.joints.items()},
         find_grippers(blocks),
         command,
-        gain * (profile.joints[STREAM].action in ("target", "copy")),
+        gain * (action in ("target", "copy")),
         config.pause_band * np.where(gripper > 0, GRIPPER_BANDS, 1) * scale + floor,
-        _other_bands([rows for _, rows, _ in found], own, config.pause_band),
+        _other_bands([rows for _, rows, _ in found], answered, config.pause_band),
         fastest,
         reach,
         seen[0],
