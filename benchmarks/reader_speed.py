@@ -24,7 +24,6 @@ from benchmarks.audit_speed import best_cpu_s
 from steadyhand.detectors.camera import MEASURES, FrameMeter
 from steadyhand.engine import Engine
 from steadyhand.fitting import fit_profile
-from steadyhand.offline import cache
 from steadyhand.offline.audit import audit
 from steadyhand.offline.playback import marked
 from steadyhand.offline.readers import open_recording
@@ -117,7 +116,6 @@ def detectors(episodes):
 
 def cold_audit(path):
     with tempfile.TemporaryDirectory() as os.environ["STEADYHAND_CACHE"]:
-        cache._digest.cache_clear()
         audit(path)
 
 

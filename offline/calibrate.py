@@ -13,6 +13,7 @@ from steadyhand.offline.measure import measure_recording
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Episode, Recording
+from steadyhand.offline.sampling import read_sample, sample
 from steadyhand.profile import Profile, load_profile
 from steadyhand.records import JointBlock, MeasuredFrames
 

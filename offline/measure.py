@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from steadyhand.detectors import camera as detectors
 from steadyhand.detectors.camera import MEASURES, MEASURES_VERSION
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Alarm, to_finding
-from steadyhand.offline.cache import Shelf, store
+from steadyhand.offline.cache import Shelf, load, remembering, save
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.recording import Episode, Recording
 from steadyhand.offline.spool import Spool
@@ -36,7 +35,8 @@ def measure_recording(
     interrupted audit carry on, whichever workers it then has.
     """
     with Workers(ray, progress) as workers:
-        recording.check_video(workers.map)  # first, so that decoding can tell if frames go missing
+        # First, so that decoding can tell when frames go missing.
+        recording.check_video(remembering(workers.map))
         return _measure(recording, episodes, recording.cameras, workers)
 
 
@@ -53,17 +53,17 @@ def _measure(
     if not cameras or not episodes:
         return {}
     shelf, clips = Shelf(recording, _SHELF), _Clips()
-    shelf.hash_ahead((recording.footage(e, c) for e in episodes for c in cameras), workers.map)
+    shelf.learn((recording.footage(e, c) for e in episodes for c in cameras), workers.map)
 
     def entry(episode: Episode, camera: str) -> Path | None:
-        return shelf.entry(recording.footage(episode, camera), ".parquet")
+        return shelf.entry(recording.footage(episode, camera), ".clip")
 
     jobs: list[tuple[Episode, list[str]]] = []
     for done, episode in enumerate(episodes, 1):
         missing = []
         for camera in cameras:
-            if cached := _load(entry(episode, camera), camera):
-                clips.add(episode, cached)
+            if cached := load(entry(episode, camera)):
+                clips.add(episode, camera, *cached)
             else:
                 missing.append(camera)
         groups = [missing] if recording.interleaved else [[camera] for camera in missing]
@@ -72,10 +72,11 @@ def _measure(
     results = workers.map(_measure_job, recording, jobs, "Measuring video")
     for (episode, _), streams in zip(jobs, results, strict=True):
         for stream, sound in streams:
-            clips.add(episode, stream)
+            packed = stream.t_ns.tobytes() + stream.measures.tobytes(), stream.rate_hz
+            clips.add(episode, stream.stream, *packed)
             # Damage met while decoding has to be met, and reported, by the next audit too.
             if sound and (place := entry(episode, stream.stream)):
-                _save(place, stream)
+                save(place, packed)
     return clips.by_episode(episodes, cameras)
 
 
@@ -86,10 +87,10 @@ class _Clips:
         self._spool = Spool()
         self._places: dict[tuple[int, str], tuple[int, int, float | None]] = {}
 
-    def add(self, episode: Episode, clip: MeasuredFrames) -> None:
-        data = clip.t_ns.tobytes() + clip.measures.tobytes()
+    def add(self, episode: Episode, camera: str, data: bytes, rate_hz: float | None) -> None:
+        """`data` is the frames' times, and then their measures."""
         offset = self._spool.put(data + bytes(-len(data) % 8))  # so that the next is aligned
-        self._places[episode.number, clip.stream] = offset, len(clip.t_ns), clip.rate_hz
+        self._places[episode.number, camera] = offset, len(data) // (8 + MEASURES.itemsize), rate_hz
 
     def by_episode(
         self, episodes: Sequence[Episode], cameras: Sequence[str]
@@ -151,27 +152,3 @@ def measures_table(t_ns: np.ndarray, measures: np.ndarray) -> pa.Table:
         shape = MEASURES[name].shape
         columns[name] = pa.FixedSizeListArray.from_arrays(values, shape[0]) if shape else values
     return pa.table(columns, metadata={"steadyhand.measures_version": str(MEASURES_VERSION)})
-
-
-def _save(entry: Path, stream: MeasuredFrames) -> None:
-    table = measures_table(stream.t_ns, stream.measures)
-    table = table.replace_schema_metadata({"rate_hz": str(stream.rate_hz or 0)})
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, use_dictionary=False, write_statistics=False)
-    store(entry, sink.getvalue().to_pybytes())
-
-
-def _load(entry: Path | None, camera: str) -> MeasuredFrames | None:
-    if entry is None:
-        return None
-    try:
-        with pq.ParquetFile(entry) as file:
-            table = file.read(use_threads=False)
-        measures = np.empty(len(table), MEASURES)
-        for name in MEASURES.names or ():
-            column, shape = table[name].combine_chunks(), MEASURES[name].shape
-            measures[name] = (column.flatten() if shape else column).to_numpy().reshape(-1, *shape)
-        rate_hz = float(table.schema.metadata[b"rate_hz"]) or None
-        return MeasuredFrames(camera, table["t_ns"].to_numpy().copy(), measures, rate_hz)
-    except (OSError, KeyError, ValueError, pa.ArrowException):
-        return None  # absent or spoilt: measure again

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.offline.cache import remembering
 from steadyhand.offline.checks.episodes import is_placeholder
 from steadyhand.offline.damage import name_episodes, name_some
 from steadyhand.offline.preparation import cache, reading
@@ -86,7 +87,7 @@ def _damaged(recording: Recording, switches: Switches, workers: Workers) -> set[
     if not isinstance(recording, LeRobotRecording):
         return {e.number for e in recording.episodes if source_of(recording).lacks(e.number)}
     if views := choose_views(recording, switches):
-        recording.check_video(workers.map)
+        recording.check_video(remembering(workers.map))
     unused = recording.clips.keys() - views.keys()
     faults = [f for f in recording.damage if f.severity == "defect" and f.stream not in unused]
     damaged = {number for finding in faults for number in recording.spoilt[finding.id]}

@@ -7,6 +7,7 @@ what the files were then and what damage the job met. Nothing stored here is pic
 import hashlib
 import pickle
 import shutil
+import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Sequence
@@ -25,6 +26,7 @@ from steadyhand.offline.recording import Met, Recording
 
 Builder = Callable[[Recording, Any, Path], object]
 _LIBRARIES = ("av", "numpy", "pyarrow")
+_STEADY = {"steadyhand", *_LIBRARIES, *sys.stdlib_module_names}
 
 
 class Receipt(BaseModel):
@@ -58,9 +60,20 @@ def names(function: Builder, recording: Recording, jobs: Sequence[Any]) -> list[
     return [_digest((common, job)) for job in jobs]
 
 
+class _Describer(pickle.Pickler):
+    """Pickle names code without describing it, so the user's own is taken to have changed."""
+
+    def reducer_override(self, value: object) -> Any:
+        if callable(value):
+            package = (getattr(value, "__module__", None) or "").partition(".")[0]
+            if package not in _STEADY or "<" in getattr(value, "__qualname__", ""):
+                return str, (uuid.uuid4().hex,)
+        return NotImplemented
+
+
 def _digest(value: object) -> str:
     digest = hashlib.sha256()
-    pickler = pickle.Pickler(SimpleNamespace(write=digest.update), 4)
+    pickler = _Describer(SimpleNamespace(write=digest.update), 4)
     pickler.fast = True  # or equal values would differ by which of their parts are one object
     pickler.dump(value)
     return digest.hexdigest()[:32]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -243,7 +244,7 @@ def test_only_changed_video_is_decoded_again(root, decoded):
 
 def test_a_spoilt_or_unwritable_cache_changes_nothing(root, tmp_path, monkeypatch):
     expected = audit(root).findings
-    for entry in (tmp_path / "cache").rglob("*.parquet"):
+    for entry in filter(Path.is_file, (tmp_path / "cache").rglob("*")):
         truncate(entry)
     assert audit(root).findings == expected
 

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import pytest
 
-from steadyhand.offline import calibrate, judging, spool
+from steadyhand.offline import audit as audit_module
+from steadyhand.offline import judging, spool
 from steadyhand.offline.audit import audit
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.readers.lerobot import dataset
@@ -21,6 +22,7 @@ DONE = []
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("STEADYHAND_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(kept, "_STEADY", kept._STEADY | {"tests"})
 
 
 def count_rows(label, recording, episode, folder):
@@ -60,7 +62,7 @@ def test_finished_jobs_are_not_done_again_and_their_damage_is_still_told(interru
     assert list(out.parent.iterdir()) == [out]
 
 
-@pytest.mark.parametrize("changed", ["argument", "input", "code", "result"])
+@pytest.mark.parametrize("changed", ["argument", "input", "code", "result", "callback"])
 def test_no_stale_result_is_used(interrupted, monkeypatch, changed):
     root, out = interrupted
     if changed == "input":
@@ -69,7 +71,7 @@ def test_no_stale_result_is_used(interrupted, monkeypatch, changed):
         monkeypatch.setitem(kept.code_version(), "steadyhand", "newer")
     for file in out.parent.rglob("rows") if changed == "result" else ():
         file.write_text("")
-    build(root, out, "b" if changed == "argument" else "a")
+    build(root, out, {"argument": "b", "callback": lambda: "a"}.get(changed, "a"))
 
     assert sorted(DONE) == [0, 1, 2, 3]
 
@@ -95,7 +97,7 @@ def test_stretches_and_a_spool_on_disk_change_no_result(tmp_path, monkeypatch):
     episodes[6] = {key: rows * 40 for key, rows in episodes[6].items()}  # it begins a stretch
     for late in episodes[5:8]:
         late["observation.state"][:, 2] += 25
-    monkeypatch.setattr(calibrate, "SAMPLE_EPISODES", 3)
+    monkeypatch.setattr(audit_module, "sample", lambda episodes: episodes[::4])
     root = write_dataset(tmp_path / "set", episodes, cameras=[CAMERA])
     whole = audit(root)
     monkeypatch.setattr(judging, "STRETCH_EPISODES", 2)

@@ -73,12 +73,24 @@ class Cluster:
     def kill(self, host):
         """kill -9 a node: its raylet, its store and its workers."""
         node = self._nodes.pop(host)
-        for pid in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208
-            with suppress(ProcessLookupError):
-                if os.getsid(int(pid)) == node.pid:
-                    os.kill(int(pid), signal.SIGKILL)
+        _kill(node, b"")
         node.wait()
         node.stdout.close()
+
+    def kill_workers(self):
+        """kill -9 the workers of the second node, which then starts others."""
+        return _kill(self._nodes[OTHER], b"ray::")
+
+
+def _kill(node, title):
+    killed = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            own = os.getsid(pid := int(process.name)) == node.pid
+            if own and (process / "cmdline").read_bytes().startswith(title):
+                os.kill(pid, signal.SIGKILL)
+                killed.append(pid)
+    return killed
 
 
 class Bucket:
@@ -151,9 +163,13 @@ def contents(folder, *ignored):
     return {str(file.relative_to(folder)): file.read_bytes() for file in files}
 
 
-def where(recording, episode):
-    time.sleep(0.2)
-    return episode.number, ray.util.get_node_ip_address()
+def meet(marks, recording, episode):
+    """Wait until the other node is at work too."""
+    (marks / (host := ray.util.get_node_ip_address())).touch()
+    deadline_s = time.monotonic() + 30
+    while len([*marks.iterdir()]) < 2 and time.monotonic() < deadline_s:
+        time.sleep(0.05)
+    return episode.number, host
 
 
 def die_once(marks, recording, episode):

@@ -12,7 +12,7 @@ from steadyhand.offline.audit import audit
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.workers import Workers
 from steadyhand.offline.workers.kept import code_version
-from tests.ray.rig import ADDRESS, HEAD, OTHER, Slow, contents, die_once, where
+from tests.ray.rig import ADDRESS, HEAD, OTHER, Slow, contents, die_once, meet
 
 pytestmark = pytest.mark.usefixtures("cluster")
 
@@ -23,8 +23,8 @@ def run(function, path):
         return list(workers.map(function, recording, recording.episodes, "Testing"))
 
 
-def test_both_nodes_work_and_results_come_in_order(troubled):
-    numbers, hosts = zip(*run(where, troubled), strict=True)
+def test_both_nodes_work_and_results_come_in_order(troubled, tmp_path):
+    numbers, hosts = zip(*run(partial(meet, tmp_path), troubled), strict=True)
 
     assert (numbers, set(hosts)) == (tuple(range(12)), {HEAD, OTHER})
 

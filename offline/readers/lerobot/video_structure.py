@@ -1,7 +1,8 @@
 """Compares a dataset's videos with its rows and metadata, without decoding them."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,11 +71,13 @@ def _files(dataset: "LeRobotRecording", camera: str) -> None:
         log.note(f"No episode uses {name_some(strays)}", advice, camera)
 
 
-def _index(dataset: "LeRobotRecording", file: str) -> VideoIndex | str:
+def _index(_: "LeRobotRecording", path: Path) -> list[Any] | str:
+    """A VideoIndex as plain data, which can be cached; or why there is none."""
     try:
-        return index_video(dataset.path / file)
+        codec, height, width, times_s, promised = index_video(path)
     except BadVideo as error:
         return str(error)
+    return [codec, height, width, times_s.tobytes(), promised]
 
 
 def _contents(dataset: "LeRobotRecording", camera: str, spread: Spread) -> None:
@@ -85,11 +88,12 @@ def _contents(dataset: "LeRobotRecording", camera: str, spread: Spread) -> None:
             by_file[str(clips[number].file)].append(number)
     broken: list[tuple[str, list[int]]] = []
     faults: dict[int, str] = {}
-    indexes = spread(_index, dataset, list(by_file), "Indexing video")
-    for (file, numbers), index in zip(by_file.items(), indexes, strict=True):
-        if isinstance(index, str):
-            broken.append((f"{file} cannot be read ({index})", numbers))
+    indexes = spread(_index, dataset, [dataset.path / file for file in by_file], "Indexing video")
+    for (file, numbers), plain in zip(by_file.items(), indexes, strict=True):
+        if isinstance(plain, str):
+            broken.append((f"{file} cannot be read ({plain})", numbers))
             continue
+        index = VideoIndex(*plain)._replace(times_s=np.frombuffer(plain[3]))
         _described(dataset, camera, dataset.info.features[camera], index)
         times_s, cut_off, before = index.times_s, [], None
         for number in sorted(numbers, key=lambda number: clips[number].from_s):
