@@ -14,7 +14,15 @@ import cv2
 import numpy as np
 
 from benchmarks.detection.rigs import DATA, droid
-from benchmarks.gap.plants import OF_JOINTS, OF_PICTURES, Held, choose, demo_takes, plant
+from benchmarks.gap.plants import (
+    OF_JOINTS,
+    OF_PICTURES,
+    Held,
+    choose,
+    corner_policy,
+    demo_takes,
+    plant,
+)
 from steadyhand.harness.gap import gap
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.readers.video_decode import decode
@@ -95,7 +103,8 @@ def main():
             for kind, label, sim, real in cases(*halves(takes, seed), seed):
                 if kind and options.kinds and kind not in options.kinds:
                     continue
-                causes = gap(sim, real, backbone=options.backbone).causes
+                policy = corner_policy if sim.cameras else None
+                causes = gap(sim, real, policy=policy, backbone=options.backbone).causes
                 found, due = [cause.kind for cause in causes], [kind] if kind else []
                 for key in (kind or "healthy", rig):
                     tally[key].update(cases=1, first=found[:1] == due, alone=found == due)

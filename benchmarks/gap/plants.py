@@ -185,6 +185,20 @@ def other_backdrop(image, size):
     return np.vstack([backdrop.astype(np.uint8), image[rows:]])
 
 
+def marked(image, size):
+    """A small red square in a corner, which hardly moves any feature."""
+    image, side = image.copy(), round(size * image.shape[1])
+    image[:side, :side] = 200, 60, 60
+    return image
+
+
+def corner_policy(observation):
+    """It goes by the state, and by how red the corner of each picture is."""
+    arrays = [value for value in observation.values() if isinstance(value, np.ndarray)]
+    redness = sum(np.mean(a[:3, :3] @ [1.0, -1.0, 0.0]) for a in arrays if a.ndim == 3)
+    return next(a for a in arrays if a.ndim == 1) + redness / 100
+
+
 # The cause, how it is planted, and the sizes.
 OF_JOINTS = [
     ("limits", too_fast, (16, 25)),
@@ -206,6 +220,7 @@ OF_PICTURES = [
     ("perception", tinted, (0.25,)),
     ("perception", blurred, (0.012,)),
     ("perception", other_backdrop, (0.5,)),
+    ("predictions", marked, (0.03,)),
 ]
 
 

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steadyhand.detectors.joints.learning import guess_radian
 from steadyhand.hardware import Evidence, Hardware, Limits, resolve_limits
-from steadyhand.harness.gap.motion import Array, Motion
+from steadyhand.harness.gap.motion import Array, Motion, Take
 from steadyhand.joint_names import is_gripper, match_joints
 from steadyhand.offline.damage import name_some
 from steadyhand.units import ENOUGH_MOTION_S, MAX_PERCENT, Seen, guess_units
@@ -16,6 +17,7 @@ from steadyhand.units import ENOUGH_MOTION_S, MAX_PERCENT, Seen, guess_units
 TICKS = 4096
 PER_RAD = {"rad": 1.0, "deg": math.degrees(1), "ticks": TICKS / math.tau}
 FACTORS = np.array(sorted({a / b for a in PER_RAD.values() for b in PER_RAD.values()}))
+SAME = 0.0025  # of a joint's scale: actions this near are a replay
 LEAST_SCALE = 0.4  # of the working joints' travel: a parked joint's tremble is no range
 
 
@@ -37,6 +39,24 @@ class Arms:
     @property
     def arm(self) -> list[int]:
         return [int(joint) for joint in np.flatnonzero(~self.gripper)]
+
+    @cached_property
+    def twins(self) -> dict[int, Take]:
+        """By REAL's episode number, the episode of SIM whose actions it replays."""
+        firsts = [motion.takes[0].command[0] for motion in (self.sim, self.real)]
+        joints = np.flatnonzero(np.isfinite(firsts).all(axis=0) & ~self.gripper)
+        ours, theirs = (
+            [take.command[::10, joints] / self.scale[joints] for take in motion.takes]
+            for motion in (self.sim, self.real)
+        )
+        twins = {}
+        for take, sent in zip(self.real.takes, theirs, strict=True) if len(joints) else ():
+            for twin, own in zip(self.sim.takes, ours, strict=True):
+                size = min(len(sent), len(own))
+                if len(sent) <= size + 1 and np.mean((sent[:size] - own[:size]) ** 2) < SAME**2:
+                    twins[take.number] = twin
+                    break
+        return twins
 
     def correct(self, joint: int, gain: float, offset: float, *signals: str) -> None:
         """Change the scale and zero of REAL's "state", its "command", or both."""

@@ -28,9 +28,11 @@ def check_calibration(arms: Arms, responses: Responses) -> Outcome:
             sides = (arms.sim, one or other), (arms.real, other or one)
             lines[joint] = [_lines(side, joint, fit, arms.scale[joint]) for side, fit in sides]
     # Friction and contact leave a joint short of its command, by an amount that the task decides.
-    slack = {j: LEAST_OFFSET_RAD * arms.radian + np.median(sim[2]) for j, (sim, _) in lines.items()}
+    slack = {
+        j: LEAST_OFFSET_RAD * arms.radian + np.median(sim[2]) / 2 for j, (sim, _) in lines.items()
+    }
     gains = {
-        j: difference(sim[0], real[0], max(LEAST_GAIN, 2 * slack[j] / arms.scale[j]))
+        j: difference(sim[0], real[0], max(LEAST_GAIN, 2.5 * slack[j] / arms.scale[j]))
         for j, (sim, real) in lines.items()
     }
     measurable = sum(np.isfinite(real[0]).any() for _, real in lines.values())

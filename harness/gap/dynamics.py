@@ -14,7 +14,6 @@ from steadyhand.harness.gap.response import SMOOTHING_S, Response, commanded, de
 HORIZON = round(0.3 * RATE_HZ)  # moves over this long are compared, so no offset or drift counts
 LEAST_MOVE = 0.04  # of a joint's scale, over the horizon
 LEAST_ERROR, TIMES_USUAL = 0.07, 1.5
-SAME_ACTIONS = 0.0025  # of a joint's scale
 
 
 class Trial(NamedTuple):
@@ -25,7 +24,7 @@ class Trial(NamedTuple):
 
 def check_dynamics(arms: Arms, responses: Responses, delay_s: float, softer_s: float) -> Outcome:
     """The times are from `joint_delay`. Grippers are left out, since objects stop them."""
-    outcome, twins = Outcome("dynamics"), _replays(arms)
+    outcome, twins = Outcome("dynamics"), arms.twins
     worst: dict[int, Trial] = {}
     for joint in arms.arm:
         if (model := responses[joint][0]) is None:
@@ -81,21 +80,6 @@ def check_dynamics(arms: Arms, responses: Responses, delay_s: float, softer_s: f
         outcome.found(None, _evidence(arms.names[joint], worst[joint].error, *responses[joint]))
         outcome.charts = outcome.charts or [_chart(arms.names[joint], joint, worst[joint])]
     return outcome
-
-
-def _replays(arms: Arms) -> dict[int, Take]:
-    """By REAL's episode number, the episode of SIM that had the same actions."""
-    joints = [j for j in arms.arm if commanded(arms.sim, j) and commanded(arms.real, j)]
-    twins = {}
-    for take in arms.real.takes if joints else ():
-        for other in arms.sim.takes:
-            size = min(len(take.t_s), len(other.t_s))
-            if len(take.t_s) - size <= 0.1 * RATE_HZ:
-                apart = take.command[:size:10, joints] - other.command[:size:10, joints]
-                if np.sqrt(np.mean((apart / arms.scale[joints]) ** 2)) < SAME_ACTIONS:
-                    twins[take.number] = other
-                    break
-    return twins
 
 
 def _moves(signal: Array) -> Array:

@@ -18,6 +18,9 @@ def check_grippers(arms: Arms, in_sim: Side) -> Outcome:
     blocks = [block for episode in list(in_sim.blocks.values())[:8] for block in episode]
     closed = {name: each.closed for each in find_grippers(blocks) for name in each.channels.names}
     outcome = Outcome("gripper_scale", method="How far each gripper goes in a typical episode.")
+    # A few episodes say little about how much an operator varies, unless they are replays.
+    episodes = len(arms.sim.takes) + len(arms.real.takes)
+    caution = 1 if arms.twins else min(1 + (5 / episodes) ** 2, 4)
     for joint in map(int, np.flatnonzero(arms.gripper)):
         name = arms.names[joint]
         states, commands = (
@@ -31,7 +34,7 @@ def check_grippers(arms: Arms, in_sim: Side) -> Outcome:
             {"joint": name, "sim_low": sim[0], "sim_high": sim[1]}
             | {"real_low": real[0], "real_high": real[1]}
         )
-        differs = {"state": _differs(*states), "command": _differs(*commands)}
+        differs = {"state": _differs(states, caution), "command": _differs(commands, caution)}
         if not any(differs.values()):  # operators open it by varying amounts, which hides much
             differs = _finer_signs(arms, joint, states, commands)
         if not differs["command"] and _is_contact(sim, real, closed.get(name, "low")):
@@ -57,15 +60,16 @@ def check_grippers(arms: Arms, in_sim: Side) -> Outcome:
     return outcome
 
 
-def _differs(sim: Array, real: Array) -> bool:
-    """Each is (takes, 2): the low and the high."""
+def _differs(both: list[Array], caution: float) -> bool:
+    """SIM's and REAL's are each (takes, 2): the low and the high."""
+    sim, real = both
     spans = [np.diff(ends)[:, 0] for ends in (sim, real)]
     if not all(np.median(np.nan_to_num(span)) > 0 for span in spans):
         return False
     logs = [np.log(span[span > 0]) for span in spans]
-    least = LEAST_SHIFT * float(np.nanmedian(spans[0]))
+    least = caution * LEAST_SHIFT * float(np.nanmedian(spans[0]))
     shifted = all(difference(sim[:, end], real[:, end], least) for end in (0, 1))
-    return shifted or bool(difference(logs[0], logs[1], np.log(LEAST_RATIO)))
+    return shifted or bool(difference(logs[0], logs[1], caution * np.log(LEAST_RATIO)))
 
 
 def _finer_signs(

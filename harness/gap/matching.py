@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
@@ -16,10 +15,9 @@ from steadyhand.harness.gap.arms import Arms
 from steadyhand.harness.gap.motion import RATE_HZ, Array, Motion
 from steadyhand.harness.gap.side import Side
 from steadyhand.harness.success.cameras import match_camera
-from steadyhand.luma import full_range
 from steadyhand.offline.damage import name_some
-from steadyhand.offline.pixels import pixels
-from steadyhand.records import SECOND_NS, Frame, Pixels
+from steadyhand.offline.pixels import rgb
+from steadyhand.records import SECOND_NS, Pixels
 
 MATCHES = 16
 TRIES = 12  # moments of REAL, of which the best matched is kept
@@ -157,13 +155,5 @@ def _pictures(
         if times := sorted({t_ns for number, t_ns in wanted.values() if number == episode.number}):
             with suppress(SteadyhandError):  # damage is `audit`'s to report
                 for frame in side.recording.pictures(episode, camera, times):
-                    found[episode.number, frame.t_ns] = _rgb(frame)
+                    found[episode.number, frame.t_ns] = rgb(frame)
     return [found.get(wanted[n]) if n in wanted else None for n in range(len(moments))]
-
-
-def _rgb(frame: Frame) -> Pixels:
-    image = full_range(pixels(frame), frame.encoding)
-    if frame.encoding == "rgb":
-        return image
-    conversion = cv2.COLOR_GRAY2RGB if image.ndim == 2 else cv2.COLOR_BGR2RGB
-    return np.asarray(cv2.cvtColor(image, conversion), np.uint8)

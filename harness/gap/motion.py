@@ -124,15 +124,15 @@ def read_motion(side: Side) -> Motion | None:
 def difference(sim: Floats, real: Floats, least: float) -> float:
     """REAL's median less SIM's, from a value for each episode; 0 unless it stands out.
 
-    It must pass `least` by more than episodes differ among themselves, however many there are,
+    It must pass both `least` and what episodes differ by among themselves, however many there are,
     since two sessions on one rig also differ a little.
     """
     groups = [values[np.isfinite(values)].tolist() for values in (sim, real)]
     if not all(groups):
         return 0.0
     (before, one), (after, other) = map(centre_and_spread, groups)
-    doubt = 1 + 2 * np.sqrt(sum(1 / len(group) for group in groups))
-    apart = abs(after - before) > least + doubt * np.hypot(one, other) / np.sqrt(2)
+    doubt = 1.3 + 2 * np.sqrt(sum(1 / len(group) for group in groups))
+    apart = abs(after - before) > np.hypot(least, doubt * np.hypot(one, other) / np.sqrt(2))
     return after - before if apart else 0.0
 
 

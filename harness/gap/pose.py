@@ -16,7 +16,7 @@ from steadyhand.records import Pixels
 
 LEAST_MOVE = 0.012  # of the width, over the whole picture
 FEWEST_POINTS = 15
-FEWEST_SHOTS = 0.4  # the share of them that must line up
+FEWEST_SHOTS = 3  # that line up
 WIDTH = 320  # at which corners are sought
 REACH = np.array([1, 1, 0.36, 0.36])  # how far a unit of each part of a pose moves a typical pixel
 
@@ -31,7 +31,7 @@ def check_pose(camera: str, shots: Sequence[Shot], outcome: Outcome) -> list[Sho
     centre = np.array([WIDTH, WIDTH * height / width]) / 2
     across = _poses([(each[0], each[1]) for each in corners], centre)
     within = _poses([(each[n], each[n + 2]) for each in corners for n in (0, 1)], centre)
-    if len(across) < max(FEWEST_SHOTS * len(shots), 3):
+    if len(across) < FEWEST_SHOTS:
         _compare_outlines(camera, shots, outcome)
         return list(shots)
     pose = np.median(across, axis=0)
@@ -41,7 +41,7 @@ def check_pose(camera: str, shots: Sequence[Shot], outcome: Outcome) -> list[Sho
         | {"turn_deg": np.degrees(turn), "zoom": np.exp(zoom)}
     )
     # A carried camera is a little elsewhere in each shot, since no two states are quite the same.
-    doubt = max(_typical(across - pose), _typical(within))
+    doubt = max(_typical(across - pose), _typical(within)) * 2 / np.sqrt(len(across))
     if _typical(pose[None]) < LEAST_MOVE + doubt:
         return list(shots)
     outcome.found(

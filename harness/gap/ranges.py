@@ -11,6 +11,7 @@ from steadyhand.harness.gap.response import Response, commanded
 
 LEAST_BEYOND = 0.15  # of a joint's scale, past all that SIM covers
 NARROW = 0.6  # of the travel in SIM's smaller episodes
+LEAST_RAD = 0.1
 PINNED, PUSHED = 0.005, 0.08  # of a joint's scale
 
 
@@ -27,7 +28,7 @@ def check_stops(arms: Arms, responses: Responses) -> Outcome:
             ends = [float(np.max(sign * take.state[:, joint])) for take in ours]
             reach = np.median(ends)
             stop = float(np.quantile(sign * arms.real.states[:, joint], 0.995))
-            if reach < stop + least:
+            if reach < stop + max(least, LEAST_RAD * arms.radian):
                 continue
             # A finger on an object stands still in SIM too, wherever the object is.
             usual = [
@@ -62,7 +63,9 @@ def check_ranges(arms: Arms, outcome: Outcome) -> None:
             {"joint": name, "sim_low": low, "sim_high": high, "real_low": least, "real_high": most}
         )
         covered = np.quantile(sim[:, 0, joint], 0.05), np.quantile(sim[:, 1, joint], 0.95)
-        beyond = np.array([covered[0] - least, most - covered[1]]) > margin * scale
+        beyond = np.array([covered[0] - least, most - covered[1]]) > max(
+            margin * scale, LEAST_RAD * arms.radian
+        )
         moved = [difference(sim[:, end, joint], real[:, end, joint], 0) != 0 for end in (0, 1)]
         spans = [np.diff(ends[..., joint])[:, 0] for ends in (sim, real)]
         narrow = high - low >= scale and spans[1].max() < NARROW * np.quantile(spans[0], 0.1)

@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
-from steadyhand.offline.calibrate import fit_sample, read_sample, sample
+from steadyhand.offline.calibrate import fit_sample
 from steadyhand.offline.measure import measure_recording
 from steadyhand.offline.progress import Progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.readers.options import ReadOptions
 from steadyhand.offline.recording import Recording
-from steadyhand.offline.workers import Workers
+from steadyhand.offline.sampling import read_sample, sample
 from steadyhand.profile import Profile
 from steadyhand.records import JointBlock, MeasuredFrames
 
@@ -50,7 +50,7 @@ def read_side(name: str, recording: Recording, video: bool, progress: Progress) 
     episodes = sample(recording.episodes, MOST_EPISODES)
     blocks = read_sample(recording, episodes, staged)
     filmed = sample(episodes, MOST_FILMED)
-    measured = measure_recording(recording, filmed, Workers(None, staged)) if video else {}
+    measured = measure_recording(recording, filmed, staged) if video else {}
     footage: dict[str, dict[int, MeasuredFrames]] = {}
     for number, streams in measured.items():
         for frames in streams:
