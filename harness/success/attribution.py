@@ -172,7 +172,7 @@ def _add_lock_ups(
         return None
     from steadyhand.offline.measure import measure_episode  # Numba is slow to import
 
-    views = [view for view, _ in measure_episode(recording, (episode, wrists))]
+    views = measure_episode(recording, episode, wrists)
     for view in views:
         for span, reason in lock_ups(arm, halts, view):
             recovered = not arm.is_last(span.end_ns)
