@@ -3,16 +3,28 @@
 from datetime import datetime, timezone
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, FiniteFloat
 
 from steadyhand.harness.plan import Plan
 
-LOG_VERSION = 1
+LOG_VERSION = 2  # which added events and keys, so that version 1 reads as it is
 
-Ending = Literal["operator", "abort", "time_limit", "finished", "crash", "rig", "interrupted"]
+# "operator" is an ending by a label, and "stopped" the operator's ending without one.
+Ending = Literal[
+    "operator",
+    "stopped",
+    "detector",
+    "abort",
+    "time_limit",
+    "finished",
+    "crash",
+    "rig",
+    "interrupted",
+]
 # How a runner shows that it is ready: it waits at the gate, data begins to flow, or it does not.
 Sign = Literal["gate", "data", "none"]
 VoidCause = Literal["rig", "operator", "interrupted"]
+Tag = Literal["wrong_target", "near_miss"]
 
 
 class Entry(BaseModel):
@@ -88,6 +100,20 @@ class Ended(Entry):
     cameras: tuple[str, ...] = ()
 
 
+class Judged(Entry):
+    """The detector's word and the audit's draw, which are on the disk before either acts.
+
+    With no `audit_chance` there was no draw, and the person's label counts as it is.
+    """
+
+    event: Literal["judged"] = "judged"
+    rollout: int
+    probability: float | None = Field(ge=0, le=1)  # None if the detector could not tell
+    fired_s: float | None = None
+    audit_chance: float | None = Field(default=None, gt=0, le=1)
+    audited: bool = True
+
+
 class Labelled(Entry):
     """A second label for a failure only adds its stage."""
 
@@ -95,6 +121,20 @@ class Labelled(Entry):
     rollout: int
     success: bool
     failed_stage: str | None = None
+
+
+class Measured(Entry):
+    event: Literal["measured"] = "measured"
+    rollout: int
+    margin: FiniteFloat
+
+
+class Tagged(Entry):
+    """The operator's word on why it failed. It plays no part in the test."""
+
+    event: Literal["tagged"] = "tagged"
+    rollout: int
+    tag: Tag | None
 
 
 class Voided(Entry):
@@ -142,7 +182,10 @@ Event = Annotated[
     | Started
     | Moved
     | Ended
+    | Judged
     | Labelled
+    | Measured
+    | Tagged
     | Voided
     | Undone
     | Noted

@@ -3,7 +3,18 @@
 from dataclasses import dataclass, field
 
 from steadyhand.harness import events
-from steadyhand.harness.events import Drawn, Ending, Event, Measures, Voided
+from steadyhand.harness.events import Drawn, Ending, Event, Judged, Measures, Tag, Voided
+
+Amendment = (
+    events.Moved
+    | events.Ended
+    | Judged
+    | events.Labelled
+    | events.Measured
+    | events.Tagged
+    | Voided
+    | events.Undone
+)
 
 
 @dataclass(slots=True)
@@ -18,9 +29,22 @@ class Trial:
     ending: Ending | None = None
     measures: Measures | None = None  # None if the harness died before it could log them
     cameras: tuple[str, ...] = ()
-    success: bool | None = None  # None until it is labelled
+    success: bool | None = None  # None until it is labelled, or passed over by the audit
     failed_stage: str | None = None  # None for a success, or if the operator gave none
     void: Voided | None = None  # `void.rollout` is the one that the void was raised on
+    judged: Judged | None = None
+    margin: float | None = None
+    tag: Tag | None = None
+
+    @property
+    def audit_chance(self) -> float | None:
+        """None unless an audit was drawn. After one, a void could depend on how the draw fell."""
+        return self.judged.audit_chance if self.judged else None
+
+    @property
+    def labelled(self) -> bool:
+        """Its outcome is a person's or an environment's, and not the detector's."""
+        return self.success is not None and (self.judged is None or self.judged.audited)
 
 
 @dataclass(slots=True)
@@ -80,6 +104,7 @@ class History:
         elif isinstance(event, events.Started):
             self._start(event)
         elif 0 < event.rollout == len(self.rollouts):
+            _keep_to_the_audit(self.rollouts[-1], event)
             self._amend(self.rollouts[-1], event)
         else:
             raise ValueError(f"rollout {event.rollout} is not the latest")
@@ -105,7 +130,7 @@ class History:
     def _amend(
         self,
         rollout: Trial,
-        event: events.Moved | events.Ended | events.Labelled | Voided | events.Undone,
+        event: Amendment,
     ) -> None:
         if isinstance(event, events.Moved):
             rollout.moved = True
@@ -114,13 +139,21 @@ class History:
             rollout.cameras = event.cameras
         elif isinstance(event, events.Labelled):
             rollout.success, rollout.failed_stage = event.success, event.failed_stage
+        elif isinstance(event, Judged):
+            rollout.judged = event
+            if not event.audited:
+                rollout.success = (event.probability or 0.0) >= 0.5
+        elif isinstance(event, events.Measured):
+            rollout.margin = event.margin
+        elif isinstance(event, events.Tagged):
+            rollout.tag = event.tag
         elif isinstance(event, events.Undone):
             self.undos.append(event)
             self._withdraw_draw()
             if event.what == "void":
                 self._void_pair(None)
             else:
-                rollout.success = rollout.failed_stage = None
+                rollout.success = rollout.failed_stage = rollout.margin = rollout.tag = None
         elif event.cause == "interrupted":
             rollout.void, rollout.ending = event, "interrupted"
         else:
@@ -138,3 +171,18 @@ class History:
         """A pair that was drawn and not begun gives way to a change in the one before it."""
         while not self.attempts[-1].rollouts:
             self.attempts.pop()
+
+
+def _keep_to_the_audit(rollout: Trial, event: Amendment) -> None:
+    """Refuse whatever would let the draw's result decide what counts."""
+    passed_over = rollout.judged and not rollout.judged.audited
+    if isinstance(event, Judged):
+        if rollout.judged or (event.audit_chance and rollout.success is not None):
+            raise ValueError("an audit is drawn once, and before any label")
+        drawn = event.audit_chance is not None and event.probability is not None
+        if not drawn and (event.audit_chance or not event.audited):
+            raise ValueError("a draw needs both a probability and a chance")
+    elif isinstance(event, Voided) and rollout.audit_chance:
+        raise ValueError("a rollout cannot be voided once its audit is drawn")
+    elif isinstance(event, events.Labelled | events.Undone) and passed_over:
+        raise ValueError("a rollout that the audit passed over cannot be labelled")

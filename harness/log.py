@@ -21,6 +21,7 @@ from steadyhand.harness.plan import Plan
 
 LOG, LOCK = "log.jsonl", ".lock"
 
+_READABLE = range(1, LOG_VERSION + 1)
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 
 
@@ -124,7 +125,7 @@ def _replay(path: Path) -> History | None:
         except (ValueError, RecursionError):
             torn = torn or number
             continue
-        if number == 1 and isinstance(fields, dict) and fields.get("version", 1) != LOG_VERSION:
+        if number == 1 and isinstance(fields, dict) and fields.get("version", 1) not in _READABLE:
             raise SteadyhandError(f"{path} is from a later release of Steadyhand: upgrade")
         try:
             event = _EVENT.validate_python(fields)

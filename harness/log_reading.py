@@ -1,16 +1,44 @@
 """A log, as the statistics and the report see it."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from steadyhand.harness.causes import BAGS, Diagnoser
 from steadyhand.harness.events import Measures
 from steadyhand.harness.history import Attempt, History, Trial
-from steadyhand.harness.log import read_history
+from steadyhand.harness.log import read_history, rollout_folder
 from steadyhand.harness.outcomes import Rollout, Run, Undo, Void
+from steadyhand.offline.progress import Progress, no_progress
 
 
-def read_run(path: Path) -> Run:
-    """Read a run, finished or not, given its folder or its log."""
-    return as_run(read_history(path))
+def read_run(path: Path, keep: bool = False, progress: Progress = no_progress) -> Run:
+    """Read a run, finished or not, given its folder or its log.
+
+    A finished one comes with the causes proposed for its rollouts. `keep` saves any new ones.
+    """
+    history, folder = read_history(path), path if path.is_dir() else path.parent
+    trials = [t for pair in history.pairs for t in pair.outcomes.values() if history.closed]
+    diagnoser, diagnoses = Diagnoser(folder, history.opened.plan.causes, keep), {}
+    for done, trial in enumerate(trials, 1):
+        diagnoses[trial.pair, trial.policy] = diagnoser.diagnose(
+            trial.number, len(history.rollouts)
+        )
+        progress("Causes", done, len(trials))
+    return replace(as_run(history), diagnoses=diagnoses)
+
+
+def labelled_rollouts(run: Path) -> list[tuple[Path, bool]]:
+    """The recording and outcome of each rollout that a detector may learn from.
+
+    Voids are left out, and so are a detector's own verdicts and recordings that broke off.
+    """
+    history, folder = read_history(run), run if run.is_dir() else run.parent
+    found = []
+    for trial in history.rollouts:
+        bags = {bag.parent for bag in rollout_folder(folder, trial.number).glob(BAGS)}
+        if trial.labelled and trial.ending and not trial.void and len(bags) == 1:
+            found.append((bags.pop(), bool(trial.success)))
+    return found
 
 
 def as_run(history: History) -> Run:
@@ -20,12 +48,12 @@ def as_run(history: History) -> Run:
     return Run(
         plan,
         tuple(
-            _rollout(history, trial, scenes[pair.drawn.scene].condition.name)
+            as_rollout(history, trial, scenes[pair.drawn.scene].condition.name)
             for pair in history.pairs
             for trial in pair.outcomes.values()
         ),
         ended=history.closed is not None,
-        voids=tuple(void for attempt in history.attempts for void in _voids(attempt)),
+        voids=tuple(void for attempt in history.attempts for void in _voids(history, attempt)),
         undos=tuple(
             Undo(trials[undo.rollout - 1].pair, trials[undo.rollout - 1].policy, undo.what)
             for undo in history.undos
@@ -36,7 +64,7 @@ def as_run(history: History) -> Run:
     )
 
 
-def _rollout(history: History, trial: Trial, condition: str) -> Rollout:
+def as_rollout(history: History, trial: Trial, condition: str = "") -> Rollout:
     stages, measures = history.opened.plan.stages, trial.measures or Measures()
     failed_at = stages.index(trial.failed_stage) if trial.failed_stage in stages else None
     return Rollout(
@@ -53,15 +81,25 @@ def _rollout(history: History, trial: Trial, condition: str) -> Rollout:
         measures.suspected_collisions,
         measures.command_jumps,
         "; ".join(note.text for note in history.notes if note.rollout == trial.number),
+        trial.margin,
+        trial.tag,
+        trial.judged.probability if trial.judged else None,
+        trial.audit_chance,
+        trial.labelled,
     )
 
 
-def _voids(attempt: Attempt) -> list[Void]:
+def _voids(history: History, attempt: Attempt) -> list[Void]:
     voids = []
     for trial in attempt.rollouts:
         if (void := trial.void) and void.rollout == trial.number:
             fallen = [] if void.cause == "interrupted" else attempt.rollouts
-            discarded = {t.policy: t.success for t in fallen if t.success is not None}
+            scores = {
+                t.policy: as_rollout(history, t).score(history.opened.plan)
+                for t in fallen
+                if t.success is not None
+            }
+            discarded = {name: score for name, score in scores.items() if score is not None}
             by_operator = void.cause == "operator"
             voids.append(
                 Void(trial.pair, trial.policy, void.reason, trial.moved, by_operator, discarded)

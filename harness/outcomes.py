@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from steadyhand.harness.causes import Diagnosis
+from steadyhand.harness.events import Tag
 from steadyhand.harness.plan import Plan
+from steadyhand.harness.statistics.correction import corrected
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +26,25 @@ class Rollout:
     collisions: int | None = None  # suspected
     command_jumps: int | None = None
     note: str = ""
+    margin: float | None = None  # in the units of the plan's
+    tag: Tag | None = None
+    probability: float | None = None  # of success, by the detector
+    audit_chance: float | None = None  # None: it was labelled without a draw
+    labelled: bool = True  # False: `success` is only the detector's word
+
+    def corrected(self, label: bool) -> float:
+        """Something that a label tells, as an unbiased score, whether it was labelled or not."""
+        if self.audit_chance is None or self.probability is None:
+            return label
+        return float(corrected(self.probability, self.audit_chance, self.labelled, label))
+
+    def score(self, plan: Plan) -> float | None:
+        """What the plan's test takes. None if its grade is missing."""
+        if margin := plan.test.margin:
+            return None if self.margin is None else margin.score(self.margin)
+        if plan.test.score == "stage" and not self.success:
+            return None if self.stage is None else self.stage / len(plan.stages)
+        return self.corrected(self.success)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +56,8 @@ class Void:
     reason: str
     after_motion: bool
     by_operator: bool = False
-    # The outcomes that were already in for this attempt at the pair, and fell with it.
-    discarded: Mapping[str, bool] = field(default_factory=dict)
+    # The scores that were already in for this attempt at the pair, and fell with it.
+    discarded: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,3 +81,4 @@ class Run:
     started: str = ""  # ISO 8601
     imported: bool = False  # collected elsewhere, so that nothing is known of voids or blinding
     testable: bool = True  # False where the order of the rollouts rules out a verdict
+    diagnoses: Mapping[tuple[int, str], Diagnosis] = field(default_factory=dict)  # by pair, policy

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.rig import Monitoring, Runner
+from steadyhand.harness.scoring import Causes, Detector, Margin
 from steadyhand.harness.statistics.rule import MAX_PAIRS, Design, Question, Rule
 from steadyhand.traits import Traits
 
@@ -65,11 +66,23 @@ class Test(Traits):
     min_gain: float = 0.15
     compare: Literal["baseline", "all"] = "baseline"
     fixed_rate: float | None = None  # what a single policy has to beat
+    score: Literal["success", "stage", "margin"] = "success"  # what the policies are compared on
+    margin: Margin | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _graded_scores_are_bet_on(cls, value: Any) -> Any:
+        graded = isinstance(value, dict) and value.get("score", "success") != "success"
+        return {"design": "betting"} | value if graded else value
 
     @model_validator(mode="after")
     def _agrees(self) -> "Test":
         if self.compare == "all" and self.question != "different":
             raise ValueError("`compare: all` has no baseline, so it needs `question: different`")
+        if (self.score == "margin") != (self.margin is not None):
+            raise ValueError("`score: margin` and `margin: {name, worst, best}` need each other")
+        if self.score != "success" and self.design != "betting":
+            raise ValueError(f"`score: {self.score}` needs `design: betting`")
         try:
             self.rule(1).check()
         except SteadyhandError as error:
@@ -107,6 +120,16 @@ class Plan(Traits):
     )
     test: Test = Test()
     monitor: Monitoring = Monitoring()
+    detector: Detector | None = None
+    causes: Causes | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _corrected_scores_are_bet_on(cls, value: Any) -> Any:
+        judged = isinstance(value, dict) and value.get("detector")
+        if judged and isinstance(test := value.get("test", {}), dict):
+            return value | {"test": {"design": "betting"} | test}
+        return value
 
     @model_validator(mode="after")
     def _agrees(self) -> "Plan":
@@ -119,7 +142,24 @@ class Plan(Traits):
                 raise ValueError(f"two {key} are named {repeated[0]!r}")
         if len(self.policies) == 1 and self.test.fixed_rate is None:
             raise ValueError("one policy needs a second, or a `fixed_rate` under `test`")
+        if self.test.score == "stage" and not self.stages:
+            raise ValueError("`score: stage` needs some `stages`")
+        if self.detector:
+            self._check_detector(self.detector)
         return self
+
+    def _check_detector(self, detector: Detector) -> None:
+        if self.test.design != "betting":
+            raise ValueError(
+                "a detector's mistakes would make false winners under any other design than "
+                "`design: betting`: choose that under `test`"
+            )
+        if self.test.score != "success":
+            raise ValueError("a detector sees only success: remove it, or the `score` under `test`")
+        if detector.dwell_s >= self.time_limit_s:
+            raise ValueError("the detector's `dwell_s` must be shorter than `time_limit_s`")
+        if any(policy.runner.kind == "gym" for policy in self.policies):
+            raise ValueError("a gym environment labels every rollout itself: remove the detector")
 
     @property
     def names(self) -> list[str]:
@@ -128,7 +168,8 @@ class Plan(Traits):
     @property
     def rule(self) -> Rule:
         """The test of each comparison."""
-        return self.test.rule(len(self.test.comparisons(self.names)))
+        rule = self.test.rule(len(self.test.comparisons(self.names)))
+        return rule._replace(reach=1 / self.detector.audit) if self.detector else rule
 
     @property
     def scenes(self) -> list[Scene]:
@@ -138,8 +179,12 @@ class Plan(Traits):
     @property
     def hash(self) -> str:
         """SHA-256 of the content. Comments, layout and the order of keys do not change it."""
-        content = json.dumps(self.model_dump(mode="json"), sort_keys=True)
-        return hashlib.sha256(content.encode()).hexdigest()
+        content = self.model_dump(mode="json")
+        # Keys that the first plans lacked count only where they are used, so no hash has changed.
+        content = {key: value for key, value in content.items() if value is not None}
+        if self.test.score == "success":
+            del content["test"]["score"], content["test"]["margin"]
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
     def warnings(self) -> list[str]:
         """What weakens the evaluation without making it invalid."""

@@ -2,16 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.outcomes import Rollout, Run
 from steadyhand.harness.plan import Plan
-from steadyhand.harness.progress import Comparison, progress
-from steadyhand.harness.statistics.intervals import Estimate, gain_interval, rate_interval
+from steadyhand.harness.progress import Comparison, compare, progress, scores_of
+from steadyhand.harness.statistics.intervals import (
+    Estimate,
+    gain_interval,
+    rate_interval,
+    score_interval,
+)
 from steadyhand.harness.statistics.rule import Decision, Verdict
+from steadyhand.harness.tallies import CauseCounts, Judging, count_causes, judging
 
 MEASURES = ("seconds", "path_length", "retries")
 EVENTS = ("limit_hits", "effort_spikes", "collisions", "command_jumps")
@@ -19,8 +26,9 @@ EVENTS = ("limit_hits", "effort_spikes", "collisions", "command_jumps")
 
 @dataclass(frozen=True)
 class Rate:
-    count: int
+    count: int | None  # None where a detector judged, so that `share` is a corrected estimate
     of: int
+    share: float
     low: float
     high: float
 
@@ -44,6 +52,9 @@ class PolicyResult:
     unstaged: int  # such failures
     measures: dict[str, Spread]  # `seconds` is over the successes alone
     events: dict[str, Rate]  # rollouts with at least one
+    score: Estimate | None  # the mean, where it is graded
+    judging: Judging | None  # where there is a detector
+    causes: CauseCounts
 
 
 @dataclass(frozen=True)
@@ -53,8 +64,8 @@ class ComparisonResult:
     verdict: Verdict
     pairs_used: int  # by the test; the other figures cover all `pairs`
     pairs: int
-    wins: int
-    losses: int
+    wins: int | None  # None for the betting design, which does not count them
+    losses: int | None
     gain: Estimate | None
     conditions: dict[str, Estimate]
     verdict_if_voids_failed: Verdict
@@ -80,10 +91,10 @@ def summarise(run: Run) -> Summary:
     fixed_size = test.design == "mcnemar" and all(
         c.decision.verdict != "continue" and len(c.pairs) == test.max_pairs for c in comparisons
     )
-    tally = _Tally(plan, fixed_size)
+    tally = _Tally(run, plan, fixed_size)
     rollouts = counted_rollouts(run, comparisons)
     condition_of = {rollout.pair: rollout.condition for rollout in rollouts}
-    strict = progress(plan, _voids_as_failures(run)).comparisons if run.voids else comparisons
+    strict = compare(plan, _voids_as_failures(run)) if run.voids else comparisons
     reached = set(condition_of.values())
     return Summary(
         fixed_size,
@@ -110,28 +121,49 @@ def counted_rollouts(run: Run, comparisons: Iterable[Comparison]) -> list[Rollou
     return [rollout for rollout in run.rollouts if (rollout.pair, rollout.policy) in paired]
 
 
-def _voids_as_failures(run: Run) -> list[Rollout]:
-    """As if no pair had been repeated once the robot had moved."""
-    outcomes: dict[tuple[int, str], bool] = {}
+def _voids_as_failures(run: Run) -> dict[str, dict[int, float]]:
+    """The scores, as if no pair had been repeated once the robot had moved."""
+    outcomes: dict[tuple[int, str], float] = {}
     moved = [void for void in run.voids if void.after_motion]
     for void in reversed(moved):  # so that the first attempt stands
-        outcomes.update({(void.pair, name): passed for name, passed in void.discarded.items()})
+        for name, score in void.discarded.items():
+            # A corrected score is bounded only against those of its own attempt.
+            outcomes[void.pair, name] = min(max(score, 0), 1)
     outcomes.update({(void.pair, void.policy): False for void in moved})
-    return [replace(r, success=outcomes.get((r.pair, r.policy), r.success)) for r in run.rollouts]
+    return {
+        name: {pair: outcomes.get((pair, name), score) for pair, score in scores.items()}
+        for name, scores in scores_of(run.plan, run.rollouts).items()
+    }
 
 
 @dataclass(frozen=True)
 class _Tally:
+    run: Run
     plan: Plan
     fixed_size: bool
 
     def rate(self, outcomes: Sequence[bool]) -> Rate:
         count, of = sum(outcomes), len(outcomes)
-        _, low, high = rate_interval(count, of, self.plan.test.alpha, self.fixed_size)
-        return Rate(count, of, low, high)
+        return Rate(count, of, *rate_interval(count, of, self.plan.test.alpha, self.fixed_size))
 
-    def gain(self, pairs: Sequence[tuple[bool, bool]]) -> Estimate:
+    def reached(self, rollouts: Sequence[Rollout], stage: float = inf) -> Rate:
+        """How many succeeded, or else completed the stage at that place."""
+        labels = [r.success or (r.stage or 0) > stage for r in rollouts]
+        if not self.plan.detector:
+            return self.rate(labels)
+        return Rate(None, len(labels), *self.mean(map(Rollout.corrected, rollouts, labels)))
+
+    def mean(self, scores: Iterable[float], least: float = 0) -> Estimate:
+        return score_interval(scores, least, self.plan.rule.reach, self.plan.test.alpha)
+
+    def gain(self, pairs: Sequence[tuple[float, float]]) -> Estimate:
         wins, losses, test = pairs.count((False, True)), pairs.count((True, False)), self.plan.test
+        if test.design == "betting" and test.fixed_rate is None:
+            return self.mean((ours - theirs for theirs, ours in pairs), -1)
+        if test.design == "betting":
+            return Estimate(
+                *(share - pairs[0][0] for share in self.mean(ours for _, ours in pairs))
+            )
         if test.fixed_rate is None:
             return gain_interval(wins, losses, len(pairs), test.alpha, self.fixed_size)
         rate = rate_interval(wins, len(pairs), test.alpha, self.fixed_size)
@@ -143,13 +175,14 @@ class _Tally:
         pairs, by_condition = list(comparison.pairs.values()), defaultdict(list)
         for number, pair in comparison.pairs.items():
             by_condition[condition_of[number]].append(pair)
+        betting = self.plan.test.design == "betting"
         return ComparisonResult(
             comparison.baseline,
             comparison.candidate,
             *comparison.decision,
             len(pairs),
-            pairs.count((False, True)),
-            pairs.count((True, False)),
+            None if betting else pairs.count((False, True)),
+            None if betting else pairs.count((True, False)),
             self.gain(pairs) if pairs else None,
             {condition: self.gain(group) for condition, group in by_condition.items()},
             strict,
@@ -158,20 +191,24 @@ class _Tally:
     def policy(self, name: str, rollouts: list[Rollout]) -> PolicyResult:
         by_condition = defaultdict(list)
         for rollout in rollouts:
-            by_condition[rollout.condition].append(rollout.success)
+            by_condition[rollout.condition].append(rollout)
         stages = {
-            stage: self.rate([r.success or (r.stage or 0) > earlier for r in rollouts])
+            stage: self.reached(rollouts, earlier)
             for earlier, stage in enumerate(self.plan.stages if rollouts else ())
         }
         values = {key: measured(rollouts, key) for key in (*MEASURES, *EVENTS)}
+        grades = list(scores_of(self.plan, rollouts)[name].values())
         return PolicyResult(
             name,
-            self.rate([rollout.success for rollout in rollouts]) if rollouts else None,
-            {condition: self.rate(outcomes) for condition, outcomes in by_condition.items()},
+            self.reached(rollouts) if rollouts else None,
+            {condition: self.reached(group) for condition, group in by_condition.items()},
             stages,
-            sum(not r.success and r.stage is None for r in rollouts),
+            sum(r.labelled and not r.success and r.stage is None for r in rollouts),
             {key: _spread(values[key]) for key in values if values[key]},
             {key: self.rate([count > 0 for count in values[key]]) for key in EVENTS if values[key]},
+            self.mean(grades) if grades and self.plan.test.score != "success" else None,
+            judging(rollouts) if self.plan.detector else None,
+            count_causes(self.run, rollouts),
         )
 
 

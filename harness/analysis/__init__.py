@@ -13,6 +13,7 @@ from steadyhand.harness.progress import progress
 from steadyhand.harness.statistics.order import is_grouped, is_sorted
 from steadyhand.harness.summary import counted_rollouts
 from steadyhand.settings_file import checked
+from steadyhand.text import counted
 
 BASELINE_NAMES = ("baseline", "base", "control", "reference")
 
@@ -63,6 +64,11 @@ def analyze(
         departures=tuple(notes),
         imported=True,
     )
+    if ungraded := [rollout for rollout in rollouts if rollout.score(run.plan) is None]:
+        raise SteadyhandError(
+            f"{source} gives no {test.score} for {counted(len(ungraded), 'rollout')}, and leaving "
+            f"any out could bias the test. Give each rollout a row, with a column `{test.score}`"
+        )
     return _mind_the_order(run)
 
 
@@ -90,17 +96,18 @@ def _mind_the_order(run: Run) -> Run:
     else:
         return run
     note = f"The rows are {fault}, so they get no early-stop verdict. "
-    if plan.test.fixed_rate is None and all(len(c.pairs) == budget for c in comparisons):
+    testable_once = plan.test.fixed_rate is None and plan.test.score == "success"
+    if testable_once and all(len(c.pairs) == budget for c in comparisons):
         note += "They fill the budget, so they were tested once, all together."
         plan = _with_fixed_size(plan)
         return replace(run, plan=plan, departures=(note, *run.departures))
     note += "Put them back in the order in which they ran, if that was random."
-    if plan.test.fixed_rate is None:
+    if testable_once:
         note += f" Otherwise they can be tested once, when they are exactly the {budget} planned."
     return replace(run, testable=False, departures=(note, *run.departures))
 
 
-def _sorted_by_outcome(pairs: list[tuple[bool, bool]]) -> bool:
+def _sorted_by_outcome(pairs: list[tuple[float, float]]) -> bool:
     return is_sorted(pairs) or any(map(is_sorted, zip(*pairs, strict=True)))
 
 

@@ -21,6 +21,7 @@ HEADINGS = {
     "lighting": "lighting",
     "stage": "stage stagereached stagescompleted",
     "failed_stage": "failedstage failedat",
+    "margin": "margin",
     "seconds": "seconds timetosuccess timetosuccesss times timesec durations duration",
     "path_length": "pathlength",
     "retries": "retries",
@@ -82,13 +83,18 @@ def outcome(cell: str) -> bool:
     return _OUTCOMES[plain(cell)]
 
 
-def number(cell: str) -> float:
+def number(cell: str, wanted: str = "write a plain number, 0 or more") -> float:
     cell = unicodedata.normalize("NFKC", cell)
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
         raise ValueError("its comma may mark decimals or thousands, so write it without one")
     if not re.fullmatch(r"\+?(\d{1,15}([.,]\d*)?|[.,]\d+)([eE][-+]?\d\d?)?", cell):
-        raise ValueError("write a plain number, 0 or more")
+        raise ValueError(wanted)
     return float(cell.replace(",", "."))
+
+
+def signed_number(cell: str) -> float:
+    digits = cell.removeprefix("-").removeprefix("\N{MINUS SIGN}")
+    return number(digits, "write a plain number") * (1 if digits == cell else -1)
 
 
 def count(cell: str) -> int:

@@ -60,6 +60,7 @@ class _Table:
         self.readers: dict[str, Callable[[str], Any]] = {
             "stage": lambda cell: cells.stage_number(cell, stages),
             "failed_stage": lambda cell: max(cells.stage_number(cell, stages) - 1, 0),
+            "margin": cells.signed_number,
             **dict.fromkeys(("seconds", "path_length"), cells.number),
             **dict.fromkeys(("retries", *EVENTS), cells.count),
         }

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from dataclasses import asdict
 from importlib.resources import files
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def write_report(run: Run, folder: Path, json_name: str = "report.json") -> None
     summary = summarise(run)
     from steadyhand.harness.report.plots import draw  # Matplotlib is slow to import
 
-    plots = {f"report-{n}.svg": plot for n, plot in enumerate(draw(run, summary), 1)}
+    plots = {f"report-{n}.{plot.format}": plot for n, plot in enumerate(draw(run, summary), 1)}
     content = {
         "run": run,
         "verdicts": [
@@ -45,10 +46,10 @@ def write_report(run: Run, folder: Path, json_name: str = "report.json") -> None
     html = _template("report.html", autoescape=True).render(
         content,
         style=files("steadyhand.offline").joinpath("report/report.css").read_text(encoding="utf-8"),
-        embed=lambda svg: base64.b64encode(svg.encode()).decode(),
+        embed=lambda content: base64.b64encode(content).decode(),
     )
     for name, plot in plots.items():
-        write_text(folder / name, plot.svg)
+        write_text(folder / name, plot.content)
     write_text(folder / "report.md", _template("report.md", autoescape=False).render(content))
     write_text(folder / "report.html", html)
     write_text(folder / json_name, _json(run, summary))
@@ -87,5 +88,10 @@ def _json(run: Run, summary: Summary) -> str:
         "voids": run.voids,
         "departures": wording.departures(run, summary),
         "rollouts": run.rollouts,
+        "detector": run.plan.detector,
+        "attributions": [
+            {"pair": pair, "policy": policy, **asdict(diagnosis.attribution)}
+            for (pair, policy), diagnosis in run.diagnoses.items()
+        ],
     }
     return to_json(content, indent=1).decode() + "\n"

@@ -1,51 +1,59 @@
-"""The report's plots, as SVG. Each repeats what a table or a sentence beside it says."""
+"""The report's plots and frames. Each repeats what a table or a sentence beside it says."""
 
-import io
-import textwrap
-import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-import matplotlib as mpl
+import cv2
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
 
+from steadyhand.harness.figures import new_axes, report_style, short_label, to_svg
 from steadyhand.harness.outcomes import Run
 from steadyhand.harness.plan import Plan
 from steadyhand.harness.progress import Comparison
-from steadyhand.harness.report import wording
+from steadyhand.harness.report import judged, wording
 from steadyhand.harness.report.sections import LABELS, has_stages
+from steadyhand.harness.statistics.betting import bet
 from steadyhand.harness.statistics.designs import design_for
 from steadyhand.harness.summary import Rate, Summary, counted_rollouts, measured, tested
-from steadyhand.text import printable
 
 MAX_PATHS = 10
 MAX_CONDITIONS = 24
-STYLE = {
-    "text.parse_math": False,  # a name with dollar signs is no formula
-    "svg.fonttype": "none",  # the browser sets the text, in any script
-    "svg.hashsalt": "steadyhand",
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-}
+MAX_EXAMPLES = 3  # of each cause, for each policy
 
 
 class Plot(NamedTuple):
     section: str
     caption: str
-    svg: str
+    content: bytes
+    format: str = "svg"
 
 
 def draw(run: Run, summary: Summary) -> list[Plot]:
-    with mpl.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph")
-        return [
-            Plot(section, caption, _svg(axes)) for section, caption, axes in _plots(run, summary)
+    with report_style():
+        plots = [
+            Plot(section, caption, to_svg(axes).encode())
+            for section, caption, axes in _plots(run, summary)
         ]
+    return [*plots, *_frames(run)]
+
+
+def _frames(run: Run) -> Iterator[Plot]:
+    """Before, at and after the moment of the first few proposals of each kind."""
+    shown = Counter[tuple[str, str]]()
+    for rollout, proposal, diagnosis in judged.proposals(run):
+        jpegs = [diagnosis.frames[t] for t in proposal.frames_ns if t in diagnosis.frames]
+        shown[rollout.policy, proposal.cause] += 1
+        if shown[rollout.policy, proposal.cause] <= MAX_EXAMPLES:
+            decoded = (
+                cv2.imdecode(np.frombuffer(j, np.uint8), cv2.IMREAD_COLOR) for j in jpegs if j
+            )
+            if frames := [frame for frame in decoded if frame is not None]:
+                strip = np.hstack([frame for frame in frames if frame.shape == frames[0].shape])
+                caption = f"Before, at and after. {judged.describe(rollout, proposal)}"
+                yield Plot("causes", caption, cv2.imencode(".jpg", strip)[1].tobytes(), "jpeg")
 
 
 def _plots(run: Run, summary: Summary) -> Iterator[tuple[str, str, Axes]]:
@@ -58,7 +66,7 @@ def _plots(run: Run, summary: Summary) -> Iterator[tuple[str, str, Axes]]:
             yield (
                 "test",
                 f"{against}: the test stops on entering a shaded region.",
-                _path(plan, each),
+                (_capital if plan.test.design == "betting" else _path)(plan, each),
             )
     rows = [("Overall", {p.name: p.success for p in policies})]
     if 1 < len(plan.conditions) <= MAX_CONDITIONS:
@@ -91,7 +99,7 @@ def _path(plan: Plan, comparison: Comparison) -> Axes:
         ("worse", "#c62f3b", bottom, worse, worse >= -discordant),
         ("give up", "#6b7487", floor, np.minimum(last, better - 2), last >= first),
     )
-    axes, edges = _axes(2.8), np.arange(len(pairs) + 1) - 0.5
+    axes, edges = new_axes(2.8), np.arange(len(pairs) + 1) - 0.5
     for label, colour, low, high, possible in regions:
         if (shown := possible & (high >= low)).any():
             upper, lower = np.where(shown, high + 0.5, 0), np.where(shown, low - 0.5, 0)
@@ -107,47 +115,52 @@ def _path(plan: Plan, comparison: Comparison) -> Axes:
     return axes
 
 
+def _capital(plan: Plan, comparison: Comparison) -> Axes:
+    """What a bet on each side had grown to, after each pair."""
+    rule, scores = plan.rule, np.array(list(comparison.pairs.values()), float)
+    bets = bet(rule, np.diff(scores[: comparison.decision.pairs]).T)
+    capitals = np.exp(np.insert(bets.log_capital[:, 0], 0, 0, axis=1))
+    axes, goal = new_axes(2.8), rule.sides / rule.alpha
+    top, last = 2 * max(goal, capitals.max()), capitals.shape[1] - 1
+    axes.axhspan(goal, top, fc="#6b7487", alpha=0.25, label="verdict")
+    for capital, label, colour in zip(
+        capitals, ("better", "worse"), ("#1d7f52", "#c62f3b"), strict=False
+    ):
+        axes.plot(capital, color=colour, marker="o", markevery=[last], label=f"on “{label}”")
+    axes.set(yscale="log", ylim=(min(capitals.min(), 1) / 2, top), xlim=(0, last + 0.5))
+    axes.set(xlabel=f"{wording.unit(plan).title()}s", ylabel="Capital of the bet")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    return axes
+
+
 def _intervals(rows: list[tuple[str, dict[str, Rate | None]]], label: str) -> Axes:
     names = list(rows[0][1])
-    axes = _axes(0.8 + len(rows) * (0.14 * len(names) + 0.12))
+    axes = new_axes(0.8 + len(rows) * (0.14 * len(names) + 0.12))
     handles = []
     for index, name in enumerate(names):
         shift = (index - (len(names) - 1) / 2) * 0.6 / len(names)
         rates = {row + shift: rate for row, (_, cells) in enumerate(rows) if (rate := cells[name])}
         lows, highs = [r.low for r in rates.values()], [r.high for r in rates.values()]
         axes.hlines(list(rates), lows, highs, f"C{index}")
-        shares = [r.count / r.of for r in rates.values()]
+        shares = [r.share for r in rates.values()]
         handles += axes.plot(shares, list(rates), "osD^v"[index % 5], color=f"C{index}")
-    axes.set_yticks(range(len(rows)), [_label(name) for name, _ in rows])
+    axes.set_yticks(range(len(rows)), [short_label(name) for name, _ in rows])
     axes.set(xlim=(-0.02, 1.02), ylim=(len(rows) - 0.5, -0.5), xlabel=label)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="x", alpha=0.3)
-    axes.legend(handles, map(_label, names), loc="upper left", bbox_to_anchor=(1, 1))
+    axes.legend(handles, map(short_label, names), loc="upper left", bbox_to_anchor=(1, 1))
     return axes
 
 
 def _times(times: Mapping[str, list[float]]) -> Axes:
-    axes = _axes(0.8 + 0.4 * len(times))
+    axes = new_axes(0.8 + 0.4 * len(times))
     for row, seconds in enumerate(times.values()):
         if seconds:
             jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(seconds))
             axes.plot(seconds, row + jitter, ".", color=f"C{row}", alpha=0.6)
             axes.vlines(np.median(seconds), row - 0.35, row + 0.35, "#1b2230")
-    axes.set_yticks(range(len(times)), [_label(name) for name in times])
+    axes.set_yticks(range(len(times)), [short_label(name) for name in times])
     axes.set(ylim=(len(times) - 0.5, -0.5), xlim=(0, None), xlabel=LABELS["seconds"])
     return axes
-
-
-def _label(name: str) -> str:
-    return textwrap.fill(printable(name), 24, max_lines=2, placeholder="…")
-
-
-def _axes(height: float) -> Axes:
-    return Figure((7.5, height), layout="constrained").add_subplot()
-
-
-def _svg(axes: Axes) -> str:
-    figure, text = axes.figure, io.StringIO()
-    assert isinstance(figure, Figure)
-    figure.savefig(text, format="svg", metadata={"Date": None})
-    return text.getvalue()

@@ -1,10 +1,8 @@
-"""What a report says, in a form that HTML, Markdown and the terminal all show."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+"""What a report says, section by section."""
 
 from steadyhand.harness.outcomes import Run
-from steadyhand.harness.report import wording
+from steadyhand.harness.report import judged, wording
+from steadyhand.harness.report.section import Section
 from steadyhand.harness.summary import EVENTS, MEASURES, PolicyResult, Summary
 from steadyhand.text import counted
 
@@ -20,23 +18,15 @@ LABELS = {
 NOT_MEASURED = "not measured"
 
 
-@dataclass(frozen=True)
-class Section:
-    """Every string in it is plain text. `name` also names its plots."""
-
-    name: str
-    title: str
-    text: Sequence[str] = ()
-    table: Sequence[Sequence[str]] = ()  # the first row is the header
-    items: Sequence[str] = ()
-
-
 def results(run: Run, summary: Summary) -> list[Section]:
     """The hypothesis and the figures."""
     return [
         _test(run, summary),
+        *judged.scores(run, summary),
         _rates(run, summary),
+        *judged.detector(run, summary),
         _stages(run, summary),
+        *judged.causes(run, summary),
         _measures(summary),
     ]
 
@@ -64,17 +54,18 @@ def conduct(run: Run, summary: Summary) -> list[Section]:
 def _test(run: Run, summary: Summary) -> Section:
     plan, paired = run.plan, run.plan.test.fixed_rate is None
     counts = ["Pairs", "Wins", "Losses"] if paired else ["Rollouts", "Successes", "Failures"]
+    counts = counts[:1] if plan.test.design == "betting" else counts
     rows = [
         [
             f"{c.candidate} against {wording.rival(plan, c.baseline)}",
             wording.VERDICTS[c.verdict],
-            *map(str, (c.pairs, c.wins, c.losses)),
+            *map(str, (c.pairs, c.wins, c.losses)[: len(counts)]),
             wording.gain(c.gain),
         ]
         for c in summary.comparisons
     ]
     text = wording.hypothesis(plan)
-    if paired:
+    if "Wins" in counts:
         text.append("In “A against B”, a win is a pair that only A passed, and a loss the reverse.")
     return Section("test", "The test", text, [["Comparison", "Verdict", *counts, "Gain"], *rows])
 
@@ -83,6 +74,8 @@ def _rates(run: Run, summary: Summary) -> Section:
     plan, policies = run.plan, summary.policies
     kind = "Wilson intervals" if summary.fixed_size else "intervals that hold after stopping early"
     text = [f"Brackets give {wording.percent(1 - plan.test.alpha)} {kind}."]
+    if plan.detector:
+        text.append("Each rate is the detector's, corrected by the audit.")
     rows = [["", *plan.names], ["Overall", *(wording.rate(p.success) for p in policies)]]
     if len(plan.conditions) > 1:
         text.append("Conditions describe the result. Only the overall figure was tested.")
@@ -90,7 +83,7 @@ def _rates(run: Run, summary: Summary) -> Section:
             [c.name, *(wording.rate(p.conditions.get(c.name)) for p in policies)]
             for c in plan.conditions
         ]
-        if len(policies) == 2 and plan.test.fixed_rate is None:
+        if len(policies) == 2 and plan.test.fixed_rate is None and plan.test.score == "success":
             [only] = summary.comparisons
             gains = [only.gain, *(only.conditions.get(c.name) for c in plan.conditions)]
             for row, cell in zip(rows, ["Gain", *map(wording.gain, gains)], strict=True):
@@ -134,7 +127,7 @@ def _measures(summary: Summary) -> Section:
 
 def _measure(policy: PolicyResult, key: str) -> str:
     if (spread := policy.measures.get(key)) is None:
-        no_success = key == "seconds" and policy.success and not policy.success.count
+        no_success = key == "seconds" and policy.success and not policy.success.share
         return "no success" if no_success else NOT_MEASURED
     if key in EVENTS:
         return f"{spread.total:g}; in {wording.rate(policy.events[key])}"

@@ -12,6 +12,7 @@ DESIGNS = {
     "random-scene": "the random-scene sequential design",
     "sprt": "Wald's sequential probability ratio test",
     "mcnemar": "the exact McNemar test, at a fixed size",
+    "betting": "a sequential test by betting",
 }
 VERDICTS = {"better": "better", "worse": "worse", "no_gain": "none found", "continue": "undecided"}
 
@@ -19,6 +20,10 @@ VERDICTS = {"better": "better", "worse": "worse", "no_gain": "none found", "cont
 def unit(plan: Plan) -> str:
     """What the budget counts."""
     return "pair" if plan.test.fixed_rate is None else "rollout"
+
+
+def measure(plan: Plan) -> str:
+    return "success rate" if plan.test.score == "success" else "mean score"
 
 
 def percent(share: float) -> str:
@@ -33,8 +38,12 @@ def points(share: float) -> str:
 def rate(value: Rate | None) -> str:
     if value is None:
         return "not run"
-    share = value.count / value.of
-    return f"{value.count}/{value.of}, {share:.0%} ({value.low:.0%} to {value.high:.0%})"
+    estimate = f"{value.share:.0%} ({value.low:.0%} to {value.high:.0%})"
+    return (
+        f"{estimate} of {value.of}"
+        if value.count is None
+        else f"{value.count}/{value.of}, {estimate}"
+    )
 
 
 def gain(estimate: Estimate | None) -> str:
@@ -45,14 +54,14 @@ def gain(estimate: Estimate | None) -> str:
 
 
 def rival(plan: Plan, baseline: str | None) -> str:
-    return baseline or f"a success rate of {percent(plan.test.fixed_rate or 0)}"
+    return baseline or f"a {measure(plan)} of {percent(plan.test.fixed_rate or 0)}"
 
 
 def hypothesis(plan: Plan) -> list[str]:
     test, matches = plan.test, plan.test.comparisons(plan.names)
     relation = "do better than" if test.question == "better" else "differ from"
     if test.compare == "all" and test.fixed_rate is None:
-        question = f"Do any two of {', '.join(plan.names)} differ in success rate"
+        question = f"Do any two of {', '.join(plan.names)} differ in {measure(plan)}"
     else:
         candidates = " or ".join(candidate for _, candidate in matches)
         question = f"Does {candidates} {relation} {rival(plan, matches[0][0])}"
@@ -65,7 +74,26 @@ def hypothesis(plan: Plan) -> list[str]:
         f"with a budget of {counted(test.max_pairs, unit(plan))}. "
         f"The chance of a false winner is at most {percent(test.alpha)}{shared}. "
         f"The smallest gain worth finding is {points(test.min_gain)}.",
+        *_scoring(plan),
     ]
+
+
+def _scoring(plan: Plan) -> list[str]:
+    if margin := plan.test.margin:
+        return [
+            f"A rollout's score is its {margin.name}: 0 points at {margin.worst:g}, "
+            f"and 100 at {margin.best:g}."
+        ]
+    if plan.test.score == "stage":
+        return [
+            f"A rollout's score is the share of the {len(plan.stages)} stages that it completed."
+        ]
+    if plan.detector:
+        return [
+            "A detector's verdicts count only as corrected by a random audit, "
+            "so its mistakes cannot make a false winner."
+        ]
+    return []
 
 
 def headline(plan: Plan, result: ComparisonResult) -> str:
@@ -93,13 +121,17 @@ def explanation(run: Run, result: ComparisonResult) -> list[str]:
     elif result.verdict == "continue":
         lines = [f"After {spent}, the test has not decided."]
     elif result.verdict == "no_gain":
+        figures = "rates" if test.score == "success" else "scores"
         why = ", as going on was unlikely to show one" if result.pairs_used < test.max_pairs else ""
         lines = [
             f"The test ended after {spent} with no winner{why}. "
-            "That does not show that the rates are equal."
+            f"That does not show that the {figures} are equal."
         ]
     else:
         lines = [f"The test decided after {spent}."]
+    if plan.detector:
+        own = [r.labelled for r in run.rollouts if r.policy in (result.baseline, result.candidate)]
+        lines.append(f"The operator labelled {sum(own)} of {counted(len(own), 'rollout')}.")
     interval = f"with its {percent(1 - test.alpha)} interval"
     lines.append(
         f"Over {counted(result.pairs, unit(plan))}, the gain of {result.candidate}, {interval}, "

@@ -6,23 +6,41 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from steadyhand.harness import events
+from steadyhand.harness.analysis.cells import signed_number
+from steadyhand.harness.causes import WORDS
 from steadyhand.harness.history import Trial
 from steadyhand.harness.log import rollout_folder
 from steadyhand.harness.running.feed import Feed
 from steadyhand.harness.running.flight import Flight, Rollout, WarmUp
 from steadyhand.harness.running.health import Health, StreamHealth
+from steadyhand.harness.running.hindsight import Grasp, Hindsight
 from steadyhand.harness.running.schedule import CHANCE
 from steadyhand.harness.running.session import Session
 from steadyhand.harness.running.take import read_start_frames
+from steadyhand.harness.running.watching import DRAWN_ENDINGS
 from steadyhand.records import Pixels
 
 Phase = Literal[
-    "cold", "warming", "scene", "starting", "running", "label", "stage", "review", "closed"
+    "cold",
+    "warming",
+    "scene",
+    "starting",
+    "running",
+    "judging",
+    "label",
+    "stage",
+    "margin",
+    "review",
+    "closed",
 ]
+GRADING = ("stage", "margin")
 
 
 class View(NamedTuple):
-    """All that the screen knows. Only for a manual runner does it depend on the policy."""
+    """All that the screen knows. Only for a manual runner does it depend on the policy.
+
+    Nothing in it tells what the detector made of a rollout that can still be labelled.
+    """
 
     phase: Phase
     pair: int
@@ -36,6 +54,9 @@ class View(NamedTuple):
     message: str
     can_undo: bool
     can_void: bool
+    can_tag: bool
+    grasp: Grasp | None  # of the last rollout, unless that was labelled a success
+    agreement: str  # of the detector with the labels
 
 
 class Conductor:
@@ -47,6 +68,7 @@ class Conductor:
         self.hint: Callable[[Trial], str] = lambda _: ""  # shown while a label is due
         self._feed, self._health = feed, health
         self._flight: Flight | None = None
+        self._hindsight = Hindsight(session)
         self._asks_stage = self._warms_all = False
         self._message = "Resumed. Nothing moves until you press g." * bool(session.history.resumes)
         self._start_frames: tuple[int, dict[str, Pixels]] = 0, {}  # and their rollout
@@ -64,13 +86,22 @@ class Conductor:
             return "warming"
         if isinstance(flight, Rollout) and flight.stopped_s is None:
             return "running" if flight.began_s else "starting"
-        if last and not last.void and (last.success is None or self._asks_stage):
-            return "label" if last.success is None else "stage"
+        if isinstance(flight, Rollout) and flight.awaits_draw:
+            return "judging"
+        if last and not last.void:
+            score = session.plan.test.score
+            if last.success is None:
+                return "label"
+            if self._asks_stage or (score == "stage" and not (last.success or last.failed_stage)):
+                return "stage"
+            if score == "margin" and last.margin is None:
+                return "margin"
         return "review" if session.due is None else "cold" if self._cold() else "scene"
 
     def step(self) -> None:
         """Call it about a hundred times a second."""
         flight = self._flight
+        self._hindsight.step()
         if flight is None or flight.step():
             return
         self._flight = None
@@ -98,9 +129,11 @@ class Conductor:
             self._flight = Rollout(session, self._feed, cameras, joints)
 
     def proceed(self) -> None:
-        """End a warm-up, skip the stage, or go on to the next pair or the verdict."""
+        """End a warm-up or a watched rollout, skip the stage, or go on after a pair."""
         if isinstance(self._flight, WarmUp):
             self._flight.finish()
+        elif isinstance(self._flight, Rollout) and self.phase == "running" and self.session.scorer:
+            self._flight.end("stopped")
         elif self.phase == "stage":
             self._asks_stage = False
         elif self.phase == "review" and not self._flight:
@@ -124,8 +157,33 @@ class Conductor:
         self._asks_stage = not success and name is None and bool(stages)
         self._message = f"Saved: {'success' if success else 'failure'}" + f" at {name}" * bool(name)
 
+    def measure(self, text: str) -> None:
+        """Give the margin, as it was typed."""
+        last, margin = self.session.last, self.session.plan.test.margin
+        if not (self.phase == "margin" and last and margin):
+            return
+        try:
+            value = signed_number(text.strip())
+        except ValueError as error:
+            self._message = f"Not saved: {error}"
+            return
+        self.session.log(events.Measured(rollout=last.number, margin=value))
+        self._message = f"Saved: {value:g}, which scores {margin.score(value):.0%}"
+
+    def tag(self, tag: events.Tag) -> None:
+        """Say why it failed, or take that back. Where a label is due, this is one of failure."""
+        self.label(False)
+        if self._can_tag() and (last := self.session.last):
+            given = None if last.tag == tag else tag
+            self.session.log(events.Tagged(rollout=last.number, tag=given))
+            self._message = f"{'Tagged' if given else 'No longer tagged'}: {WORDS[tag]}"
+
     def void(self, reason: str) -> None:
-        if self._can_void() and (last := self.session.last):
+        last = self.session.last
+        if last and last.audit_chance and self.session.history.attempts[-1].rollouts:
+            self.note(reason)
+            self._message = "Too late to void: the audit was drawn. Your reason is now a note"
+        elif last and self._can_void():
             self._end_rollout()
             reason = reason.strip() or "no reason was given"
             self.session.log(events.Voided(rollout=last.number, cause="operator", reason=reason))
@@ -151,8 +209,9 @@ class Conductor:
         if flight and flight.process:
             flight.process.close()
         if isinstance(flight, Rollout) and flight.stopped_s and flight.began_s:
-            flight.take.done.wait(5.0)
-            flight.step()
+            deadline_s = time.monotonic() + 5.0
+            while flight.step() and time.monotonic() < deadline_s:
+                time.sleep(0.01)
 
     def view(self) -> View:
         session, flight, phase, last = self.session, self._flight, self.phase, self.session.last
@@ -161,28 +220,38 @@ class Conductor:
             clock_s = max(flight.start.due_s - time.monotonic(), 0.0)
         elif isinstance(flight, Rollout):
             clock_s = flight.elapsed_s
-        elif phase in ("label", "stage") and last and last.measures:
+        elif phase in ("label", *GRADING) and last and last.measures:
             clock_s = last.measures.time_s or 0.0
         message = self._message or self._feed.trouble
         if last and last.void and phase == "review":
             message = f"Void: {last.void.reason}. The pair will be repeated."
         elif last and phase == "label":
             message = message or self.hint(last)
+        elif (
+            last and last.success is not None and not last.labelled and phase in ("scene", "review")
+        ):
+            by_hand = session.policies[last.policy].runner.kind == "manual"
+            message = message or "Stop the policy. " * by_hand + "The last rollout needs no label."
         manual = session.due and session.policies[session.due].runner.kind == "manual"
+        streams, can_tag = self._streams(phase), self._can_tag()
+        grasp = self._hindsight.grasp() if can_tag and not self._next_pair_drawn() else None
         attempt = session.history.attempts[-1]
         return View(
             phase,
             attempt.drawn.pair,
-            len(attempt.outcomes) + (phase not in ("stage", "review")),
+            len(attempt.outcomes) + (phase not in (*GRADING, "review")),
             session.scene,
             clock_s,
             bool(flight and flight.stopped_s),
-            self._streams(phase),
+            streams,
             self._first_start(),
             session.due or "" if manual else "",
             message,
             self._can_undo(),
             self._can_void(),
+            can_tag,
+            grasp if grasp and any(grasp.camera == each.name for each in streams) else None,
+            self._hindsight.agreement,
         )
 
     def _cold(self) -> list[str]:
@@ -200,14 +269,27 @@ class Conductor:
 
     def _can_void(self) -> bool:
         attempt = self.session.history.attempts[-1]
-        at_hand = self.phase not in ("starting", "closed")
-        return at_hand and bool(attempt.rollouts) and not attempt.rollouts[-1].void
+        if self.phase in ("starting", "judging", "closed") or not attempt.rollouts:
+            return False
+        last = attempt.rollouts[-1]
+        # By its ending, since the offer must not show that an audit was drawn while it ran.
+        drawn = self.session.scorer and last.ending in (*DRAWN_ENDINGS, "detector")
+        return not (last.void or drawn)
+
+    def _can_tag(self) -> bool:
+        last, phase = self.session.last, self.phase
+        if last is None or last.void or phase in ("starting", "judging", "closed"):
+            return False
+        return not (last.labelled and last.success)
+
+    def _next_pair_drawn(self) -> bool:
+        return not self.session.history.attempts[-1].rollouts
 
     def _can_undo(self) -> bool:
         last = self.session.last
-        if last is None or self.phase not in ("scene", "stage", "review"):
+        if last is None or self.phase not in ("scene", *GRADING, "review"):
             return False
-        return last.void.cause == "operator" if last.void else last.success is not None
+        return last.void.cause == "operator" if last.void else last.labelled
 
     def _streams(self, phase: Phase) -> tuple[StreamHealth, ...]:
         """A camera that only some policies use would name them, as would one that starts early."""

@@ -9,7 +9,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from steadyhand.harness.plan import Plan
-from steadyhand.harness.running.conductor import View
+from steadyhand.harness.running.conductor import GRADING, View
 from steadyhand.harness.running.health import StreamHealth
 from steadyhand.online.dashboard.paint import BADGE, BAR, FAINT, INK, PLAIN, Line, fit, short_name
 from steadyhand.online.dashboard.streams import draw_picture
@@ -29,6 +29,8 @@ PROMPTS = {
     "scene": ("ok", "Set the scene, then press g"),
     "starting": ("quality", "Starting: keep clear"),
     "running": ("event", "Running"),
+    "judging": ("event", "The rollout is over. One moment"),
+    "margin": ("ok", "Measure the margin, and type it"),
     "label": ("ok", "The rollout is over. Did it succeed?"),
     "stage": ("ok", "At which stage did it fail?"),
     "review": ("ok", "Press Enter to go on"),
@@ -42,9 +44,11 @@ def draw(view: View, plan: Plan, camera: int, width: int, height: int) -> list[L
         text for key, text in view.scene.items() if text and (key, text) != ("condition", "default")
     ]
     top += _wrapped("Scene", " · ".join(scene) or "as usual", width, 4, PLAIN + BOLD)
-    top += _wrapped("Success", plan.success, width, 3, PLAIN)
+    dwell = f" (held for {plan.detector.dwell_s:g} s)" if plan.detector else ""
+    top += _wrapped("Success", plan.success + dwell, width, 3, PLAIN)
     message = [fit(f" {view.message}", width, INK["quality"])]
-    foot = [_health(view), message, *_keys(view, plan, width)]
+    agreement = [[fit(f" Detector {view.agreement}", width, FAINT)]] if plan.detector else []
+    foot = [_health(view), *agreement, message, *_keys(view, plan, width)]
     return [*top, *_pictures(view, camera, width, max(height - len(top) - len(foot), 0)), *foot]
 
 
@@ -67,13 +71,15 @@ def _banner(view: View, plan: Plan, width: int) -> Line:
         text = f"Set the scene, then start {view.manual} and press g"
     elif view.manual and view.phase == "label":
         text = "Stop the policy. Did it succeed?"
+    elif plan.detector and view.phase == "running":
+        text = "Running. If it is over and does not stop, press Enter"
     if view.stopping:
         colour = "quality"
-        text = f"Stopping: keep clear. {text if view.phase in ('label', 'stage') else ''}"
+        text = f"Stopping: keep clear. {text if view.phase in ('label', *GRADING) else ''}"
     clock = ""
     if view.phase == "starting":
         clock = f" in about {view.clock_s:.0f} s "
-    elif view.phase in ("running", "label", "stage"):
+    elif view.phase in ("running", "judging", "label", *GRADING):
         clock = f" {view.clock_s:.1f} of {plan.time_limit_s:g} s "
     style = BADGE[colour] + BOLD
     return [fit(f" {text}", width - len(clock), style), Segment(clock, style)]
@@ -92,20 +98,25 @@ def _pictures(view: View, camera: int, width: int, height: int) -> list[Line]:
     cameras.sort(key=lambda each: "wrist" in each.name)  # a fixed camera shows the scene best
     if not cameras or height < 3:
         return ([[], [fit(" No camera is being received.", width, FAINT)]] + [[]] * height)[:height]
-    shown, half = cameras[camera % len(cameras)], width // 2
+    shown = cameras[camera % len(cameras)]
     live, first = None if shown.quiet else shown.picture, view.start_frames.get(shown.name)
-    left, right = _picture(live, half - 2, height - 1), _picture(first, half - 2, height - 1)
     title = "Live" if live is not None else "Not live"
     title += f": {short_name(shown.name, 18)}"
-    if view.phase == "scene" and live is not None and first is not None:
-        _mark_differences(left, live, first)
-        title += ", red differs"
-    other = "This pair's first start" if first is not None else "This pair has had no start yet"
-    lines = [[fit(f" {title}", half, FAINT), fit(f" {other}", half, FAINT)]]
+    compares = view.phase == "scene" and live is not None and first is not None
+    panels = [(title + ", red differs" * compares, live)]
+    if view.phase == "scene" or not view.grasp:
+        other = "This pair's first start" if first is not None else "This pair has had no start yet"
+        panels.append((other, first))
+    if view.grasp:
+        panels.append((view.grasp.title, view.grasp.picture))
+    column = width // len(panels)
+    drawn = [_picture(picture, column - 2, height - 1) for _, picture in panels]
+    if compares and live is not None and first is not None:
+        _mark_differences(drawn[0], live, first)
     gap = Segment(" ", PLAIN)
-    return lines + [
-        [gap, *ours, fit("", half - len(ours)), *theirs]
-        for ours, theirs in zip(left, right, strict=True)
+    return [[fit(f" {title}", column, FAINT) for title, _ in panels]] + [
+        [part for cells in row for part in (gap, *cells, fit("", column - 1 - len(cells)))]
+        for row in zip(*drawn, strict=True)
     ]
 
 
@@ -154,12 +165,16 @@ def _health(view: View) -> Line:
 def _keys(view: View, plan: Plan, width: int) -> list[Line]:
     phase = view.phase
     judging, live = phase in ("running", "label"), phase in ("warming", "starting", "running")
+    # A label may be given unasked, but every one of those is a label that was not saved.
+    asked = judging and not (plan.detector and live)
     offered = [
         ("g", "go", phase in ("cold", "scene") and not view.stopping),
         ("enter", "go on", phase == "review" and not view.stopping),
-        ("enter", "skip", phase == "stage"),
-        ("s", "success", judging),
-        ("f", "failure", judging),
+        ("enter", "skip", phase == "stage" and plan.test.score != "stage"),
+        ("enter", "type it", phase == "margin"),
+        ("enter", "it is over", judging and not asked),
+        ("s", "success", asked),
+        ("f", "failure", asked),
         ("space", "abort" if live else "kill", live or view.stopping),
         ("n", "note", not live),
         ("v", "void", view.can_void),
@@ -168,13 +183,17 @@ def _keys(view: View, plan: Plan, width: int) -> list[Line]:
         ("q", "quit", not live and not view.stopping),
     ]
     stages: Line = []
-    if plan.stages and (judging or phase == "stage"):
+    if plan.stages and (asked or phase == "stage"):
         keys = [(str(number), name) for number, name in enumerate(plan.stages, 1)]
         room = width - 11
         if sum(len(name) + 4 for _, name in keys) > room:
             keys = [(key, name[: max(room // len(keys) - 4, 1)]) for key, name in keys]
         stages = [Segment(" Failed at", FAINT), *_legend(keys)]
-    return [stages, _legend([(key, word) for key, word, shown in offered if shown])]
+    tags: Line = []
+    if view.can_tag and (asked or not live):
+        tags = [Segment(" Cause    ", FAINT), *_legend([("w", "wrong target"), ("m", "near miss")])]
+        tags += [Segment(f"  {view.grasp.proposal}", FAINT)] if view.grasp and not asked else []
+    return [tags, stages, _legend([(key, word) for key, word, shown in offered if shown])]
 
 
 def _legend(keys: list[tuple[str, str]]) -> Line:

@@ -13,6 +13,7 @@ from steadyhand.harness.running.feed import Feed
 from steadyhand.harness.running.process import OUTPUT, RunnerProcess
 from steadyhand.harness.running.session import Session
 from steadyhand.harness.running.start import Start
+from steadyhand.harness.running.watching import DRAWN_ENDINGS, Watch
 from steadyhand.text import printable
 
 RUNNER_LOCK = ".runner.lock"
@@ -118,6 +119,9 @@ class Rollout(Flight):
         self.began_s: float | None = None
         self._sees_joints = joints
         self._ending: events.Ending = "abort"
+        self._detector: Watch | None = None
+        if session.scorer:
+            self._detector, self.take.watcher = Watch(session, session.scorer), session.scorer.see
         if self._policy.runner.kind != "manual":
             warm_ups = session.history.warm_ups
             self.start = Start(self._launch, self.trial.policy, warm_ups, time.monotonic())
@@ -125,6 +129,11 @@ class Rollout(Flight):
     @property
     def elapsed_s(self) -> float:
         return (self.stopped_s or time.monotonic()) - self.began_s if self.began_s else 0.0
+
+    @property
+    def awaits_draw(self) -> bool:
+        """It is over, and nobody may label it until its audit has been drawn."""
+        return bool(self._detector) and self._ending in DRAWN_ENDINGS and not self.trial.ending
 
     def end(self, ending: events.Ending) -> None:
         if self.stopped_s is None:
@@ -135,7 +144,9 @@ class Rollout(Flight):
         now_s = time.monotonic()
         if self.stopped_s is not None:
             if self.began_s and not self.trial.ending and self.take.done.is_set():
-                self._session.end(self.take, self._ending, self.elapsed_s)
+                self._session.void_for_rig(self.take)
+                if not self._detector or self._detector.concludes(self._ending):
+                    self._session.end(self.take, self._ending, self.elapsed_s)
             return not self.trial.ending or bool(self.process and not self.process.gone)
         if self.began_s is not None:
             self._watch()
@@ -172,6 +183,8 @@ class Rollout(Flight):
             self.end("crash" if status else "finished")
         elif self.elapsed_s >= self._session.plan.time_limit_s:
             self.end("time_limit")
+        elif self._detector and self._detector.settles():
+            self.end("detector")
 
     def _stop(self) -> None:
         super()._stop()

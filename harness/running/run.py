@@ -1,18 +1,20 @@
 """Running an evaluation from Python."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness import events
 from steadyhand.harness.history import Trial
+from steadyhand.harness.judging import load_frozen
 from steadyhand.harness.log import open_log, read_history, rollout_folder
-from steadyhand.harness.log_reading import as_run
+from steadyhand.harness.log_reading import read_run
 from steadyhand.harness.outcomes import Run
 from steadyhand.harness.plan import Plan
 from steadyhand.harness.running.process import OUTPUT
 from steadyhand.harness.running.session import Session, located
+from steadyhand.harness.success.live import LiveScorer
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.online.console import warm_up_aloud
 from steadyhand.online.sources import plan_sources
@@ -49,7 +51,7 @@ def run_plan(plan: Plan, out: Path, home: Path = Path(), progress: Progress = no
 
             with attend(session) as screen:
                 screen.run(mouse=False)
-        return as_run(session.history)
+    return read_run(out, True, progress)
 
 
 def run_demo(out: Path) -> Run:
@@ -67,7 +69,7 @@ def run_demo(out: Path) -> Run:
             with attend(session, [lambda: bench]) as screen:
                 screen.conductor.hint = story
                 screen.run(mouse=False)
-        return as_run(session.history)
+    return read_run(out, True)
 
 
 def close_run(plan: Plan, out: Path) -> Run:
@@ -76,7 +78,7 @@ def close_run(plan: Plan, out: Path) -> Run:
     with open_log(out, plan, resume=False) as log:
         if not log.history.closed:
             log.append(events.Closed())
-        return as_run(log.history)
+    return read_run(out, True)
 
 
 @contextmanager
@@ -87,7 +89,14 @@ def open_session(plan: Plan, out: Path, home: Path) -> Iterator[Session]:
     profile = None
     if name := plan.monitor.profile:
         profile = load_profile(home / name if (home / name).is_file() else name)
-    with open_log(out, plan) as log:
+    with ExitStack() as stack:
+        scorer = None
+        if plan.detector:
+            scorer = LiveScorer(load_frozen(plan.detector, home), plan.detector.dwell_s)
+            stack.enter_context(closing(scorer))
+        log = stack.enter_context(open_log(out, plan))
         if not log.history.closed:
             warm_up_aloud()
-        yield Session(log, out, home, profile)
+        session = Session(log, out, home, profile, scorer)
+        with session.chores:
+            yield session

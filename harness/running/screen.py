@@ -11,9 +11,10 @@ from steadyhand.harness.running.conductor import Conductor
 from steadyhand.harness.running.drawing import draw, draw_verdict
 from steadyhand.online.dashboard.app import Panel
 from steadyhand.online.dashboard.paint import BACKGROUND
+from steadyhand.text import printable
 
 REFRESH_S = 0.1
-LIVE = ("warming", "starting", "running")
+LIVE = ("warming", "starting", "running", "judging")
 MAX_NOTE = 2000
 
 
@@ -40,10 +41,12 @@ class EvaluationScreen(App[None], inherit_bindings=False):
         self._sentences: list[str] | None = None
         self._keys: dict[str, Callable[[], None]] = {
             "g": conductor.go,
-            "enter": conductor.proceed,
+            "enter": self._proceed,
             "s": partial(conductor.label, True),
             "f": partial(conductor.label, False),
             **{str(stage + 1): partial(conductor.label, False, stage) for stage in range(9)},
+            "w": partial(conductor.tag, "wrong_target"),
+            "m": partial(conductor.tag, "near_miss"),
             "space": conductor.abort,
             "escape": conductor.abort,
             "u": conductor.undo,
@@ -90,7 +93,11 @@ class EvaluationScreen(App[None], inherit_bindings=False):
             return
         if self._phase == "running" != view.phase and action is None:
             self.bell()
-        self._phase, (width, height) = view.phase, self.size
+        # Not while the runner stops, when the space bar has to kill it.
+        phase = "stopping" if view.phase == "margin" and view.stopping else view.phase
+        if phase == "margin" != self._phase:
+            self._ask_margin()
+        self._phase, (width, height) = phase, self.size
         if self._sentences is None:
             lines = draw(view, self.conductor.session.plan, self._camera, width, height)
         else:
@@ -102,6 +109,16 @@ class EvaluationScreen(App[None], inherit_bindings=False):
         self._entry.placeholder = f"{prompt} Enter saves, Esc cancels"
         self._entry.display = on_text is not None
         self.screen.set_focus(self._entry if on_text else None)
+
+    def _proceed(self) -> None:
+        if self._phase == "margin":
+            self._ask_margin()
+        self.conductor.proceed()
+
+    def _ask_margin(self) -> None:
+        if margin := self.conductor.session.plan.test.margin:
+            prompt = f"{printable(margin.name)} ({margin.worst:g} worst, {margin.best:g} best):"
+            self._ask(self.conductor.measure, prompt)
 
     def _note(self) -> None:
         """Not while the robot moves, when the space bar has to abort."""

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from steadyhand.harness import events
@@ -12,19 +13,31 @@ from steadyhand.harness.plan import Scene
 from steadyhand.harness.progress import progress
 from steadyhand.harness.running.schedule import draw
 from steadyhand.harness.running.take import Take
+from steadyhand.harness.success.live import LiveScorer
 from steadyhand.profile import Profile
 
 
 class Session:
     """One sitting at a run, whose log lies in `out`. Paths in the plan are taken from `home`."""
 
-    def __init__(self, log: Log, out: Path, home: Path, profile: Profile | None = None) -> None:
+    def __init__(
+        self,
+        log: Log,
+        out: Path,
+        home: Path,
+        profile: Profile | None = None,
+        scorer: LiveScorer | None = None,
+    ) -> None:
         self.log, self.history, self.plan = log.append, log.history, log.history.opened.plan
         self.out, self.home, self.profile = out.resolve(), home.resolve(), profile
         self.policies = {policy.name: policy for policy in self.plan.policies}
+        self.scorer = scorer
+        self.chores = ThreadPoolExecutor(2, "steadyhand-chores")  # too slow to hold up a key for
         progress(self.plan, [])  # solves the design now, rather than at a key press
         last = self.last
-        if last and not (self.history.closed or last.void or last.ending) and last.success is None:
+        # Once its audit is drawn, a rollout stands: repeating it would give it a second draw.
+        stands = last and (last.ending or last.audit_chance or last.success is not None)
+        if last and not (self.history.closed or last.void or stands):
             reason = "the harness stopped during the rollout"
             self.log(events.Voided(rollout=last.number, cause="interrupted", reason=reason))
 
@@ -68,9 +81,12 @@ class Session:
         return take
 
     def void_for_rig(self, take: Take) -> None:
-        """Void the pair if the take has a rig fault, whatever label it has or gets."""
-        void = self.history.rollouts[-1].void
-        if take.rule.fault and not (void and void.cause == "rig"):
+        """Void the pair if the take has a rig fault, whatever label it has or gets.
+
+        Not after a draw, when only an audited rollout would still be running.
+        """
+        last = self.history.rollouts[-1]
+        if take.rule.fault and not (last.audit_chance or (last.void and last.void.cause == "rig")):
             self.log(events.Voided(rollout=take.number, cause="rig", reason=take.rule.fault))
 
     def end(self, take: Take, ending: events.Ending, time_s: float) -> None:

@@ -4,21 +4,33 @@ import pkgutil
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, redirect_stderr, redirect_stdout
-from multiprocessing.pool import ThreadPool
+from contextlib import (
+    ExitStack,
+    closing,
+    contextmanager,
+    redirect_stderr,
+    redirect_stdout,
+    suppress,
+)
+from functools import partial
+from math import isfinite
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.extras import needs_extra
 from steadyhand.harness import events
 from steadyhand.harness.log import rollout_folder
-from steadyhand.harness.plan import Policy
+from steadyhand.harness.plan import Plan, Policy
 from steadyhand.harness.running.feed import Feed
+from steadyhand.harness.running.flight import LONGEST_WARM_UP_S
 from steadyhand.harness.running.process import OUTPUT
 from steadyhand.harness.running.session import Session
 from steadyhand.harness.running.start import PATIENCE_S
+from steadyhand.harness.running.worker import HungError, Worker
 from steadyhand.offline.progress import Progress
 from steadyhand.online.monitor import Monitor
 from steadyhand.online.source import Input
@@ -26,17 +38,21 @@ from steadyhand.records import MAX_JOINTS, SECOND_NS, Frame, JointBlock
 
 SUCCESS_KEYS = ("is_success", "success")
 STATE_KEYS = ("agent_pos", "observation.state", "state", "observation")
-USUAL_FPS = 30
 
 
 class Player(NamedTuple):
     env: Any
     act: Callable[[Any], Any]
-    thread: ThreadPool  # the policy's own, which can be left behind if it hangs
+    # Each has a deadline, since a hang would keep simulated time from ever reaching the limit.
+    env_worker: Worker
+    policy_worker: Worker
 
 
-class _HungError(Exception):
-    """A policy gave no action, so simulated time would never reach the limit."""
+class Played(NamedTuple):
+    success: bool
+    ending: events.Ending
+    time_s: float
+    info: Mapping[str, Any]  # the last step's
 
 
 class Observations:
@@ -93,37 +109,36 @@ def simulate(session: Session, progress: Progress) -> None:
                 feed.takes.append(take)
                 try:
                     with _diverted(rollout_folder(session.out, take.number) / OUTPUT):
-                        success, ending, time_s = _play(
-                            session, players[name], observations, monitor
-                        )
-                except _HungError:
-                    success, ending, time_s = False, "time_limit", session.plan.time_limit_s
-                    text = f"{name} hung in pair {session.drawn.pair}, and was loaded again."
+                        played = _play(session, players[name], observations, monitor)
+                except HungError as hung:
+                    played = Played(False, "time_limit", session.plan.time_limit_s, {})
+                    text = f"{hung} hung in pair {session.drawn.pair}, and was loaded again."
                     session.log(events.Departed(rollout=take.number, text=text))
                     del players[name]
                 finally:
                     take.over = True
                     monitor.step()
                 take.rule.fault = None  # a renderer does not die, but it can repeat itself exactly
-                session.log(events.Labelled(rollout=take.number, success=success))
-                session.end(take, ending, time_s)
+                for event in _outcome(session.plan, take.number, played):
+                    session.log(event)
+                session.end(take, played.ending, played.time_s)
 
 
 def _load(policy: Policy, home: Path, stack: ExitStack) -> Player:
-    try:
+    with needs_extra("gym", "A gym runner"):
         import gymnasium
-    except ImportError:
-        raise SteadyhandError(
-            'A gym runner needs Gymnasium: `pip install ".[gym]"` in a clone of Steadyhand'
-        ) from None
     runner, local = policy.runner, home / Path(policy.checkpoint).expanduser()
     checkpoint = str(local) if policy.checkpoint and local.exists() else policy.checkpoint
-    thread = stack.enter_context(ThreadPool(1))  # unlike an executor's, it is a daemon
+    policy_worker = stack.enter_context(closing(Worker(policy.name)))
+    env_worker = stack.enter_context(closing(Worker(f"The environment of {policy.name}")))
     try:
         load = pkgutil.resolve_name(runner.callable or "")
-        act = thread.apply(load, [checkpoint])  # may register the env
+        act = policy_worker.call(None, load, checkpoint)  # may register the env
         options: dict[str, Any] = runner.env_options
-        env = stack.enter_context(closing(gymnasium.make(runner.env or "", **options)))
+        env = env_worker.call(LONGEST_WARM_UP_S, partial(gymnasium.make, **options), runner.env)
+        stack.callback(_close, env, env_worker)
+    except HungError as hung:
+        raise SteadyhandError(f"{hung} hung as it was made. Check its `env` in the plan") from None
     except Exception as error:
         raise SteadyhandError(
             f"Cannot load {policy.name}: {error!r}. Check its `callable` and `env` in the plan"
@@ -132,24 +147,29 @@ def _load(policy: Policy, home: Path, stack: ExitStack) -> Player:
         raise SteadyhandError(
             f"{runner.callable} must return a function from observation to action"
         )
-    return Player(env, act, thread)
+    return Player(env, act, env_worker, policy_worker)
 
 
-def _play(
-    session: Session, player: Player, observations: Observations, monitor: Monitor
-) -> tuple[bool, events.Ending, float]:
-    """Time is the simulator's. An error in the policy, or from its action, is a failure."""
-    env, act, thread = player
+def _close(env: Any, worker: Worker) -> None:
+    if not worker.busy:
+        with suppress(HungError):
+            worker.call(PATIENCE_S, env.close)
 
-    def ask(call: Callable[..., Any], *arguments: Any) -> Any:
-        answer = thread.apply_async(call, arguments)
-        answer.wait(session.plan.time_limit_s + PATIENCE_S)
-        if not answer.ready():
-            raise _HungError
-        return answer.get()
 
-    step_s = getattr(env.unwrapped, "dt", None) or 1 / (env.metadata.get("render_fps") or USUAL_FPS)
-    observation, _ = env.reset(seed=session.drawn.seed, options=session.scene)
+def _play(session: Session, player: Player, observations: Observations, monitor: Monitor) -> Played:
+    """Time is the simulator's. An error or a hang, in the policy or from its action, fails."""
+    from steadyhand.harness.gap.delayed import step_seconds  # imports Gymnasium
+
+    env, act, patience_s = player.env, player.act, session.plan.time_limit_s + PATIENCE_S
+    ask, tell = (partial(w.call, patience_s) for w in (player.policy_worker, player.env_worker))
+    step_s = step_seconds(env)
+    try:
+        observation, info = tell(partial(env.reset, seed=session.drawn.seed, options=session.scene))
+    except HungError as hung:  # which no policy can be blamed for
+        raise SteadyhandError(
+            f"{hung} hung in its reset, with the seed {session.drawn.seed}. That rollout was not "
+            "counted: run the same command to try it again"
+        ) from None
     session.log(events.Moved(rollout=len(session.history.rollouts)))
     steps, judged = 0, False
     ending: events.Ending = "time_limit"
@@ -159,16 +179,16 @@ def _play(
         try:
             if not steps and hasattr(act, "reset"):
                 ask(act.reset)
-            observation, _, terminated, truncated, info = env.step(ask(act, observation))
-        except _HungError:
+            observation, _, terminated, truncated, info = tell(env.step, ask(act, observation))
+        except HungError:
             raise
         except Exception:
             traceback.print_exc()
-            return False, "crash", steps * step_s
+            return Played(False, "crash", steps * step_s, {})
         steps += 1
         judged |= any(key in info for key in SUCCESS_KEYS)
         if any(info.get(key) for key in SUCCESS_KEYS):
-            return True, "finished", steps * step_s
+            return Played(True, "finished", steps * step_s, info)
         if terminated or truncated:
             ending = "finished" if terminated else "time_limit"
             break
@@ -177,7 +197,28 @@ def _play(
             "The environment's info held neither `is_success` nor `success`, so no rollout could "
             "succeed. Register it with a wrapper that adds one to every step"
         )
-    return False, ending, steps * step_s
+    return Played(False, ending, steps * step_s, info)
+
+
+def _outcome(plan: Plan, number: int, played: Played) -> list[events.Event]:
+    """A rollout that crashed or hung has no `info`, and gets the lowest grade."""
+    info, score, stages = played.info, plan.test.score, plan.stages
+    label = events.Labelled(rollout=number, success=played.success)
+    if plan.test.margin:
+        margin = info.get("margin") if info else plan.test.margin.worst
+        if isinstance(margin, Real) and isfinite(margin):
+            # The label comes last, so that a kill between the two repeats the rollout.
+            return [events.Measured(rollout=number, margin=float(margin)), label]
+    elif score == "success" or played.success:
+        return [label]
+    elif (completed := info.get("stage") if info else 0) in range(len(stages) + 1):
+        label.failed_stage = stages[min(int(completed), len(stages) - 1)]
+        return [label]
+    wanted = "a number" if plan.test.margin else "the count of stages completed"
+    raise SteadyhandError(
+        f"The plan has `score: {score}`, but the environment's last info[{score!r}] was "
+        f"{info.get(score)!r}. Register it with a wrapper that sets it to {wanted}"
+    )
 
 
 @contextmanager

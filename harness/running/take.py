@@ -1,7 +1,7 @@
 """All that the monitor does for one rollout: it records, measures and looks for rig faults."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -37,6 +37,7 @@ class Take(Sink):
         self.over = False  # set it to end the take
         self.done = threading.Event()
         self.rule, self.track = FaultRule(expected, standing), Track()
+        self.watcher: Callable[[Record], None] = lambda _: None  # also sees every record
         self.cameras: set[str] = set()
         self.start_frames: dict[str, Pixels] = {}
         self.trouble: str | None = None  # why its files are incomplete
@@ -51,6 +52,7 @@ class Take(Sink):
 
     def see(self, record: Record) -> None:
         self._recorder.see(record)
+        self.watcher(record)
         if isinstance(record, JointBlock):
             self.track.add(record)
         elif isinstance(record, Frame):

@@ -8,12 +8,17 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.harness.statistics.rule import Decision, Design, Question, Rule
 
 # What a (baseline, candidate) outcome adds to the discordant pairs and to the wins.
-_STEPS = {(0, 0): (0, 0), (1, 1): (0, 0), (1, 0): (1, 0), (0, 1): (1, 1)}
+_STEPS: dict[tuple[float, float], tuple[int, int]] = {
+    (0, 0): (0, 0),
+    (1, 1): (0, 0),
+    (1, 0): (1, 0),
+    (0, 1): (1, 1),
+}
 _SINGLE = {0: (1, 0), 1: (0, 1)}
 
 
 def decide(
-    pairs: Iterable[tuple[bool, bool]],
+    pairs: Iterable[tuple[float, float]],
     max_pairs: int = 100,
     *,
     alpha: float = 0.05,
@@ -27,7 +32,7 @@ def decide(
     every pair or once at the end: the answer is the same, and pairs after the stop are not read.
     Fix the other arguments before the first rollout. `alpha` is the chance of a false winner,
     and `min_gain` the smallest rise in success rate worth finding. Only the question
-    "different" can give the verdict "worse".
+    "different" can give the verdict "worse". The design "betting" also takes scores from 0 to 1.
     """
     return apply(Rule(design, question, alpha, max_pairs, min_gain), pairs)
 
@@ -46,8 +51,12 @@ def decide_rate(
     return apply(rule, (_SINGLE.get(outcome, (0, outcome)) for outcome in outcomes))
 
 
-def apply(rule: Rule, pairs: Iterable[tuple[int, int]]) -> Decision:
+def apply(rule: Rule, pairs: Iterable[tuple[float, float]]) -> Decision:
     """Walk the rule's thresholds. Against a fixed rate, the baseline does the opposite."""
+    if rule.design == "betting":
+        from steadyhand.harness.statistics.betting import decide_by_betting
+
+        return decide_by_betting(rule, pairs)
     table, row = _thresholds(rule)
     used = discordant = wins = 0
     for pair in pairs:

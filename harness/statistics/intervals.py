@@ -1,6 +1,7 @@
 """Intervals for a success rate and for a gain, at a fixed size or after any stopping rule."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from math import log, sqrt
@@ -25,7 +26,7 @@ class Estimate:
 def rate_interval(successes: int, rollouts: int, alpha: float, fixed_size: bool) -> Estimate:
     """Wilson's interval, or one that holds however the count of rollouts was chosen."""
     if not fixed_size:
-        return _mean_interval(successes, 0, rollouts - successes, alpha)
+        return _mean_interval({1: successes, 0: rollouts - successes}, alpha)
     from statsmodels.stats.proportion import proportion_confint  # a second to import
 
     low, high = proportion_confint(successes, rollouts, alpha, method="wilson")
@@ -35,9 +36,8 @@ def rate_interval(successes: int, rollouts: int, alpha: float, fixed_size: bool)
 def gain_interval(wins: int, losses: int, pairs: int, alpha: float, fixed_size: bool) -> Estimate:
     """The candidate's rate less the baseline's. At a fixed size, by Bonett and Price (2012)."""
     if not fixed_size:
-        return Estimate(
-            *(2 * x - 1 for x in _mean_interval(wins, pairs - wins - losses, losses, alpha))
-        )
+        counts = {1: wins, 0.5: pairs - wins - losses, 0: losses}
+        return Estimate(*(2 * x - 1 for x in _mean_interval(counts, alpha)))
     win, loss = (wins + 1) / (pairs + 2), (losses + 1) / (pairs + 2)
     margin = float(ndtri(1 - alpha / 2)) * sqrt((win + loss - (win - loss) ** 2) / (pairs + 2))
     return Estimate(
@@ -45,24 +45,35 @@ def gain_interval(wins: int, losses: int, pairs: int, alpha: float, fixed_size: 
     )
 
 
-def _mean_interval(ones: int, halves: int, zeros: int, alpha: float) -> Estimate:
-    mean = (ones + halves / 2) / (ones + halves + zeros)
-    return Estimate(
-        mean, _floor(ones, halves, zeros, alpha / 2), 1 - _floor(zeros, halves, ones, alpha / 2)
-    )
+def score_interval(scores: Iterable[float], least: float, reach: float, alpha: float) -> Estimate:
+    """A mean that lies from `least` to 1, after any stopping rule.
+
+    Corrected scores spread wider than their mean can: up to `reach`, and as far below `least`.
+    """
+    lowest = least - (reach - 1)
+    counts = Counter(min(max((score - lowest) / (reach - lowest), 0), 1) for score in scores)
+    shares = _mean_interval(counts, alpha)
+    return Estimate(*(min(max(lowest + share * (reach - lowest), least), 1) for share in shares))
+
+
+def _mean_interval(counts: Mapping[float, int], alpha: float) -> Estimate:
+    """`counts` says how often each score from 0 to 1 came."""
+    mean = sum(score * count for score, count in counts.items()) / sum(counts.values())
+    mirrored = tuple((1 - score, count) for score, count in counts.items())
+    return Estimate(mean, _floor(tuple(counts.items()), alpha / 2), 1 - _floor(mirrored, alpha / 2))
 
 
 @lru_cache(maxsize=4096)
-def _floor(ones: int, halves: int, zeros: int, alpha: float) -> float:
-    """The lowest mean, of scores of 1, 1/2 and 0, that betting against has not refuted.
+def _floor(tally: tuple[tuple[float, int], ...], alpha: float) -> float:
+    """The lowest mean, of (score, count) pairs, that betting against has not refuted.
 
     Bettors stake on the scores being above a mean. At the true one their average capital is a
     martingale, so by Ville's inequality it ever reaches 1 / alpha with a chance of at most alpha.
     """
-    scores, counts = np.array([[1], [0.5], [0]]), np.array([ones, halves, zeros])
+    scores, counts = np.array(tally).T
 
     def surplus(mean: float) -> float:
-        capital = counts @ np.log1p(_STAKES * (scores / mean - 1))
+        capital = counts @ np.log1p(_STAKES * (scores[:, None] / mean - 1))
         return float(np.logaddexp.reduce(capital)) + log(alpha / len(_STAKES))
 
     return 0.0 if surplus(1e-9) <= 0 else float(brentq(surplus, 1e-9, 1, xtol=1e-9))

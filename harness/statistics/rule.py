@@ -8,7 +8,7 @@ from steadyhand.errors import SteadyhandError
 MAX_PAIRS = 1000
 MAX_RANDOM_SCENE_PAIRS = 500
 
-Design = Literal["drift-safe", "random-scene", "sprt", "mcnemar"]
+Design = Literal["drift-safe", "random-scene", "sprt", "mcnemar", "betting"]
 Question = Literal["better", "different"]
 Verdict = Literal["better", "worse", "no_gain", "continue"]
 
@@ -29,6 +29,7 @@ class Rule(NamedTuple):
     max_pairs: int = 100
     min_gain: float = 0.15
     fixed_rate: float | None = None
+    reach: float = 1.0  # the largest difference between the scores of a pair
 
     @property
     def sides(self) -> int:
@@ -52,8 +53,10 @@ class Rule(NamedTuple):
                     f"{self._field_defaults[name]}"
                 )
         if self.fixed_rate is not None:
-            if self.design != "sprt":
-                raise SteadyhandError("a fixed_rate is tested by the design sprt: choose that")
+            if self.design not in ("sprt", "betting"):
+                raise SteadyhandError(
+                    "a fixed_rate is tested by the design sprt or betting: choose one"
+                )
             low = self.min_gain if self.sides == 2 else 0
             if not low < self.fixed_rate < 1 - self.min_gain:
                 raise SteadyhandError(

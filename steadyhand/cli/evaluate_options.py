@@ -14,8 +14,8 @@ _OPTIONS = (
     click.option("--question", type=click.Choice(["better", "different"]), help="Default: better."),
     click.option(
         "--design",
-        type=click.Choice(["drift-safe", "random-scene", "sprt", "mcnemar"]),
-        help="Default: drift-safe.",
+        type=click.Choice(["drift-safe", "random-scene", "sprt", "mcnemar", "betting"]),
+        help="Default: drift-safe, or betting for a detector or a graded score.",
     ),
     click.option(
         "--compare",
@@ -23,6 +23,17 @@ _OPTIONS = (
         help="Each policy with the baseline (the default), or all with each other.",
     ),
     click.option("--fixed-rate", type=float, help="Test against this success rate, not a policy."),
+    click.option(
+        "--score",
+        type=click.Choice(["success", "stage", "margin"]),
+        help="What the policies are compared on. Default: success.",
+    ),
+    click.option(
+        "--margin",
+        type=(float, float),
+        metavar="WORST BEST",
+        help="Compare them on something that you measure, with these ends.",
+    ),
 )
 
 
@@ -33,9 +44,14 @@ def test_options(command: Command) -> Command:
     return command
 
 
-def chosen(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that were given, with those that they imply."""
+def chosen(options: dict[str, Any], judged: bool = False) -> dict[str, Any]:
+    """The options that were given, with those that they imply. `judged`: by a detector."""
     given = {key: value for key, value in options.items() if value is not None}
+    if "margin" in given:
+        given["margin"] = dict(zip(("worst", "best"), given["margin"], strict=True))
+        given.setdefault("score", "margin")
+    if judged or given.get("score", "success") != "success":
+        given.setdefault("design", "betting")
     if "fixed_rate" in given:
         given.setdefault("design", "sprt")
     if given.get("compare") == "all":

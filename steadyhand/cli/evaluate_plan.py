@@ -16,12 +16,20 @@ from steadyhand.cli.monitor import has_terminal
 @click.option("--time-limit", type=float, metavar="SECONDS", help="For a rollout. Default: 60.")
 @click.option("--policy", multiple=True, metavar="NAME[=CHECKPOINT]", help="The baseline first.")
 @click.option("--condition", multiple=True, metavar="NAME", help="May be repeated.")
+@click.option("--detector", type=options.PATH, metavar="MODEL", help="Share the judging with it.")
+@click.option("--dwell", type=float, metavar="SECONDS", help="For success to hold. Default: 0.5.")
+@click.option("--audit", type=float, metavar="SHARE", help="Of its sure verdicts. Default: 0.3.")
 @evaluate_options.test_options
 @click.option(
     "--baseline-rate",
     type=click.FloatRange(0, 1, max_open=True),
     default=0.5,
     help="A guess at the baseline's success rate, for the forecast alone. Default: 0.5.",
+)
+@click.option(
+    "--detector-accuracy",
+    type=click.FloatRange(0.5, 1, min_open=True, max_open=True),
+    help="For the forecast alone. Default: as measured in its training, or 0.97.",
 )
 def plan(
     file: Path | None,
@@ -30,7 +38,11 @@ def plan(
     time_limit: float | None,
     policy: tuple[str, ...],
     condition: tuple[str, ...],
+    detector: Path | None,
+    dwell: float | None,
+    audit: float | None,
     baseline_rate: float,
+    detector_accuracy: float | None,
     **test: Any,
 ) -> None:
     """Write or check a plan, and show its power and expected rollouts.
@@ -39,20 +51,27 @@ def plan(
     for the test then show what would happen with them. With no FILE, only the forecast is shown.
     """
     from steadyhand.cli.evaluate_text import say, show_forecast
+    from steadyhand.harness.forecast import USUAL_ACCURACY
+    from steadyhand.harness.judging import freeze, load_frozen
     from steadyhand.harness.plan import Plan
     from steadyhand.harness.plan_file import draft, load_plan
     from steadyhand.output import write_text
     from steadyhand.settings_file import checked
 
-    test = evaluate_options.chosen(test)
+    home = file.parent if file else Path()
+    test = evaluate_options.chosen(test, judged=detector is not None)
+    judge: dict[str, Any] = {
+        k: v for k, v in (("dwell_s", dwell), ("audit", audit)) if v is not None
+    }
+    if detector:
+        judge |= freeze(detector, home)
     if file and file.exists():
         if task or success or time_limit or policy or condition:
             raise click.UsageError(f"{file} exists: edit it, or name a new file")
         content = load_plan(file).model_dump()
-        result = checked(Plan, content | {"test": content["test"] | test}, "the options")
-        say(
-            f"{file} is a valid plan." + (" The options below are not saved in it." if test else "")
-        )
+        content |= {"test": content["test"] | test}
+        judge, tried = (content["detector"] or {}) | judge, test or judge
+        news = f"{file} is a valid plan." + " The options below are not saved in it." * bool(tried)
     else:
         if file and has_terminal():
             task = task or click.prompt("What is the robot to do")
@@ -68,8 +87,15 @@ def plan(
             "conditions": condition or ["default"],
             "test": test,
         }
-        result = checked(Plan, content, "the options")
-        if file:
+        news = f"Wrote {file}. Fill in the rest, then run this again to check it."
+    if judge and "model" not in judge:
+        raise click.UsageError("--dwell and --audit need a --detector")
+    result = checked(Plan, content | {"detector": judge or None}, "the options")
+    accuracy = USUAL_ACCURACY
+    if result.detector and (measured := load_frozen(result.detector, home).card.accuracy):
+        accuracy = (measured.count + 1) / (measured.of + 2)  # never perfect
+    if file:
+        if not file.exists():
             write_text(file, draft(result))
-            say(f"Wrote {file}. Fill in the rest, then run this again to check it.")
-    show_forecast(result, baseline_rate, warn=file is not None)
+        say(news)
+    show_forecast(result, baseline_rate, detector_accuracy or accuracy, warn=file is not None)

@@ -76,12 +76,14 @@ def report(run_folder: Path, out: Path | None, overwrite: bool) -> None:
     RUN is the run's folder, its log, or the plan beside it.
     """
     from steadyhand.cli.evaluate_text import say, show_results
+    from steadyhand.cli.progress import progress_bar
     from steadyhand.harness.log_reading import read_run
     from steadyhand.harness.report import export_report, write_report
 
     if run_folder.suffix.lower() in (".yaml", ".yml"):
         run_folder = run_folder.with_suffix(".run")
-    run = read_run(run_folder)
+    with progress_bar() as progress:
+        run = read_run(run_folder, keep=out is None, progress=progress)
     folder = run_folder if run_folder.is_dir() else run_folder.parent
     if out:
         export_report(run, out, overwrite, folder)

@@ -7,6 +7,7 @@ from rich.text import Text
 from steadyhand.harness.outcomes import Run
 from steadyhand.harness.plan import Plan
 from steadyhand.harness.report import conclusion, sections, wording
+from steadyhand.harness.report.section import Section
 from steadyhand.harness.summary import summarise
 from steadyhand.text import printable
 
@@ -15,23 +16,53 @@ def say(line: str, style: str = "") -> None:
     Console().print(Text(printable(line), style), soft_wrap=True)
 
 
-def show_forecast(plan: Plan, baseline_rate: float, warn: bool) -> None:
+def show_forecast(plan: Plan, baseline_rate: float, accuracy: float, warn: bool) -> None:
     from steadyhand.harness.forecast import advice, forecast  # the only use of Numba here
 
     rows = [
         [*map(wording.percent, each[:2]), f"{each.winner:.1%}", f"{each.rollouts:.0f}"]
-        for each in forecast(plan, baseline_rate)
+        + [f"{each.labels:.0f}"] * bool(plan.detector)
+        for each in forecast(plan, baseline_rate, accuracy)
     ]
     header = ["Baseline", "Candidate", "Chance of a winner", "Expected rollouts"]
+    header += ["Expected labels"] * bool(plan.detector)
     title = "Power and cost" + (
         ", for each comparison" if plan.rule.alpha < plan.test.alpha else ""
     )
-    _show(sections.Section("", title, wording.hypothesis(plan), [header, *rows]))
+    text = wording.hypothesis(plan)
+    if plan.test.score != "success":
+        text.append(
+            "These figures are for scores of 0 or 100 points. Any between need fewer pairs."
+        )
+    _show(Section("", title, text, [header, *rows]))
+    if plan.test.score == "success":
+        _show_trade(plan, baseline_rate, accuracy)
     if len(plan.policies) > 2:
         most = len(plan.policies) * plan.test.max_pairs
         say(f"The run lasts until its slowest comparison is decided: at most {most:,} rollouts.")
-    for line in filter(None, [advice(plan, baseline_rate), *(plan.warnings() if warn else ())]):
+    for line in filter(
+        None, [advice(plan, baseline_rate, accuracy), *(plan.warnings() if warn else ())]
+    ):
         say(f"Warning: {line}", "yellow")
+
+
+def _show_trade(plan: Plan, baseline_rate: float, accuracy: float) -> None:
+    from steadyhand.harness.forecast import trade
+
+    outlooks, unit = trade(plan, baseline_rate, accuracy), wording.unit(plan)
+    rows = [
+        [
+            f"a detector, {1 / rule.reach:.0%} audited" if place else f"you alone ({rule.design})",
+            str(rule.max_pairs),
+            f"{each.winner:.0%}",
+            *(f"{figure:.0f}" for figure in (each.pairs, each.labels)),
+        ]
+        for place, (rule, each) in enumerate(outlooks)
+    ]
+    baseline, candidate = map(wording.percent, outlooks[0][1][:2])
+    text = f"Expected at {baseline} against {candidate}, if a detector is {accuracy:.0%} accurate."
+    header = ["Judged by", "Budget", "Chance of a winner", f"{unit.title()}s", "Labels"]
+    _show(Section("", f"Labels against {unit}s", [text], [header, *rows]))
 
 
 def show_results(run: Run) -> None:
@@ -49,7 +80,7 @@ def show_results(run: Run) -> None:
         say(line)
 
 
-def _show(section: sections.Section) -> None:
+def _show(section: Section) -> None:
     say(section.title, "bold")
     for line in section.text:
         say(line)

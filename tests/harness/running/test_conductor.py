@@ -199,7 +199,7 @@ def test_a_camera_that_dies_voids_the_pair_and_holds_up_its_repeat(tmp_path):
             until(lambda: len(sent) > since + 10)
             operator.do("label", True)
             operator.wait("scene")
-            screen = until(lambda: "joints ok  overhead ok" in (s := operator.screen())[-4] and s)
+            screen = until(lambda: "joints ok  overhead ok" in (s := operator.screen())[-5] and s)
             assert len(screen) == 24
             assert max(map(len, screen)) <= 80
             assert "red differs" in screen[4]
@@ -209,7 +209,7 @@ def test_a_camera_that_dies_voids_the_pair_and_holds_up_its_repeat(tmp_path):
             assert "overhead sent no frames" in operator.wait("review").message
             operator.do("undo")  # only an operator's own void can be taken back
             operator.do("proceed")
-            until(lambda: "overhead quiet" in operator.screen()[-4])
+            until(lambda: "overhead quiet" in operator.screen()[-5])
             operator.do("go")
             assert "sends no frames" in operator.wait("scene").message
         finally:

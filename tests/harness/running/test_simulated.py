@@ -10,6 +10,7 @@ from steadyhand.cli import main
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.log import read_history, rollout_folder
 from steadyhand.harness.log_reading import read_run
+from steadyhand.harness.report import conclusion
 from steadyhand.harness.running.run import run_plan
 from tests.harness.running.plans import plan_of
 
@@ -105,3 +106,58 @@ def test_an_environment_that_never_tells_success_is_refused(tmp_path):
     with pytest.raises(SteadyhandError, match="is_success"):
         run_plan(plan, tmp_path / "run", tmp_path)
     assert not read_run(tmp_path / "run").rollouts
+
+
+def hanging_world(folder, name, method):
+    """The first environment that is made hangs in `method`."""
+    (folder / f"{name}.py").write_text(
+        WORLD.partition("gymnasium.register")[0] + "made, steps = [], 50\n"
+        "def make():\n"
+        "    made.append(Reach())\n"
+        f"    made[0].{method} = lambda *_, seed=0, options=0: threading.Event().wait()\n"
+        "    return made[-1]\n"
+        f"gymnasium.register('{name}-v0', make)\n"
+        "def load(checkpoint): return lambda x: np.array([-3.0])\n"
+    )
+    runner = {"kind": "gym", "env": f"{name}-v0", "callable": f"{name}:load"}
+    return plan_of(runner, time_limit_s=1, test={"max_pairs": 2, "design": "mcnemar"})
+
+
+def test_an_environment_that_hangs_in_a_step_fails_that_rollout(tmp_path, monkeypatch):
+    monkeypatch.setattr("steadyhand.harness.running.simulated.PATIENCE_S", 1)
+    run = run_plan(hanging_world(tmp_path, "stepless", "step"), tmp_path / "run", tmp_path)
+    assert [(r.pair, r.policy) for r in run.rollouts if not r.success] == [(1, "walrus")]
+    assert "The environment of walrus hung in pair 1, and was loaded again." in run.departures
+
+
+def test_an_environment_that_hangs_in_its_reset_counts_against_no_policy(tmp_path, monkeypatch):
+    monkeypatch.setattr("steadyhand.harness.running.simulated.PATIENCE_S", 1)
+    plan = hanging_world(tmp_path, "restless", "reset")
+    with pytest.raises(SteadyhandError, match="hung in its reset"):
+        run_plan(plan, tmp_path / "run", tmp_path)
+    run = run_plan(plan, tmp_path / "run", tmp_path)
+    assert [r.success for r in run.rollouts] == [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("test", "walrus"),
+    [({"score": "stage"}, 0.4), ({"score": "margin", "margin": {"worst": 0, "best": 4}}, 0.25)],
+)
+def test_an_environment_gives_graded_scores(tmp_path, test, walrus):
+    name = test["score"]
+    (tmp_path / f"{name}_world.py").write_text(
+        WORLD.replace("Reach-v0", f"{name}-v0")
+        .replace("steps = 0", "steps = 50")
+        .replace(
+            '{"is_', '{"stage": np.int64(2), "margin": np.float32(1 + 3 * (self.x[0] < 0)), "is_'
+        )
+    )
+    runner = {"kind": "gym", "env": f"{name}-v0", "callable": f"{name}_world:load"}
+    plan = plan_of(runner, time_limit_s=1.1, test=test)
+    run = run_plan(plan, tmp_path / "run", tmp_path)
+    endings = {(t.pair, t.policy): t.ending for t in read_history(tmp_path / "run").rollouts}
+    worth = {"crash": 0, "time_limit": walrus, "finished": 1}
+    assert [r.score(plan) for r in run.rollouts] == [
+        worth[endings[r.pair, r.policy]] for r in run.rollouts
+    ]
+    assert conclusion(run)[0] == "zebra is better than walrus."

@@ -1,0 +1,15 @@
+"""A part of a report, in a form that HTML, Markdown and the terminal all show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Section:
+    """Every string in it is plain text. `name` also names its plots."""
+
+    name: str
+    title: str
+    text: Sequence[str] = ()
+    table: Sequence[Sequence[str]] = ()  # the first row is the header
+    items: Sequence[str] = ()

@@ -1,0 +1,67 @@
+"""A plan, and a log left in its fourth pair, as the first release wrote them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from steadyhand.cli import main
+from steadyhand.harness.log import read_history
+from steadyhand.harness.log_reading import read_run
+from steadyhand.harness.plan_file import load_plan
+from tests.harness.running.terminal import until
+from tests.harness.running.test_conductor import sitting
+
+OLD = Path(__file__).parent / "version_1"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "run").mkdir()
+    shutil.copy(OLD / "log.jsonl", tmp_path / "run")
+    return tmp_path
+
+
+def within(old, new):
+    """`new`, cut down to the keys of `old`."""
+    if isinstance(old, dict):
+        return {key: within(value, new[key]) for key, value in old.items()}
+    if isinstance(old, list):
+        return [within(*each) for each in zip(old, new, strict=True)]
+    return old if isinstance(old, float) and old == pytest.approx(new) else new
+
+
+def test_its_plan_keeps_its_hash():
+    assert load_plan(OLD / "plan.yaml").hash == read_history(OLD).opened.plan_sha256
+
+
+def test_its_report_keeps_every_figure(folder):
+    arguments = ["eval", "run", str(OLD / "plan.yaml"), "--out", str(folder / "run"), "--close"]
+    assert CliRunner().invoke(main, arguments).exit_code == 0
+    old, new = (json.loads((each / "report.json").read_text()) for each in (OLD, folder / "run"))
+    assert within(old, new) == old
+
+
+def test_it_resumes_to_a_verdict(folder):
+    with sitting(load_plan(OLD / "plan.yaml"), folder) as operator:
+        while (
+            phase := until(lambda: not (v := operator.do("view")).stopping and v).phase
+        ) != "closed":
+            if phase == "review":
+                operator.do("proceed")
+                continue
+            operator.start()
+            if operator.history.rollouts[-1].policy == "pi0":
+                operator.do("label", True)
+            else:
+                operator.do("tag", "near_miss")
+                operator.do("proceed")
+    assert (folder / "run/log.jsonl").read_bytes().startswith((OLD / "log.jsonl").read_bytes())
+    run = read_run(folder / "run")
+    assert (run.ended, len(run.voids), len(run.undos)) == (True, 1, 1)
+    assert (
+        "pi0 is better than act"
+        in CliRunner().invoke(main, ["eval", "report", str(folder / "run")]).output
+    )
