@@ -58,6 +58,12 @@ class Arms:
                     break
         return twins
 
+    @property
+    def caution(self) -> float:
+        """Widens thresholds where a few episodes, and no replays, say little of how much varies."""
+        episodes = len(self.sim.takes) + len(self.real.takes)
+        return 1 if self.twins else min(1 + (5 / episodes) ** 2, 4)
+
     def correct(self, joint: int, gain: float, offset: float, *signals: str) -> None:
         """Change the scale and zero of REAL's "state", its "command", or both."""
         self.real.remap(joint, gain, offset, signals)

@@ -29,7 +29,8 @@ def check_calibration(arms: Arms, responses: Responses) -> Outcome:
             lines[joint] = [_lines(side, joint, fit, arms.scale[joint]) for side, fit in sides]
     # Friction and contact leave a joint short of its command, by an amount that the task decides.
     slack = {
-        j: LEAST_OFFSET_RAD * arms.radian + np.median(sim[2]) / 2 for j, (sim, _) in lines.items()
+        j: LEAST_OFFSET_RAD * arms.radian * arms.caution**0.5 + np.median(sim[2]) / 2
+        for j, (sim, _) in lines.items()
     }
     gains = {
         j: difference(sim[0], real[0], max(LEAST_GAIN, 2.5 * slack[j] / arms.scale[j]))

@@ -120,7 +120,8 @@ def _joints(result: Gap, robots: list[Hardware]) -> Arms | None:
         _explain(checks["limits"], [checks["dynamics"]])
     _explain(ranges, [checks["limits"], checks["calibration"]], by_place=True)
     if not stopped:
-        _explain(ranges, [checks["dynamics"], *[shift.outcome] * shift.drifts])
+        _explain(ranges, [checks["dynamics"]], by_place=True)
+        _explain(ranges, [shift.outcome] if shift.drifts else [])
     _explain(shift.outcome, [checks["dynamics"], ranges])
     return arms
 

@@ -9,10 +9,12 @@ from steadyhand.harness.gap.arms import Arms
 from steadyhand.harness.gap.latency import Responses, why_no_response
 from steadyhand.harness.gap.motion import RATE_HZ, Array, Take
 from steadyhand.harness.gap.outcome import Chart, Line, Outcome
+from steadyhand.harness.gap.ranges import PINNED
 from steadyhand.harness.gap.response import SMOOTHING_S, Response, commanded, delayed
 
 HORIZON = round(0.3 * RATE_HZ)  # moves over this long are compared, so no offset or drift counts
 LEAST_MOVE = 0.04  # of a joint's scale, over the horizon
+UNRULY = 0.6  # a joint that SIM itself predicts worse than this is moved by something else
 LEAST_ERROR, TIMES_USUAL = 0.07, 1.5
 
 
@@ -25,13 +27,18 @@ class Trial(NamedTuple):
 def check_dynamics(arms: Arms, responses: Responses, delay_s: float, softer_s: float) -> Outcome:
     """The times are from `joint_delay`. Grippers are left out, since objects stop them."""
     outcome, twins = Outcome("dynamics"), arms.twins
+    sim_ends, real_ends = (
+        np.quantile(m.states, (0.005, 0.995), axis=0) for m in (arms.sim, arms.real)
+    )
     worst: dict[int, Trial] = {}
     for joint in arms.arm:
         if (model := responses[joint][0]) is None:
             continue
         gain = _gain(arms, joint, model)
         usual = [
-            _trial(arms, joint, take, gain * model.follow(take.command[:, joint]))
+            _trial(
+                arms, joint, take, gain * model.follow(take.command[:, joint]), sim_ends[:, joint]
+            )
             for take in commanded(arms.sim, joint)
         ]
         trials = []
@@ -42,13 +49,15 @@ def check_dynamics(arms: Arms, responses: Responses, delay_s: float, softer_s: f
                 ]
             else:
                 expected = gain * model.follow(take.command[:, joint])
-            trials.append(_trial(arms, joint, take, delayed(expected, delay_s)))
+            trials.append(
+                _trial(arms, joint, take, delayed(expected, delay_s), real_ends[:, joint])
+            )
         before, after = ([t for t in each if np.isfinite(t.error)] for each in (usual, trials))
-        if not (before and after):
+        if not (before and after) or np.median([trial.error for trial in before]) > UNRULY:
             continue
         # A replay is judged by the same margin: a real arm does not repeat itself exactly either.
         sim_error = float(np.median([trial.error for trial in before]))
-        typical = sorted(after, key=lambda trial: trial.error)[(len(after) - 1) // 2]
+        typical = sorted(after, key=lambda trial: trial.error)[(len(after) - 1) // 3]
         name, fitted = arms.names[joint], responses[joint][1]
         outcome.measured.append(
             {"joint": name, "sim_error": sim_error, "real_error": typical.error}
@@ -59,7 +68,8 @@ def check_dynamics(arms: Arms, responses: Responses, delay_s: float, softer_s: f
         )
         spread = float(np.std([trial.error for trial in before]))
         if typical.error > max(
-            np.hypot(TIMES_USUAL * sim_error, LEAST_ERROR), sim_error + 2 * spread
+            np.hypot(TIMES_USUAL * sim_error, LEAST_ERROR) * arms.caution**0.5,
+            sim_error + 2 * spread,
         ):
             worst[joint] = typical
             outcome.where.append(name)
@@ -94,11 +104,15 @@ def _gain(arms: Arms, joint: int, model: Response) -> float:
     return float(sent @ moved / (sent @ sent))
 
 
-def _trial(arms: Arms, joint: int, take: Take, expected: Array) -> Trial:
+def _trial(arms: Arms, joint: int, take: Take, expected: Array, ends: Array) -> Trial:
     """The error is NaN where the joint was hardly asked to move."""
     # What was commanded before the episode began is not known.
     start = min(RATE_HZ, len(expected) // 5)
     due, moved = _moves(expected[start:]), _moves(take.state[start:, joint])
+    # A joint at an end of its range may be against a stop, which is no matter of dynamics.
+    inside = np.abs(take.state[start:, joint, None] - ends).min(axis=1) > PINNED * arms.scale[joint]
+    free = inside[HORIZON:] & inside[:-HORIZON]
+    due, moved = due * free, moved * free
     size = float(np.sqrt(np.mean(due**2)))
     if size < LEAST_MOVE * arms.scale[joint]:
         return Trial(take, expected, np.nan)

@@ -27,13 +27,15 @@ def check_exposure(sim: Side, real: Side, cameras: Mapping[str, str]) -> Outcome
             {"camera": camera, "sim_level": level, "real_level": real_level}
             | {"sim_clipped": clipped, "real_clipped": real_clipped}
         )
-        brighter = difference(np.log1p(ours[0]), np.log1p(theirs[0]), np.log(LEAST_RATIO))
-        if brighter or difference(ours[1], theirs[1], LEAST_CLIPPED):
-            outcome.found(
-                camera,
-                f"{camera} has a mean level of {real_level:.0f} in REAL against {level:.0f} in SIM, "
-                f"with {real_clipped:.0%} of the picture black or blown out against {clipped:.0%}.",
+        told = []
+        if difference(np.log1p(ours[0]), np.log1p(theirs[0]), np.log(LEAST_RATIO)):
+            told.append(f"its mean level is {real_level:.0f} in REAL, and {level:.0f} in SIM")
+        if difference(ours[1], theirs[1], LEAST_CLIPPED):
+            told.append(
+                f"{real_clipped:.0%} is black or blown out in REAL, and {clipped:.0%} in SIM"
             )
+        if told:
+            outcome.found(camera, f"{camera}: {'; '.join(told)}.")
     return outcome
 
 

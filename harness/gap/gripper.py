@@ -18,9 +18,6 @@ def check_grippers(arms: Arms, in_sim: Side) -> Outcome:
     blocks = [block for episode in list(in_sim.blocks.values())[:8] for block in episode]
     closed = {name: each.closed for each in find_grippers(blocks) for name in each.channels.names}
     outcome = Outcome("gripper_scale", method="How far each gripper goes in a typical episode.")
-    # A few episodes say little about how much an operator varies, unless they are replays.
-    episodes = len(arms.sim.takes) + len(arms.real.takes)
-    caution = 1 if arms.twins else min(1 + (5 / episodes) ** 2, 4)
     for joint in map(int, np.flatnonzero(arms.gripper)):
         name = arms.names[joint]
         states, commands = (
@@ -34,7 +31,10 @@ def check_grippers(arms: Arms, in_sim: Side) -> Outcome:
             {"joint": name, "sim_low": sim[0], "sim_high": sim[1]}
             | {"real_low": real[0], "real_high": real[1]}
         )
-        differs = {"state": _differs(states, caution), "command": _differs(commands, caution)}
+        differs = {
+            "state": _differs(states, arms.caution),
+            "command": _differs(commands, arms.caution),
+        }
         if not any(differs.values()):  # operators open it by varying amounts, which hides much
             differs = _finer_signs(arms, joint, states, commands)
         if not differs["command"] and _is_contact(sim, real, closed.get(name, "low")):

@@ -30,28 +30,28 @@ KINDS = {
         "Map the gripper's reading and its command to SIM's scale where the policy meets the "
         "robot.",
     ),
+    "encoder_steps": Kind(
+        "Encoder steps",
+        "a line of code",
+        "Round the simulator's readings to REAL's step, and see whether the policy still succeeds.",
+    ),
     "calibration": Kind(
         "Joint calibration",
         "minutes at the robot",
         "Calibrate these joints again, and check each one's zero and direction against the "
         "simulator's model.",
     ),
-    "encoder_steps": Kind(
-        "Encoder steps",
-        "a line of code",
-        "Round the simulator's readings to REAL's step, and see whether the policy still succeeds.",
+    "exposure": Kind(
+        "Exposure",
+        "minutes at the robot",
+        "Fix the camera's exposure and the lighting so that they match SIM, or train with varied "
+        "brightness.",
     ),
     "latency": Kind(
         "Latency",
         "a run in simulation",
         "Evaluate in simulation with this delay injected. If success falls, shorten the robot's "
         "loop or train with the delay.",
-    ),
-    "exposure": Kind(
-        "Exposure",
-        "minutes at the robot",
-        "Fix the camera's exposure and the lighting so that they match SIM, or train with varied "
-        "brightness.",
     ),
     "camera_pose": Kind(
         "Camera pose",

@@ -67,9 +67,12 @@ def check_perception(
         if across > TIMES_USUAL * within + least:
             told.append(f"{aspect.name} ({across:.2f} apart, against {within:.2f} within one side)")
     if told:
+        if not outcome.where:
+            outcome.pictures.clear()  # of the cameras that look alike
         outcome.found(camera, f"In the same state, {camera} differs in {' and in '.join(told)}.")
-    for shot in shots[len(shots) // 4 :: max(len(shots) // 2, 1)][: 2 if told else 1]:
-        outcome.show(camera, shot.sim, shot.real)
+    if told or not outcome.where:
+        for shot in (shots[len(shots) // 4], shots[3 * len(shots) // 4]):
+            outcome.show(camera, shot.sim, shot.real)
 
 
 def _distance(one: Array, other: Array) -> float:

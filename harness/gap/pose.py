@@ -44,12 +44,15 @@ def check_pose(camera: str, shots: Sequence[Shot], outcome: Outcome) -> list[Sho
     doubt = max(_typical(across - pose), _typical(within)) * 2 / np.sqrt(len(across))
     if _typical(pose[None]) < LEAST_MOVE + doubt:
         return list(shots)
-    outcome.found(
-        camera,
-        f"In REAL, the picture of {camera} lies {abs(right):.1%} of its width to the "
-        f"{'right' if right > 0 else 'left'} and {abs(down):.1%} {'down' if down > 0 else 'up'}, "
-        f"is turned by {np.degrees(turn):.1f}° and is {np.exp(zoom):.2f} times as large.",
+    parts = (
+        f"{abs(right):.1%} of its width to the {'right' if right > 0 else 'left'}",
+        f"{abs(down):.1%} of its width {'lower' if down > 0 else 'higher'}",
+        f"turned {np.degrees(abs(turn)):.1f}° {'clockwise' if turn > 0 else 'anticlockwise'}",
+        f"{np.exp(zoom):.2f} times as large",
     )
+    sizes = np.abs(pose) * REACH
+    told = ", and ".join(p for p, size in zip(parts, sizes, strict=True) if size > sizes.max() / 5)
+    outcome.found(camera, f"In REAL, the picture of {camera} is {told}.")
     _show(camera, shots, outcome)
     warp = cv2.getRotationMatrix2D((width / 2, height / 2), -np.degrees(turn), np.exp(zoom))
     warp[:, 2] += pose[:2] * width

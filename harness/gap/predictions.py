@@ -19,7 +19,6 @@ Policy = Callable[[dict[str, Any]], Any]
 
 TIMES_USUAL = 2.0
 LEAST_CHANGE = 0.05  # of how much its actions vary over the task
-SIM, REAL, SIM_AGAIN = range(3)  # the parts of a match, and of a shot
 
 
 def load_policy(name: str, checkpoint: str = "") -> Policy:
@@ -46,7 +45,7 @@ def check_predictions(
     outcome = Outcome("predictions")
     outcome.method = (
         "How far the policy's action moves when part of SIM's observation is replaced by REAL's in "
-        "the same state, and by that of another of SIM's episodes. 1 is how much it varies over "
+        "the same state, and by another episode's from the same side. 1 is how much it varies over "
         "the task."
     )
     scenes = [
@@ -64,22 +63,24 @@ def check_predictions(
             raise SteadyhandError("The policy's actions differ in size. Return one shape always.")
         return np.array(rows)
 
-    usual = actions(SIM, [])
+    usual = actions(0, [])
     variation = float(np.linalg.norm(usual.std(axis=0))) or 1.0
     swaps = {camera: [camera] for camera in shots}
     if len(shots) != 1:
         swaps["all cameras" if shots else "the state"] = list(shots)
     for name, cameras in swaps.items():
-        across, within = (
-            float(np.median(np.linalg.norm(actions(part, cameras) - usual, axis=1))) / variation
-            for part in (REAL, SIM_AGAIN)
+        real, sim_again, real_again = (actions(part, cameras) for part in (1, 2, 3))
+        across, *usually = (
+            float(np.median(np.linalg.norm(change, axis=1))) / variation
+            for change in (real - usual, sim_again - usual, real_again - real)
         )
-        outcome.measured.append({"replaced": name, "by_real": across, "by_sim": within})
+        within = max(usually)
+        outcome.measured.append({"replaced": name, "across": across, "within": within})
         if across > TIMES_USUAL * within + LEAST_CHANGE:
             outcome.found(
                 name if name in shots else None,
                 f"With {name} from REAL, the policy's action moves by {across:.0%} of its variation "
-                f"over the task, against {within:.0%} from another episode of SIM.",
+                f"over the task, against {within:.0%} within one side.",
             )
     return outcome
 
@@ -87,7 +88,7 @@ def check_predictions(
 def _observe(
     sim: Side, match: Match, seen: Mapping[str, Shot], part: int, cameras: Sequence[str]
 ) -> dict[str, Any]:
-    """SIM's observation under its own names, with `cameras` or else the state from `part`."""
+    """SIM's observation, with `cameras` from that `part` of the shot, or else the match's state."""
     observation: dict[str, Any] = {}
     for block in sim.blocks[match.sim.episode]:
         if len(block.t_ns):
@@ -96,7 +97,7 @@ def _observe(
                 state = match[part].state.astype(np.float32)
             observation[block.stream] = state
     for camera, shot in seen.items():
-        picture = shot[part if camera in cameras else SIM]
+        picture = shot[part] if camera in cameras else shot.sim
         observation[camera] = cv2.resize(
             picture, shot.sim.shape[1::-1], interpolation=cv2.INTER_AREA
         )

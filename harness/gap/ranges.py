@@ -9,7 +9,7 @@ from steadyhand.harness.gap.motion import Take, difference
 from steadyhand.harness.gap.outcome import Outcome
 from steadyhand.harness.gap.response import Response, commanded
 
-LEAST_BEYOND = 0.15  # of a joint's scale, past all that SIM covers
+LEAST_BEYOND = 0.2  # of a joint's scale, past all that SIM covers
 NARROW = 0.6  # of the travel in SIM's smaller episodes
 LEAST_RAD = 0.1
 PINNED, PUSHED = 0.005, 0.08  # of a joint's scale
@@ -28,7 +28,7 @@ def check_stops(arms: Arms, responses: Responses) -> Outcome:
             ends = [float(np.max(sign * take.state[:, joint])) for take in ours]
             reach = np.median(ends)
             stop = float(np.quantile(sign * arms.real.states[:, joint], 0.995))
-            if reach < stop + max(least, LEAST_RAD * arms.radian):
+            if reach < stop + arms.caution * max(least, LEAST_RAD * arms.radian):
                 continue
             # A finger on an object stands still in SIM too, wherever the object is.
             usual = [
@@ -55,7 +55,6 @@ def check_ranges(arms: Arms, outcome: Outcome) -> None:
     """Add to what `check_stops` found."""
     outcome.method = "Each joint's lowest and highest position in a typical episode."
     sim, real = arms.sim.ends(), arms.real.ends()
-    margin = LEAST_BEYOND * (1 + 2 / np.sqrt(len(sim)))  # few episodes show less than there is
     for joint in arms.arm:
         name, scale = arms.names[joint], arms.scale[joint]
         (low, high), (least, most) = (np.median(ends[..., joint], axis=0) for ends in (sim, real))
@@ -63,12 +62,16 @@ def check_ranges(arms: Arms, outcome: Outcome) -> None:
             {"joint": name, "sim_low": low, "sim_high": high, "real_low": least, "real_high": most}
         )
         covered = np.quantile(sim[:, 0, joint], 0.05), np.quantile(sim[:, 1, joint], 0.95)
-        beyond = np.array([covered[0] - least, most - covered[1]]) > max(
-            margin * scale, LEAST_RAD * arms.radian
+        beyond = np.array([covered[0] - least, most - covered[1]]) > arms.caution * max(
+            LEAST_BEYOND * scale, LEAST_RAD * arms.radian
         )
         moved = [difference(sim[:, end, joint], real[:, end, joint], 0) != 0 for end in (0, 1)]
         spans = [np.diff(ends[..., joint])[:, 0] for ends in (sim, real)]
-        narrow = high - low >= scale and spans[1].max() < NARROW * np.quantile(spans[0], 0.1)
+        narrow = (
+            high - low >= scale
+            and len(real) >= 5
+            and spans[1].max() < NARROW * np.quantile(spans[0], 0.1)
+        )
         if name not in outcome.where and ((beyond & moved).any() or narrow):
             outcome.found(
                 name,

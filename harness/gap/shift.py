@@ -69,7 +69,7 @@ def check_shift(arms: Arms) -> Shift:
 
     left = [trace for trace in traces if trace.takeoff_s is not None]
     drifts = False
-    if len(left) >= LEAST_SHARE * len(traces):
+    if len(left) >= max(LEAST_SHARE * len(traces), min(2, len(traces))):
         starts_near = np.median([trace.distance[0] for trace in left]) <= threshold
         drifts = bool(starts_near and np.median([trace.distance[-1] for trace in left]) > threshold)
         names = [arms.names[joint] for joint in arms.arm] or arms.names
@@ -117,4 +117,4 @@ def _chart(traces: list[Trace], threshold: float) -> Chart:
     ends_s = np.array([0, max(trace.t_s[-1] for trace in shown)])
     lines.append(Line("limit", ends_s, np.full(2, threshold)))
     caption = f"{len(shown)} of REAL's episodes."
-    return Chart(caption, "Time, s", "Distance to the nearest state of SIM", lines)
+    return Chart(caption, "Time, s", "Distance from SIM", lines)

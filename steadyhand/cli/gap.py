@@ -101,5 +101,6 @@ def _print(result: "Gap", out: Path | None) -> None:
     if result.causes:
         say("Result", f"Look first at: {result.causes[0].title.lower()}.", "red")
     else:
-        say("Result", "No cause found in what could be checked.", "green")
+        first = " See that the policy's code allows for the notes." if result.conventions else ""
+        say("Result", f"No cause found in what could be checked.{first}", "green")
     say("Report", str(out / "report.html") if out else "none written: give --out DIR")
