@@ -4,14 +4,17 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from steadyhand.findings import Check
-from steadyhand.offline.checks.outlines import Outline
 from steadyhand.offline.damage import Damage
 from steadyhand.offline.recording import Episode
 from steadyhand.records import MeasuredFrames
+
+if TYPE_CHECKING:  # which loads Numba, though `prepare` needs only the limits here
+    from steadyhand.offline.checks.outlines import Outline
 
 CHUNK_S = 2.0  # ACT's 100 rows at 50 Hz
 
@@ -44,7 +47,7 @@ def check_tasks(episodes: Sequence[Episode], damage: Damage) -> Check:
     return Check("task", None, "ran")
 
 
-def check_lengths(outlines: Sequence[Outline], chunk_rows: int | None, damage: Damage) -> Check:
+def check_lengths(outlines: Sequence["Outline"], chunk_rows: int | None, damage: Damage) -> Check:
     """`chunk_rows` is the policy's action chunk. None stands for CHUNK_S at the stream's rate."""
     if not outlines:
         return Check("short_episode", None, "not run", "the recording holds no joints")
@@ -59,7 +62,7 @@ def check_lengths(outlines: Sequence[Outline], chunk_rows: int | None, damage: D
 
 
 def check_duplicates(
-    outlines: Mapping[str, Sequence[Outline]],
+    outlines: Mapping[str, Sequence["Outline"]],
     measured: Mapping[int, Sequence[MeasuredFrames]],
     damage: Damage,
 ) -> Check:

@@ -24,8 +24,8 @@ def cache_entry(recording: Recording, switches: Switches, chunk: int) -> Path | 
     )
     if recording.stamp is None or inside:
         return None
-    given = switches.model_dump_json(exclude_unset=True, include=set(Switches.model_fields))
-    digest = hashlib.sha256(repr((recording.stamp, given, chunk, version("steadyhand"))).encode())
+    key = recording.stamp, switches.given(), chunk, version("steadyhand")
+    digest = hashlib.sha256(repr(key).encode())
     for package in (__package__, "steadyhand.configs.recipes"):  # a clone's rules may be edited
         for file in sorted(files(package).iterdir(), key=str):
             digest.update(file.read_bytes() if file.is_file() else b"")

@@ -15,7 +15,6 @@ from steadyhand.offline.preparation.rows import Doubles, Episodes, Integers
 from steadyhand.offline.preparation.settings import Switches
 from steadyhand.offline.recording import Recording
 from steadyhand.offline.workers import Workers
-from steadyhand.offline.workers.threads import stop_if_cancelled
 from steadyhand.offline.writing.sources import source_of
 from steadyhand.online.lerobot.channels import IMAGES
 from steadyhand.records import Pixels
@@ -122,16 +121,3 @@ def _active(frame: Pixels, own: Doubles, cut: Doubles) -> float:
     picture = np.zeros((height, width), bool)
     picture[top : height - bottom, left : width - right] = True
     return float(picture[centre_square(height, width, cut.tolist())].mean())
-
-
-def encode_frames(
-    cameras: Sequence[Camera], recording: Recording, job: tuple[int, range]
-) -> dict[str, list[bytes]]:
-    """By view, a cropped JPEG file for each of some rows of an episode."""
-    files: dict[str, list[bytes]] = {camera.view: [] for camera in cameras}
-    for camera in cameras:
-        for frame in source_of(recording).frames(job[0], camera.key, np.array(job[1])):
-            stop_if_cancelled()
-            crop = cv2.cvtColor(centre_crop(rgb(frame), camera.bars), cv2.COLOR_RGB2BGR)
-            files[camera.view].append(cv2.imencode(".jpg", crop)[1].tobytes())
-    return files

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.joint_names import is_gripper, match_joints, parse_name
@@ -211,10 +212,14 @@ def _base_to_tip(names: list[str], arm: list[int]) -> list[int]:
     numbered = all(each and each[-1].isdigit() for each in words.values())
     if numbered and len({each[:-1] for each in words.values()}) == 1:
         return sorted(arm, key=lambda i: int(words[i][-1]))
-    for profile in shipped_profiles().values():
-        joints = profile.hardware.joints if profile.hardware else ()
-        known = [(joint.name, *joint.aliases) for joint in joints]
+    for known in _shipped_arms():
         matches = match_joints([names[i] for i in arm], known)
         if all(matches) and len({match[0] for match in matches}) == len(arm):
             return [i for _, i in sorted(zip(matches, arm, strict=True))]
     return arm
+
+
+@cache
+def _shipped_arms() -> list[list[tuple[str, ...]]]:
+    robots = [profile.hardware for profile in shipped_profiles().values() if profile.hardware]
+    return [[(joint.name, *joint.aliases) for joint in robot.joints] for robot in robots]

@@ -53,15 +53,19 @@ def round_trips(
                 width = 2 / (TOKENS - 1)
                 emitted = (np.minimum((emitted + 1) // width, TOKENS - 2) + 0.5) * width - 1
             worst = float(np.abs(normalised).max())
+            tiny = span < (TINY_SPAN if bounded else TINY_SPAN / 2)
             yield RoundTrip(
-                *(dataset, statistics, feature, DIMENSIONS[slot], method, method == best),
+                dataset,
+                statistics,
+                feature,
+                DIMENSIONS[slot],
+                method,
+                recommended=method == best,
                 span=float(high - low),
                 unreachable=float(((true < low) | (true > high)).mean()) if bounded else 0.0,
                 worst_error=float(np.abs((emitted + 1) / 2 * span + low - true).max()),
                 worst_normalised=worst,
-                explodes=bool(
-                    high - low < TINY_SPAN / (1 if bounded else 2) or worst > WORST_NORMALISED
-                ),
+                explodes=bool(tiny or worst > WORST_NORMALISED),
             )
 
 
@@ -76,7 +80,8 @@ def traps(trips: Sequence[RoundTrip]) -> list[str]:
             sentences.append(
                 f"In the {feature}, {name_some([trip.dimension for trip in some])} would explode "
                 f"under plain q01/q99: q99 - q01 of {some[0].dimension} is {some[0].span:.2g}, and "
-                f"its worst normalised value is {some[0].worst_normalised:.3g}."
+                f"its worst normalised value is {some[0].worst_normalised:.3g}. The statistics "
+                "written for training widen such ranges."
             )
     actions = [trip for trip in usual if trip.feature == "action" and "grip" not in trip.dimension]
     if joints := [t for t in actions if t.statistics == "own" and not t.recommended]:

@@ -6,10 +6,9 @@ from functools import partial
 from itertools import groupby
 
 import numpy as np
-from numpy.typing import NDArray
 
 from steadyhand.errors import SteadyhandError
-from steadyhand.offline.preparation.rows import Episodes, Rows
+from steadyhand.offline.preparation.rows import Episodes, Integers, Rows
 from steadyhand.offline.preparation.shared_action import ChannelMap
 from steadyhand.offline.readers.lerobot.columns import is_command, signal_columns
 from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
@@ -20,7 +19,7 @@ from steadyhand.offline.workers import Workers
 from steadyhand.offline.writing.sources import source_of
 from steadyhand.records import MAX_JOINTS, Floats
 
-EPISODES_A_JOB = 250
+EPISODES_A_JOB = 100
 
 Columns = dict[str, list[str]]
 
@@ -56,7 +55,13 @@ def read_rows(
     workers: Workers,
 ) -> Rows:
     """The channels of these episodes that the action's and the state's `maps` pick."""
-    jobs = [numbers[i : i + EPISODES_A_JOB] for i in range(0, len(numbers), EPISODES_A_JOB)]
+    runs = recording.survey.runs if isinstance(recording, LeRobotRecording) else None
+    jobs: list[list[int]] = [[]]
+    # A file may be one row group, so it is never shared between jobs.
+    for _, together in groupby(numbers, lambda number: runs[number].file if runs else number):
+        if len(jobs[-1]) >= EPISODES_A_JOB:
+            jobs.append([])
+        jobs[-1] += together
     parts = list(workers.map(partial(_read, maps), recording, jobs, "Reading rows"))
     lengths, action, state = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
     return Rows(Episodes(np.array(numbers, np.int64), lengths), action, state)
@@ -64,32 +69,35 @@ def read_rows(
 
 def _read(
     maps: tuple[ChannelMap, ChannelMap], recording: Recording, numbers: Sequence[int]
-) -> tuple[NDArray[np.int64], Floats, Floats]:
+) -> tuple[Integers, Floats, Floats]:
     actions, states = columns_of(recording)
     widths = {key: len((actions | states)[key]) for each in maps for key in each.columns}
-    pieces = list(_pieces(recording, numbers, list(widths)))
-    lengths = np.array([length for some, _ in pieces for length in some], np.int64)
-    action, state = (np.empty((len(each.picks), lengths.sum()), np.float32) for each in maps)
-    row = 0
-    for some, matrices in pieces:
-        for key, width in widths.items():
-            if (found := matrices[key].shape[1]) != width:
-                raise SteadyhandError(f"{key} has {found} values, not {width}. Correct info.json.")
-        for each, values in zip(maps, (action, state), strict=True):
-            channels = [channel for key in each.columns for channel in matrices[key].T]
-            for pick, channel in zip(each.picks, values, strict=True):
-                channel[row : row + sum(some)] = channels[pick]
-        row += sum(some)
+    episodes = list(_episodes(recording, numbers, list(widths)))
+    lengths = np.array([len(matrices[maps[0].columns[0]]) for matrices in episodes], np.int64)
+    channels = {key: np.empty((width, lengths.sum()), np.float32) for key, width in widths.items()}
+    for key, width in widths.items():
+        if found := {matrices[key].shape[1] for matrices in episodes} - {width}:
+            raise SteadyhandError(f"{key} has {min(found)} values, not {width}. Correct info.json.")
+        # Turned an episode at a time, which stays in the processor's cache.
+        np.concatenate([matrices[key].T for matrices in episodes], axis=1, out=channels[key])
+    action, state = (_picked(each, channels, lengths.sum()) for each in maps)
     return lengths, action, state
 
 
-def _pieces(
+def _picked(wanted: ChannelMap, channels: Mapping[str, Floats], rows: int) -> Floats:
+    columns = [channels[key] for key in wanted.columns]
+    if len(columns) == 1 and len(columns[0]) == len(wanted.picks):
+        return columns[0]
+    return np.vstack([np.empty((0, rows), np.float32), *columns])[list(wanted.picks)]
+
+
+def _episodes(
     recording: Recording, numbers: Sequence[int], columns: list[str]
-) -> Iterator[tuple[list[int], Mapping[str, Floats]]]:
-    """The lengths of some episodes, and their columns. Those that share a file are one read."""
+) -> Iterator[Mapping[str, Floats]]:
+    """Each episode's columns, as (rows, width). Those that share a file are one read."""
     if not isinstance(recording, LeRobotRecording):
         for rows in map(source_of(recording).rows, numbers):
-            yield [len(rows)], {key: rows.matrix(key) for key in columns}
+            yield {key: rows.matrix(key) for key in columns}
         return
     for file, group in groupby((recording.survey.runs[n] for n in numbers), lambda run: run.file):
         runs = list(group)
@@ -100,6 +108,5 @@ def _pieces(
             raise SteadyhandError(
                 f"{file} cannot be read: {cause(error)}. `steadyhand curate` saves the rest."
             ) from error
-        cuts = [slice(run.start - start, run.stop - start) for run in runs]
-        taken = {key: np.concatenate([span[key][cut] for cut in cuts]) for key in columns}
-        yield [len(run) for run in runs], taken
+        for run in runs:
+            yield {key: span[key][run.start - start : run.stop - start] for key in columns}

@@ -16,9 +16,10 @@ import numpy as np
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.extras import needs_extra
-from steadyhand.offline.preparation.cameras import encode_frames
 from steadyhand.offline.preparation.images import SIZE
 from steadyhand.offline.preparation.prepared import Part
+from steadyhand.offline.preparation.rlds_steps import read_steps
+from steadyhand.offline.preparation.rows import runs_of
 from steadyhand.offline.preparation.shared_action import ARM, GRIPPERS, JOINTS, POSE
 from steadyhand.offline.recording import Recording
 from steadyhand.offline.workers import Workers
@@ -75,13 +76,11 @@ def _episodes(part: Part, recording: Recording, workers: Workers) -> Iterator[di
     (episodes, tasks), masks = part.listing(), part.array("masks")
     usable, runs = masks["kept"] & masks["gripper_valid"], []
     for number, span, task in zip(episodes.numbers.tolist(), episodes.spans(), tasks, strict=True):
-        edges = np.flatnonzero(np.diff(usable[span], prepend=False, append=False)).tolist()
-        runs += [(number, range(*edges[i : i + 2]), span, task) for i in range(0, len(edges), 2)]
-    jobs = [run[:2] for run in runs]
-    pictures = workers.map(partial(encode_frames, part.cameras), recording, jobs, "Exporting RLDS")
+        runs += [(number, rows, task, span) for rows in runs_of(usable[span])]
+    read = workers.map(partial(read_steps, part), recording, [r[:3] for r in runs], "Exporting")
     slots = [slot for slot in _ORDER if slot in part.action.slots]
     actions, states = part.array("action"), part.array("state")
-    for (number, rows, span, task), views in zip(runs, pictures, strict=True):
+    for (number, rows, _, span), (texts, views) in zip(runs, read, strict=True):
         action = part.action.to_shared(actions[span][rows])[:, slots]
         state = part.state.to_shared(states[span][rows])[:, slots]
         steps = [
@@ -89,7 +88,7 @@ def _episodes(part: Part, recording: Recording, workers: Workers) -> Iterator[di
                 "observation": {"state": state[i]}
                 | {view.removeprefix(IMAGES): BytesIO(files[i]) for view, files in views.items()},
                 "action": action[i],
-                "language_instruction": task,
+                "language_instruction": texts[i],
                 "is_first": row == rows[0],
                 "is_last": row == rows[-1],
                 "is_terminal": span.start + row + 1 == span.stop,

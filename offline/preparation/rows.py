@@ -46,6 +46,13 @@ class Rows(NamedTuple):
         """`dropped` has a flag for each episode."""
         if not dropped.any():
             return self
-        kept = np.repeat(~dropped, self.episodes.lengths)
-        episodes = Episodes(*(part[~dropped] for part in self.episodes))
-        return Rows(episodes, self.action.compress(kept, 1), self.state.compress(kept, 1))
+        edges = np.r_[self.episodes.starts, self.action.shape[1]]
+        stretches = [slice(edges[run.start], edges[run.stop]) for run in runs_of(~dropped)]
+        action, state = (np.hstack([each[:, rows] for rows in stretches]) for each in self[1:])
+        return Rows(Episodes(*(part[~dropped] for part in self.episodes)), action, state)
+
+
+def runs_of(flags: Flags) -> list[range]:
+    """Each unbroken stretch of true flags."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return [range(*ends) for ends in edges.reshape(-1, 2).tolist()]

@@ -1,6 +1,7 @@
 """The switches of one dataset, and the mixture file that lists several."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -18,7 +19,7 @@ MAX_CHUNK = 10_000
 
 def _listed(value: object) -> object:
     """`a, b` is taken for `[a, b]`."""
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+    return value.split(",") if isinstance(value, str) and value else value or ()
 
 
 def _limit(value: object) -> object:
@@ -35,7 +36,9 @@ Weight = Annotated[
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
-class _Typed(BaseModel):
+class Switches(BaseModel):
+    """How one dataset is prepared. docs/prepare.md describes each."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -43,10 +46,6 @@ class _Typed(BaseModel):
         coerce_numbers_to_str=True,
         str_strip_whitespace=True,
     )
-
-
-class Switches(_Typed):
-    """How one dataset is prepared. docs/prepare.md describes each."""
 
     recipe: Recipe | None = None  # None: the one that the names of the action's channels fit
 
@@ -96,9 +95,13 @@ class Switches(_Typed):
     def posed(self) -> bool:
         return self.action_is in ("auto", "pose")
 
+    def given(self) -> dict[str, Any]:
+        """The switches that were set, without what a subclass adds."""
+        return self.model_dump(exclude_unset=True, include=set(Switches.model_fields))
+
     def under(self, recipe: Recipe) -> "Switches":
         """These switches, with the recipe's for those that were not given."""
-        given = self.model_dump(exclude_unset=True, include=set(Switches.model_fields))
+        given = self.given()
         for other in set(RECIPES) - {recipe}:
             if foreign := sorted(given.keys() & _defaults(other)):
                 raise SteadyhandError(f"{foreign[0]} belongs to {other}, not {recipe}. Omit it.")
@@ -129,8 +132,8 @@ class Entry(Switches):
         return self.name or _plain_name(Path(self.path).resolve().name)
 
 
-class Mixture(_Typed):
-    """A mixture file. `chunk` is the number of steps in a chunk, at each dataset's own rate."""
+class Mixture(Switches):
+    """A mixture file, whose own switches are for all its datasets. `chunk` counts steps."""
 
     version: Literal[1] = 1
     chunk: int = Field(default=50, ge=1, le=MAX_CHUNK)
@@ -139,8 +142,8 @@ class Mixture(_Typed):
     @field_validator("datasets")
     @classmethod
     def _distinct(cls, datasets: tuple[Entry, ...]) -> tuple[Entry, ...]:
-        names = [entry.label.casefold() for entry in datasets]
-        if twice := [name for name in names if names.count(name) > 1]:
+        names = Counter(entry.label.casefold() for entry in datasets)
+        if twice := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"two are called {twice[0]}: give each its own `name`")
         return datasets
 
@@ -166,7 +169,8 @@ def load_mixture(source: str | Path, switches: Mapping[str, object], chunk: int 
     if is_mixture(source):
         if not (path := Path(source).expanduser()).is_file():
             raise SteadyhandError(f"{source} is not a file. Check the path.")
-        content = checked(Mixture, read_yaml(path), path).model_dump(exclude_unset=True)
+        typed = checked(Mixture, read_yaml(path), path)
+        content, switches = typed.model_dump(exclude_unset=True), {**typed.given(), **switches}
         for entry in content["datasets"]:
             entry["path"] = _beside(path.parent, entry["path"])
     content["datasets"] = [{**switches, **entry} for entry in content["datasets"]]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadyhand.offline.checks.statistics import TINY_SPAN
+from steadyhand.offline.checks.statistics import TINY_SPAN, WORST_NORMALISED
 from steadyhand.offline.preparation.rows import Doubles
 from steadyhand.offline.preparation.shared_action import GRIPPERS, JOINTS, POSE, WIDTH, Flags
 from steadyhand.records import Floats
@@ -97,18 +97,23 @@ def pool_moments(moments: Sequence[Any], weights: Sequence[float]) -> tuple[Doub
 def for_training(spread: Spread) -> dict[str, Doubles]:
     """Statistics that are safe to divide by.
 
-    Unused dimensions pass through unchanged. A tiny range is widened. A gripper's quantiles are
-    its ends, so that it can always be fully opened and closed.
+    Unused dimensions pass through unchanged. A tiny range is widened, and so is one that would
+    blow a value up. A gripper's quantiles are its ends, so that it can be fully opened and closed.
     """
     stats = spread.named()
-    middle = (stats["min"] + stats["max"]) / 2
-    half = np.maximum(stats["max"] - stats["min"], LEAST_SPAN) / 2
+    least, most = stats["min"], stats["max"]
+
+    def enough(centre: Doubles) -> Doubles:
+        return np.asarray(np.maximum(most - centre, centre - least) / WORST_NORMALISED)
+
     for low, high in (("min", "max"), ("q001", "q999"), ("q01", "q99"), ("q10", "q90")):
-        widened = stats[high] - stats[low] < TINY_SPAN
-        widened[GRIPPERS] = True
-        stats[low] = np.where(widened, middle - half, stats[low])
-        stats[high] = np.where(widened, middle + half, stats[high])
-    stats["std"][stats["std"] < TINY_SPAN / 4] = LEAST_SPAN / 4
+        centre, half = (stats[high] + stats[low]) / 2, (stats[high] - stats[low]) / 2
+        whole = (2 * half < TINY_SPAN) | np.isin(np.arange(WIDTH), GRIPPERS)
+        extra = np.where(whole, (LEAST_SPAN - (most - least)) / 2, enough(centre) - half).clip(0)
+        stats[low] = np.where(whole, least, stats[low]) - extra
+        stats[high] = np.where(whole, most, stats[high]) + extra
+    std = np.where(stats["std"] < TINY_SPAN / 4, LEAST_SPAN / 4, stats["std"])
+    stats["std"] = np.maximum(std, enough(stats["mean"]))
     identity = {"mean": 0, "std": 1} | {name: np.sign(q - 0.5) for name, q in QUANTILES.items()}
     return {name: np.where(spread.used, values, identity[name]) for name, values in stats.items()}
 

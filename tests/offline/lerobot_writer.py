@@ -157,7 +157,8 @@ def write_dataset(
     if is_v3:
         (root / EPISODES).parent.mkdir(parents=True)
         pq.write_table(pa.Table.from_pylist(listed), root / EPISODES)
-        pandas = {"pandas": json.dumps({"index_columns": ["task"], "columns": []})}
+        text = {"name": "task", "pandas_type": "unicode", "numpy_type": "object", "metadata": None}
+        pandas = {"pandas": json.dumps({"index_columns": ["task"], "columns": [text]})}
         pq.write_table(pa.Table.from_pylist(task_rows, metadata=pandas), meta / "tasks.parquet")
     else:
         write_lines(meta / "episodes.jsonl", listed)
@@ -181,7 +182,7 @@ def _write_statistics(meta, version, episodes):
         return
     stats = {}
     for key in episodes[0]:
-        parts = [np.nan_to_num(e[key]).reshape(len(e[key]), -1) for e in episodes]
+        parts = [np.nan_to_num(e[key] * 1).reshape(len(e[key]), -1) for e in episodes]
         stats[key] = moments(np.concatenate(parts, dtype=np.float64))
         # LeRobot's dataset quantiles are an envelope of the episodes' ones.
         each = np.array([np.quantile(part, [0.01, 0.5, 0.99], axis=0) for part in parts])

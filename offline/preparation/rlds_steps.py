@@ -1,0 +1,29 @@
+"""What the RLDS export reads from the source. It runs on workers, which have no TensorFlow."""
+
+import cv2
+
+from steadyhand.offline.checks.episodes import is_placeholder
+from steadyhand.offline.pixels import rgb
+from steadyhand.offline.preparation.images import centre_crop
+from steadyhand.offline.preparation.prepared import Part
+from steadyhand.offline.recording import Recording
+from steadyhand.offline.workers.threads import stop_if_cancelled
+from steadyhand.offline.writing.sources import source_of
+
+
+def read_steps(
+    part: Part, recording: Recording, job: tuple[int, range, str]
+) -> tuple[list[str], dict[str, list[bytes]]]:
+    """For some rows of an episode with some task: each row's own, and by view its cropped JPEG."""
+    source, (episode, rows, task) = source_of(recording), job
+    tasks = [task] * len(rows)
+    if len(source.tasks_of(episode)) > 1 and (index := source.rows(episode).task_index) is not None:
+        texts = (source.tasks.get(number, "") for number in index[rows].tolist())
+        tasks = [task if is_placeholder(text) else text for text in texts]
+    files: dict[str, list[bytes]] = {camera.view: [] for camera in part.cameras}
+    for camera in part.cameras:
+        for frame in source.frames(episode, camera.key, rows):
+            stop_if_cancelled()
+            crop = cv2.cvtColor(centre_crop(rgb(frame), camera.bars), cv2.COLOR_RGB2BGR)
+            files[camera.view].append(cv2.imencode(".jpg", crop)[1].tobytes())
+    return tasks, files
