@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +9,9 @@ from steadyhand.findings import Alarm
 from steadyhand.offline.damage import name_some
 from steadyhand.records import Floats
 
-if TYPE_CHECKING:  # which loads Numba, though `prepare` needs only the limits here
+if TYPE_CHECKING:  # it would import Numba, which `verify` has no use for
     from steadyhand.offline.checks.outlines import Outlines
 
-if TYPE_CHECKING:  # it would import Numba, which `verify` has no use for
-    
 STALE = 0.02  # of a channel's range
 TINY_SPAN = 0.005  # of q99 - q01: a few encoder steps in radians, and less in any other unit
 WORST_NORMALISED = 20.0  # where q01 and q99 become -1 and 1
