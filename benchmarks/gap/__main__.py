@@ -1,9 +1,9 @@
 """Plants each cause alone in one half of a recording, and asks `gap` about the two halves.
 
-    python -m benchmarks.gap [--rigs demo so101 ...] [--seeds 0 1 2] [--backbone NAME]
+    python -m benchmarks.gap [--rigs demo so101 ...] [--seeds -1 0 1 2] [--backbone NAME]
 
 Each seed splits the episodes anew and picks another joint and camera. Seed 0 splits them into the
-earlier and the later half.
+earlier and the later half. With seed -1, REAL is an altered copy of SIM, so they are replays.
 """
 
 import argparse
@@ -70,6 +70,8 @@ RIGS = {
 
 
 def halves(takes, seed):
+    if seed < 0:
+        return Held(takes), Held(takes)
     order = np.random.default_rng(seed).permutation(len(takes)) if seed else range(len(takes))
     cut = (len(takes) + 1) // 2
     return (Held(takes[n] for n in sorted(part)) for part in (order[:cut], order[cut:]))
@@ -78,7 +80,7 @@ def halves(takes, seed):
 def cases(sim, real, seed):
     """Each as what should come first, a description, SIM and REAL."""
     yield None, "healthy", sim, real
-    at = choose(sim, np.random.default_rng(seed))
+    at = choose(sim, np.random.default_rng(abs(seed)))
     velocities = any("vel" in name for name in sim.takes[0][0].command_names or ())
     for kind, change, sizes in OF_PICTURES if at.camera else OF_JOINTS:
         if kind == "gripper_scale" and at.gripper is None:
@@ -92,7 +94,7 @@ def cases(sim, real, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rigs", nargs="+", choices=RIGS, default=list(RIGS))
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(3))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(-1, 3))
     parser.add_argument("--kinds", nargs="+", help="only these causes, and the healthy halves")
     parser.add_argument("--backbone", default="pixels")
     options = parser.parse_args()

@@ -74,7 +74,7 @@ def _seconds(block):
     return (block.t_ns - block.t_ns[0]) / 1e9
 
 
-def _columns(block, columns, change, commands=True):
+def altered(block, columns, change, commands=True):
     """Apply `change` to some columns of the state, and of the command."""
     signals = {"position": block.position} | ({"command": block.command} if commands else {})
     for name, values in signals.items():
@@ -93,24 +93,24 @@ def too_fast(block, at, size):
     t_s = _seconds(block)
     swing = np.exp(-0.5 * ((t_s - t_s[-1] / 2) / 0.06) ** 2) * size * 0.06 / 0.607 * at.radian
     step = np.diff(np.unique(block.position[:, at.joint])).min()
-    return _columns(block, [at.joint], lambda x: np.round((x - x[0] + swing) / step) * step + x[0])
+    return altered(block, [at.joint], lambda x: np.round((x - x[0] + swing) / step) * step + x[0])
 
 
 def gripper_scale(block, at, size):
-    return _columns(block, [at.gripper], lambda x: x * size)
+    return altered(block, [at.gripper], lambda x: x * size)
 
 
 def offset(block, at, size):
-    return _columns(block, [at.joint], lambda x: x + np.radians(size) * at.radian, False)
+    return altered(block, [at.joint], lambda x: x + np.radians(size) * at.radian, False)
 
 
 def wrong_gain(block, at, size):
-    return _columns(block, [at.joint], lambda x: x * size, False)
+    return altered(block, [at.joint], lambda x: x * size, False)
 
 
 def coarse(block, at, size):
     step = size * at.travel
-    return _columns(block, _arm(block), lambda x: np.round(x / step) * step, False)
+    return altered(block, _arm(block), lambda x: np.round(x / step) * step, False)
 
 
 def late(block, at, size):
@@ -120,18 +120,24 @@ def late(block, at, size):
     return replace(block, command=np.array(early, np.float32).T)
 
 
+def held_back(block, at, size):
+    """The state is moved instead."""
+    t_s = _seconds(block)
+    return altered(block, range(len(block.names)), lambda x: np.interp(t_s - size, t_s, x), False)
+
+
 def wider(block, at, size):
     middle = np.median(block.position[:, at.joint])
-    return _columns(block, [at.joint], lambda x: middle + (x - middle) * size)
+    return altered(block, [at.joint], lambda x: middle + (x - middle) * size)
 
 
 def moved_range(block, at, size):
-    return _columns(block, [at.joint], lambda x: x + size * at.travel)
+    return altered(block, [at.joint], lambda x: x + size * at.travel)
 
 
 def _through(block, columns, system):
     t_s = np.arange(len(block.t_ns)) * np.median(np.diff(_seconds(block)))
-    return _columns(block, columns, lambda x: x[0] + signal.lsim(system, x - x[0], t_s)[1], False)
+    return altered(block, columns, lambda x: x[0] + signal.lsim(system, x - x[0], t_s)[1], False)
 
 
 def sluggish(block, at, size):
@@ -147,7 +153,7 @@ def springy(block, at, size):
 def drift(block, at, size):
     """From the middle of the episode, each joint of the arm creeps by `size` of a travel."""
     creep = np.clip(np.linspace(-1, 1, len(block.t_ns)), 0, 1) * size * at.travel
-    return _columns(block, _arm(block), lambda x: x + creep)
+    return altered(block, _arm(block), lambda x: x + creep)
 
 
 def brighter(image, size):
@@ -207,6 +213,7 @@ OF_JOINTS = [
     ("calibration", wrong_gain, (-1, 1.25)),
     ("encoder_steps", coarse, (0.01, 0.03)),
     ("latency", late, (0.05, 0.1, 0.3)),
+    ("latency", held_back, (0.2,)),
     ("ranges", moved_range, (0.6, -1.0)),
     ("ranges", wider, (2.0,)),
     ("dynamics", sluggish, (0.1, 0.25)),

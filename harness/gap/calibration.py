@@ -12,6 +12,7 @@ from steadyhand.offline.damage import name_some
 LEAST_OFFSET_RAD = 0.02
 LEAST_GAIN = 0.06
 FINEST_STEP, COARSE_STEP = 2e-4, 4e-3  # of a joint's travel: worth a word, and worth a cause
+COARSE_STEP_RAD = 0.002  # a little over that of a 12-bit encoder
 PHASES = np.linspace(0, 1, 40)
 
 
@@ -78,24 +79,25 @@ def check_calibration(arms: Arms, responses: Responses) -> Outcome:
 
 def check_encoders(arms: Arms) -> Outcome:
     outcome = Outcome("encoder_steps", method="The smallest change in each joint's reading.")
-    coarser = {}
+    coarser, travel = {}, np.diff(arms.sim.extent, axis=0)[0]
     for joint, name in enumerate(arms.names):
         sim_step = arms.sim.columns[joint].traits.step
         real_step = arms.real.columns[joint].traits.step * arms.factor[joint]
         if real_step:
             outcome.measured.append({"joint": name, "sim_step": sim_step, "real_step": real_step})
-        moved = np.diff(arms.sim.extent[:, joint])[0] > 10 * sim_step > 0
+        moved = travel[joint] > 10 * sim_step > 0
         if moved and real_step > max(2.5 * sim_step, FINEST_STEP * arms.scale[joint]):
             coarser[joint] = real_step / arms.scale[joint], real_step, sim_step
     if coarser:
         joint = max(coarser, key=coarser.__getitem__)
         share, real_step, sim_step = coarser[joint]
         outcome.where = [arms.names[each] for each in coarser]
-        outcome.minor = bool(share < COARSE_STEP)
+        outcome.minor = bool(share < COARSE_STEP or real_step < COARSE_STEP_RAD * arms.radian)
         outcome.found(
             None,
-            f"REAL reads {name_some(outcome.where)} more coarsely than SIM. {arms.names[joint]} has "
-            f"steps of {real_step:.3g}, which is {share:.2%} of its travel, against {sim_step:.2g}.",
+            f"REAL's readings are coarser than SIM's in {name_some(outcome.where)}. The step of "
+            f"{arms.names[joint]} is {real_step:.3g}, or {share:.2%} of its travel, against "
+            f"{sim_step:.2g}.",
         )
     return outcome if outcome.measured else outcome.skip("No joint of REAL moved enough")
 
@@ -123,8 +125,9 @@ def _lines(motion: Motion, joint: int, response: Response | None, scale: float) 
     for take in commanded(motion, joint):
         state, sent = take.state[:, joint], take.command[:, joint]
         sent = response.follow(sent) if response else sent
-        spans = [np.ptp(np.quantile(signal, (0.02, 0.98))) for signal in (state, sent)]
-        slope = np.polyfit(sent, state, 1)[0] if response and min(spans) > 0.3 * scale else np.nan
+        (variance, covariance), (_, own) = np.cov(sent, state)
+        moved = response and min(variance, own) > (0.1 * scale) ** 2
+        slope = covariance / variance if moved else np.nan
         error = np.median(state - sent)
         rows.append((slope, error, np.quantile(np.abs(state - sent - error), 0.7)))
     return np.array(rows).T

@@ -94,13 +94,14 @@ def _joints(result: Gap, robots: list[Hardware]) -> Arms | None:
     sim, real = read_motion(result.sim), read_motion(result.real)
     arms = align(sim, real, robots, result.conventions) if sim and real else None
     if arms is None:
-        lacking = f"{'REAL' if sim else 'SIM'} has no episode with half a second of joints"
+        lacking = f"{'REAL' if sim else 'SIM'} has no episode with half a second of joints, at 1 Hz or more"
         for kind in checks.keys() - {*OF_CAMERAS, "predictions"}:
             checks[kind].skip(
                 "No joint of SIM is named like one of REAL" if sim and real else lacking
             )
         return None
-    responses = list(zip(fit_responses(arms.sim), fit_responses(arms.real), strict=True))
+    fitted = (fit_responses(motion, arms.arm) for motion in (arms.sim, arms.real))
+    responses = list(zip(*fitted, strict=True))
     checks["gripper_scale"] = check_grippers(arms, result.sim)
     checks["ranges"] = ranges = check_stops(arms, responses)
     checks["calibration"] = check_calibration(arms, responses)

@@ -76,9 +76,9 @@ def check_dynamics(arms: Arms, responses: Responses, delay_s: float, softer_s: f
     if not outcome.measured:
         return outcome.skip(f"States under the same actions: {why_no_response(arms)}")
     outcome.method = (
-        f"{len(twins)} of REAL's {len(arms.real.takes)} episodes replay the actions of one of SIM's, "
-        "and are compared with it. For the others, a response fitted to SIM stands in for the "
-        "simulator. Errors are shares of the motion; SIM's is that of the fitted response."
+        f"{len(twins)} of REAL's {len(arms.real.takes)} episodes replay the actions of one of "
+        "SIM's, and are compared with it. For the others, a response fitted to SIM stands in "
+        "for the simulator. Errors are shares of the motion; SIM's is that of the fitted response."
     )
     if softer_s:
         outcome.found(

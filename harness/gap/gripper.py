@@ -18,12 +18,10 @@ def check_grippers(arms: Arms, in_sim: Side) -> Outcome:
     blocks = [block for episode in list(in_sim.blocks.values())[:8] for block in episode]
     closed = {name: each.closed for each in find_grippers(blocks) for name in each.channels.names}
     outcome = Outcome("gripper_scale", method="How far each gripper goes in a typical episode.")
+    every = [(arms.sim.ends(sent), arms.real.ends(sent)) for sent in (False, True)]
     for joint in map(int, np.flatnonzero(arms.gripper)):
         name = arms.names[joint]
-        states, commands = (
-            [side.ends(commanded)[..., joint] for side in (arms.sim, arms.real)]
-            for commanded in (False, True)
-        )
+        states, commands = ([ends[..., joint] for ends in both] for both in every)
         sim, real = (np.median(ends, axis=0) for ends in states)
         if np.ptp(sim) < USED * arms.scale[joint] or np.ptp(real) <= 0.1 * np.abs(real).max():
             continue

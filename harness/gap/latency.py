@@ -30,7 +30,7 @@ def joint_delay(arms: Arms, responses: Responses, outcome: Outcome) -> tuple[flo
 
     Each is 0 unless it stands out.
     """
-    fits = {j: (a, b) for j, (a, b) in enumerate(responses) if a and b and j in arms.arm}
+    fits = {j: (a, b) for j, (a, b) in enumerate(responses) if a and b}
     if not fits:
         outcome.skip(f"The delay from action to state: {why_no_response(arms)}")
         return 0.0, 0.0
@@ -54,7 +54,7 @@ def joint_delay(arms: Arms, responses: Responses, outcome: Outcome) -> tuple[flo
     pairs = [pair[::sign] for pair in pairs]
     trials = {
         stage_s: [slow.refitted(quick.soft_s, stage_s) for quick, slow in pairs]
-        for stage_s in abs(extra_s) * np.linspace(0, 1.2, 7)
+        for stage_s in abs(extra_s) * np.linspace(0, 1.2, 13)
     }
     misfits = {
         stage_s: np.average([np.log(1 + NOISE - fit.likeness**2) for fit in each], weights=weights)

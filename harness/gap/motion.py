@@ -17,7 +17,7 @@ Array = NDArray[np.float64]
 
 RATE_HZ = 50
 SHORTEST_S = 0.5
-LONGEST_GAP_ROWS = 10  # a longer hole, or a leap of the clock, is closed up to this
+LONGEST_GAP_S = 1.5  # a longer hole, or a leap of the clock, is closed up
 
 
 class Take(NamedTuple):
@@ -102,8 +102,8 @@ def read_motion(side: Side) -> Motion | None:
             continue
         steps_s = np.diff(widest.t_ns) / SECOND_NS
         period_s = float(np.median(steps_s))
-        elapsed_s = np.append(0, np.minimum(steps_s, min(LONGEST_GAP_ROWS * period_s, 2)).cumsum())
-        if elapsed_s[-1] >= SHORTEST_S:
+        elapsed_s = np.append(0, np.where(steps_s > LONGEST_GAP_S, period_s, steps_s).cumsum())
+        if elapsed_s[-1] >= SHORTEST_S and period_s <= LONGEST_GAP_S:
             grid_s = np.arange(0, elapsed_s[-1] + 1e-6, 1 / RATE_HZ)
             since_ns = np.interp(grid_s, elapsed_s, widest.t_ns - widest.t_ns[0])
             t_ns = widest.t_ns[0] + since_ns.round().astype(np.int64)

@@ -39,7 +39,7 @@ def same_size(shots: Sequence[Shot]) -> list[Shot]:
 def check_perception(
     camera: str, shots: Sequence[Shot], backbone: Backbone | None, corrected: bool, outcome: Outcome
 ) -> None:
-    """Add one camera to `outcome`. `corrected` says that its exposure or pose is a cause already."""
+    """Add one camera to `outcome`. `corrected` says that its exposure or pose is a cause too."""
     outcome.method = (
         "The median distance between features of pictures in the same state: across SIM and REAL, "
         "and within one of them. Exposure and camera pose are taken out first."

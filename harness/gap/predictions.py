@@ -79,8 +79,8 @@ def check_predictions(
         if across > TIMES_USUAL * within + LEAST_CHANGE:
             outcome.found(
                 name if name in shots else None,
-                f"With {name} from REAL, the policy's action moves by {across:.0%} of its variation "
-                f"over the task, against {within:.0%} within one side.",
+                f"With {name} from REAL, the policy's action moves by {across:.0%} of its "
+                f"variation over the task, against {within:.0%} within one side.",
             )
     return outcome
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, shift
-from scipy.signal import lfilter
 
+from steadyhand.detectors.compiled import kernel
 from steadyhand.detectors.delay import best_delay, correlate
 from steadyhand.detectors.joints.lag import EARLIEST_S, LONGEST_S
 from steadyhand.harness.gap.motion import RATE_HZ, Array, Motion, Take
@@ -40,7 +40,7 @@ class Response(NamedTuple):
         for soft_s in stages_s:
             lead = _soften(lead, soft_s)
         sums = np.zeros((3, EARLY + LATE + 1))
-        # Without the small constant, decaying tails become subnormal numbers, which are very slow.
+        # The small constant keeps the products of decaying tails from being subnormal.
         padded = (np.pad(signal, (LATE, EARLY)) / signal.std() + 1e-9 for signal in (lead, follow))
         early, late = (signal.astype(np.float32) for signal in padded)
         correlate(early, late[LATE:-EARLY], 1, sums)
@@ -50,10 +50,10 @@ class Response(NamedTuple):
         return Response(dead_s, sum(stages_s), float(np.corrcoef(model, follow)[0, 1]), self.steps)
 
 
-def fit_responses(motion: Motion) -> list[Response | None]:
-    """None for a joint that has no commands, or did not follow them clearly."""
-    stride = 1 + sum(len(take.t_s) for take in motion.takes) // MOST_SAMPLES
-    return [_fit(motion.takes[::stride], joint) for joint in range(len(motion.columns))]
+def fit_responses(motion: Motion, joints: list[int]) -> list[Response | None]:
+    """None for a joint that is not asked for, has no commands, or did not follow them clearly."""
+    takes = motion.takes[:: 1 + sum(len(take.t_s) for take in motion.takes) // MOST_SAMPLES]
+    return [_fit(takes, j) if j in joints else None for j in range(len(motion.columns))]
 
 
 def delayed(signal: Array, delay_s: float) -> Array:
@@ -90,6 +90,11 @@ def _fit(takes: list[Take], joint: int) -> Response | None:
     return best if best.likeness >= LEAST_LIKENESS else None
 
 
+@kernel
 def _soften(signal: Array, soft_s: float) -> Array:
-    weight = 1 / (1 + soft_s * RATE_HZ)
-    return np.asarray(lfilter([weight], [1, weight - 1], signal))
+    """A first-order lag from zero. Importing SciPy's filters would cost more than a whole run."""
+    weight, level, out = 1 / (1 + soft_s * RATE_HZ), 0.0, np.empty(len(signal))
+    for i in range(len(signal)):
+        level += weight * (signal[i] - level)
+        level = out[i] = level if abs(level) > 1e-30 else 0.0  # subnormal numbers are very slow
+    return out

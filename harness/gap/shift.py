@@ -78,8 +78,8 @@ def check_shift(arms: Arms) -> Shift:
         when = f"typically from {takeoff_s:.1f} s on" if starts_near else "from their start"
         outcome.found(
             None,
-            f"{len(left)} of REAL's {len(traces)} episodes leave the states that SIM covers, {when}, "
-            f"mostly in {name_some(outcome.where)}.",
+            f"{len(left)} of REAL's {len(traces)} episodes leave the states that SIM covers, "
+            f"{when}, mostly in {name_some(outcome.where)}.",
         )
     outcome.charts.append(_chart(traces, threshold))
     return Shift(outcome, traces, drifts)
