@@ -9,13 +9,12 @@ import cv2
 import numpy as np
 from av.container import InputContainer
 
-from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Check
 from steadyhand.offline.progress import Progress
 from steadyhand.offline.readers.lerobot import meta
 from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
 from steadyhand.offline.readers.lerobot.slabs import read_cells
-from steadyhand.offline.readers.video_decode import open_video
+from steadyhand.offline.readers.video_decode import BadVideo, open_video
 from steadyhand.offline.workers import Workers
 from steadyhand.offline.workers.threads import stop_if_cancelled
 from steadyhand.offline.writing.end_frames import END_FRAMES, alike, read_ends, thumbnail
@@ -74,7 +73,7 @@ def _check(name: str, camera: str | None, why_not: str) -> Check:
 def _ends(dataset: Any, job: _Job) -> dict[int, str]:
     try:
         faults = (_filmed if job.camera in dataset.clips else _embedded)(dataset, job)
-    except (SteadyhandError, *meta.UNREADABLE) as error:
+    except (BadVideo, *meta.UNREADABLE) as error:
         faults = dict.fromkeys(job.expected, f"cannot be read from {job.file}: {meta.cause(error)}")
     return {number: f"In episode {number}, {job.camera} {faults[number]}" for number in faults}
 

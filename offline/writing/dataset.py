@@ -20,7 +20,6 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers.parquet import open_parquet
 from steadyhand.offline.workers import Workers
 from steadyhand.offline.writing import metadata
-from steadyhand.offline.writing.end_frames import write_ends
 from steadyhand.offline.writing.data_files import (
     LISTING,
     PICTURE_STATS,
@@ -28,6 +27,7 @@ from steadyhand.offline.writing.data_files import (
     DataJob,
     write_data,
 )
+from steadyhand.offline.writing.end_frames import write_ends
 from steadyhand.offline.writing.lerobot_source import LeRobotSource
 from steadyhand.offline.writing.pictures import Tally
 from steadyhand.offline.writing.rows import Cut, set_columns

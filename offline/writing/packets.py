@@ -11,8 +11,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from steadyhand.errors import SteadyhandError
-from steadyhand.offline.readers.video_decode import open_video
+from steadyhand.offline.readers.video_decode import BadVideo, open_video
 from steadyhand.offline.workers.threads import stop_if_cancelled
 from steadyhand.offline.writing.rows import Numbers
 
@@ -66,7 +65,7 @@ class Packets:
         """The numbers that an episode's frames have in this file."""
         first, stop = np.searchsorted(self._times_s, [filmed.from_s, filmed.to_s])
         if first + filmed.frames.max() >= stop:
-            raise SteadyhandError(f"an episode has {stop - first} frames, too few for its rows")
+            raise BadVideo(f"an episode has {stop - first} frames, too few for its rows")
         return np.asarray(first + filmed.frames)
 
     def keyframes_among(self, first: int, stop: int) -> Numbers:
@@ -84,13 +83,13 @@ class Packets:
                     yield packet
                     yield from islice(packets, stop - first - 1)
                     return
-        raise SteadyhandError(f"packet {first} cannot be found again")
+        raise BadVideo(f"packet {first} cannot be found again")
 
     def decode(self, frames: Numbers) -> Iterator[av.VideoFrame]:
         """These frames, which are in order. Each stretch is decoded from the keyframe before it."""
         starts = np.searchsorted(self._key_frames, frames, "right") - 1
         if starts[0] < 0:
-            raise SteadyhandError(f"frame {frames[0]} has no keyframe before it")
+            raise BadVideo(f"frame {frames[0]} has no keyframe before it")
         for part in np.split(np.arange(len(frames)), np.flatnonzero(np.diff(starts) > 1) + 1):
             stop = int(self._holder[frames[part]].max()) + 1
             decoded = self._decode(int(self.keyframes[starts[part[0]]]), stop)
@@ -98,7 +97,7 @@ class Packets:
                 pts = self._pts[self._holder[number]]
                 frame = next((frame for frame in decoded if frame.pts == pts), None)
                 if frame is None or frame.is_corrupt:
-                    raise SteadyhandError(f"frame {number} cannot be decoded")
+                    raise BadVideo(f"frame {number} cannot be decoded")
                 yield from [frame] * repeats
 
     def _decode(self, first: int, stop: int) -> Iterator[av.VideoFrame]:

@@ -12,7 +12,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from steadyhand.errors import SteadyhandError
-from steadyhand.offline.readers.video_decode import open_video
+from steadyhand.offline.readers.video_decode import BadVideo, open_video
 from steadyhand.offline.recording import Recording
 from steadyhand.offline.writing import encoding
 from steadyhand.offline.writing.end_frames import thumbnail
@@ -135,9 +135,9 @@ class _Footage:
 def _naming(path: Path, cut: Cut) -> Iterator[None]:
     try:
         yield
-    except OSError:
-        raise  # such as a full disk, which is no fault of the source
-    except (SteadyhandError, av.FFmpegError) as error:
+    except OSError as error:  # such as a full disk: `open_video` would blame the source for it
+        raise OSError(error.errno, error.strerror) from error
+    except (BadVideo, av.FFmpegError) as error:
         raise SteadyhandError(
             f"Episode {cut.episode} cannot be cut from {path}: {error}. Restore the file, or "
             "leave the episode out."

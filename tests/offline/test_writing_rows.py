@@ -1,7 +1,5 @@
 import cv2
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -26,6 +24,7 @@ from tests.offline.lerobot_writer import (
     write_dataset,
 )
 from tests.offline.written import (
+    add_column,
     decode_all,
     depth_mm,
     episode_frames,
@@ -47,12 +46,6 @@ def picture(cell):
 
 def copy_index(rows):
     return {"copy": rows["index"]}
-
-
-def add_column(root, key, values, feature):
-    pq.write_table(pq.read_table(root / DATA).append_column(key, pa.array(values)), root / DATA)
-    with editing(root / "meta/info.json") as info:
-        info["features"][key] = feature
 
 
 @pytest.mark.parametrize("version", ["v2.0", "v2.1", "v3.0"])

@@ -12,7 +12,7 @@ from steadyhand.offline.readers import open_recording
 from steadyhand.offline.writing.dataset import write_dataset
 from steadyhand.offline.writing.sources import source_of
 from tests.offline.bag_writing import Bag, wave
-from tests.offline.lerobot_writer import SIZE, numbered_frames
+from tests.offline.lerobot_writer import DATA, SIZE, editing, numbered_frames
 
 ENCODERS = {
     "av1": ("libsvtav1", {"g": "2", "preset": "12", "crf": "30"}),
@@ -44,6 +44,12 @@ def recode(path, images, kind, pix_fmt="yuv420p", fps=30, order="rgb24"):
 
 def depth_mm(number):
     return (500 + 7 * number + np.arange(SIZE[0] * SIZE[1]).reshape(SIZE) % 3000).astype(np.uint16)
+
+
+def add_column(root, key, values, feature):
+    pq.write_table(pq.read_table(root / DATA).append_column(key, pa.array(values)), root / DATA)
+    with editing(root / "meta/info.json") as info:
+        info["features"][key] = feature
 
 
 def write_aloha(folder, lengths=(40, 33), depth=False):
