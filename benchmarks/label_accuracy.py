@@ -31,7 +31,7 @@ def events():
             errors[f"{label.label} against {other}"].append(label.start_s - truth[other])
     for name, own in errors.items():
         print(
-            f"{name:<24}{len(own)} proposed, of 200; {np.mean(np.abs(own) <= 0.1):.0%} within 0.1 s;"
+            f"{name:<24}{len(own)} of 200; {np.mean(np.abs(own) <= 0.1):.0%} within 0.1 s;"
             f" median {np.median(own):+.3f} s, worst {np.abs(own).max():.3f} s"
         )
 

@@ -174,12 +174,13 @@ def _stalls(t_ns: Times, state: Floats, command: Floats) -> list[Span]:
     stalls = []
     for start, end in runs[t_ns[runs[:, 1] - 1] - t_ns[runs[:, 0]] >= STALL_NS]:
         level = np.median(state[(start + end) // 2 : end])
-        stopped = np.flatnonzero(still[start:end] & (abs(state[start:end] - level) < 0.15))
-        if len(stopped):
-            stall = Span(int(t_ns[start + stopped[0]]), int(t_ns[end - 1]))
-            caught_up = state[min(end, len(state) - 1)] < level - SQUEEZE / 2
-            if stall.end_ns - stall.start_ns >= (LONGEST_LAG_NS if caught_up else STALL_NS):
-                stalls.append(stall)
+        # The step began a little before it grew large enough to count.
+        rows = np.arange(t_ns.searchsorted(t_ns[start] - DWELL_NS), end)
+        pressed = still[rows] & (error[rows] - offset > SQUEEZE / 4)
+        stopped = t_ns[rows[pressed & (abs(state[rows] - level) < 0.15)]]
+        caught_up = state[min(end, len(state) - 1)] < level - SQUEEZE / 2
+        if len(stopped) and np.ptp(stopped) >= (LONGEST_LAG_NS if caught_up else STALL_NS):
+            stalls.append(Span(int(stopped[0]), int(t_ns[end - 1])))
     return stalls
 
 

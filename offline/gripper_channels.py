@@ -53,7 +53,8 @@ def group_channels(blocks: Sequence[JointBlock], given: Sequence[str] = ()) -> l
             groups = _unnamed(block.names, np.concatenate([each.position for each in same]))
         for side, names in groups:
             rows = _pooled([_columns(each.position, each.names, names) for each in same])
-            measured = bool(rows.any())  # some converters fill an unknown reading with zeros
+            # Some converters fill an unknown reading with zeros.
+            measured = bool(rows.any()) or not set(names) <= set(commands)
             if not measured:
                 rows = _pooled(
                     [

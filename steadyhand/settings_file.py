@@ -60,6 +60,7 @@ def checked(model: type[Model], content: object, name: object) -> Model:
     except ValidationError as error:
         # A list is also called too short when its items are at fault.
         problems = [p for p in error.errors() if p["type"] != "too_short" or not p["input"]]
+        problems = problems or error.errors()
         lines = "".join(f"\n  {printable(_explain(problem))}" for problem in problems[:5])
         raise SteadyhandError(f"correct this in {name}:{lines}") from error
 

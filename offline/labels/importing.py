@@ -53,7 +53,7 @@ def import_labels(
 
     `project` is the folder that `export` wrote: by default the file's own, if it is one. Formats
     that count frames need the `recording`, and its `episode` and `camera` where there is a choice;
-    `first_frame` is the number that they start from. `by` names whoever drew CVAT's shapes.
+    `first_frame` is the number that they start from. `by` names whoever did the work.
     """
     paths = [Path(file) for file in files]
     if isinstance(recording, str | Path):
@@ -122,7 +122,7 @@ def _read(
     result = LabelSet([], schema)
     match format or _format_of(path, content):
         case "label-studio":
-            return read_studio(content, path, schema)
+            return read_studio(content, path, schema, by)
         case "cvat":
             return read_cvat(path, project, footage, schema, by)
         case "labels":

@@ -91,7 +91,7 @@ def measure_offsets(
         if folder:
             lines = "".join(f"{json.dumps(each._asdict())}\n" for each in result.episodes)
             (folder / "offsets.jsonl").write_text(lines, encoding="utf-8")
-            write_summary(folder, method=method, usual_s=result.usual_s())
+            write_summary(folder, method=result.method, usual_s=result.usual_s())
     return result
 
 

@@ -60,7 +60,7 @@ def write_project(
             )
             table |= {ui.column_name(index, n): trace for n, trace in enumerate(traces)}
         file = folder / MEDIA / f"{file_stem(number)}.csv"
-        formats = ["%.4f", *["%.5g"] * (len(table) - 1)]
+        formats = [f"%.{ui.TIME_DECIMALS}f", *["%.5g"] * (len(table) - 1)]
         np.savetxt(
             file,
             np.column_stack([*table.values()]),
@@ -80,6 +80,8 @@ def write_project(
             "steadyhand": {
                 "version": 1,
                 "recording": labels.recording,
+                "fps": source.fps,
+                "start_s": float(times_s[0]),
                 "end_s": round(float(times_s[-1]), 6),
                 "sides": [lane.side for lane in lanes],
                 "loaded": {
@@ -137,9 +139,9 @@ def _loaded(labels: Sequence[Label], schema: Schema, tracks: Sequence[str]) -> d
         for label in sorted(labels, key=lambda label: label.origin == "person")
         if schema.tracks[label.track].kind == "episode"
     }
-    return {
-        f"region{n}": label for n, label in enumerate(labels) if label.track in tracks
-    } | answers
+    # Later tracks lie on top, so that their short labels can be clicked.
+    spans = sorted((x for x in labels if x.track in tracks), key=lambda x: tracks.index(x.track))
+    return {f"region{n}": label for n, label in enumerate(spans)} | answers
 
 
 def _region(key: str, label: Label, schema: Schema, lanes: Sequence[ui.Lane]) -> dict[str, Any]:

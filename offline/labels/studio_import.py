@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.labels import studio_layout as ui
 from steadyhand.offline.labels.files import LabelSet, fitted
-from steadyhand.offline.labels.label import Label
+from steadyhand.offline.labels.label import Label, Seconds
 from steadyhand.offline.labels.schema import Schema
 from steadyhand.settings_file import checked
 from steadyhand.text import counted
@@ -18,9 +18,20 @@ from steadyhand.text import counted
 class _Sent(BaseModel):
     version: Literal[1]
     recording: str | None
-    end_s: float
+    fps: float = Field(ge=0.01, le=1e6)
+    start_s: Seconds
+    end_s: Seconds
     sides: list[str | None]
     loaded: dict[str, Label]
+
+    def snapped(self, label: Label) -> Label:
+        """A mere click on a region moves its edges to the nearest rows of the traces."""
+
+        def row_s(t_s: float) -> float:
+            steps = round((min(max(t_s, self.start_s), self.end_s) - self.start_s) * self.fps)
+            return round(self.start_s + steps / self.fps, ui.TIME_DECIMALS)
+
+        return label.changed(start_s=row_s(label.start_s), end_s=row_s(label.end_s))
 
 
 class _Data(BaseModel):
@@ -60,9 +71,10 @@ class _Task(BaseModel):
     annotations: list[_Annotation] = []
 
 
-def read_studio(content: Any, path: Path, schema: Schema) -> LabelSet:
+def read_studio(content: Any, path: Path, schema: Schema, by: str | None) -> LabelSet:
     """What annotators drew, changed or accepted is theirs. The rest keeps its origin."""
     result, waiting = LabelSet([], schema), 0
+    authors: set[str | None] = set()
     for number, entry in enumerate(content if isinstance(content, list) else [content], 1):
         where = f"{path}, task {number}"
         if not isinstance(entry, dict) or "steadyhand" not in (entry.get("data") or ()):
@@ -78,6 +90,10 @@ def read_studio(content: Any, path: Path, schema: Schema) -> LabelSet:
         result.recording = task.data.steadyhand.recording
         done = [each for each in task.annotations if not each.was_cancelled]
         waiting += not done
+        authors |= {each.author for each in done}
+        if by and len(authors) > 1:
+            raise SteadyhandError(f"{path} holds several people's work. Leave out --by.")
+        done = [each.model_copy(update={"completed_by": by}) if by else each for each in done]
         # Where somebody annotated a task twice, the later annotation stands.
         latest = {each.author: each for each in done}.values()
         labels = [x for each in latest for x in _labels(task.data, each, schema, where)]
@@ -93,7 +109,8 @@ def read_studio(content: Any, path: Path, schema: Schema) -> LabelSet:
 def _labels(data: _Data, annotation: _Annotation, schema: Schema, where: str) -> Iterator[Label]:
     sent, author = data.steadyhand, {"origin": "person", "by": annotation.author}
     accepts = any(r.from_name == ui.REVIEW and r.value.choices for r in annotation.result)
-    loaded = {_identity(label, schema): label for label in sent.loaded.values()}
+    loaded = {_identity(sent.snapped(label), schema): label for label in sent.loaded.values()}
+    loaded |= {_identity(label, schema): label for label in sent.loaded.values()}
     for region in annotation.result:
         for own in _fields(region, sent, schema, where):
             label = fitted(
@@ -132,7 +149,7 @@ def _fields(region: _Region, sent: _Sent, schema: Schema, where: str) -> Iterato
 
 
 def _identity(label: Label, schema: Schema) -> tuple[object, ...]:
-    """All that an annotator can change. Label Studio's own mark is lost when it copies a region."""
+    """All that an annotator can change."""
     if label.track in schema.of_kind("episode"):
         return label.label, label.value
     return label.track, label.label, label.side, round(label.start_s, 6), round(label.end_s, 6)

@@ -12,7 +12,13 @@ from steadyhand.text import printable
 
 REVIEW = "review"
 ACCEPT = "I checked every label, and accept those that I did not change"
+TIME_DECIMALS = 4
 WAYPOINTS = "waypoint"  # drawn as a trace: as regions, they would bury the rest
+_STAYS_IN_SIGHT = (
+    "display: flex; gap: 8px; position: sticky; top: 0; z-index: 50; "
+    "background: var(--color-neutral-background)"
+)
+_INKS = ("#000000", "#c000c0", "#0030ff", "#e00000")  # for instants, which lie over the segments
 _COLOURS = ("#1f77b4", "#2ca02c", "#ff7f0e", "#9467bd", "#17becf", "#d62728", "#8c564b", "#e377c2")
 
 
@@ -43,11 +49,11 @@ def layout(
     """The labelling config, with a row of labels for each of `tracks` in each lane."""
     view = Element("View")
     SubElement(view, "Text", name="title", value="$title")
-    videos = SubElement(view, "View", style="display: flex; flex-wrap: wrap; gap: 8px")
+    videos = SubElement(view, "View", style=_STAYS_IN_SIGHT)
     for number in range(len(cameras)):
-        box = SubElement(videos, "View", style="flex: 1 1 420px; min-width: 0")
+        box = SubElement(videos, "View", style="flex: 1; min-width: 0; overflow: hidden")
         video = {"name": f"video{number}", "value": f"$video{number}", "frameRate": f"{fps:g}"}
-        SubElement(box, "Video", video, sync="clock", muted="true", height="280")
+        SubElement(box, "Video", video, sync="clock", muted="true", height="240")
     for number, lane in enumerate(lanes):
         if len(lanes) > 1:
             SubElement(view, "Header", value=_literal(lane.side or "whole robot"), size="5")
@@ -68,7 +74,7 @@ def layout(
 
 
 def _lane(view: Element, schema: Schema, tracks: Sequence[str], number: int, lane: Lane) -> None:
-    colours = cycle(_COLOURS)
+    colours = {"segment": cycle(_COLOURS), "instant": cycle(_INKS)}
     for track in tracks:
         row = SubElement(view, "View", style="display: flex; align-items: baseline; gap: 8px")
         SubElement(row, "Header", value=track, size="6")
@@ -76,7 +82,9 @@ def _lane(view: Element, schema: Schema, tracks: Sequence[str], number: int, lan
             row, "TimeSeriesLabels", name=control_name(track, number), toName=f"traces{number}"
         )
         for name in schema.tracks[track].labels:
-            SubElement(control, "Label", value=name, background=next(colours))
+            SubElement(
+                control, "Label", value=name, background=next(colours[schema.tracks[track].kind])
+            )
     series = {
         "name": f"traces{number}",
         "value": "$traces",

@@ -77,7 +77,7 @@ def export(recording: str, out: Path, options: "ReadOptions", **choices: Any) ->
 @click.option("--episode", type=int, metavar="N", help="Default: the one in the file's name.")
 @click.option("--camera", metavar="NAME", help="Where the recording has several.")
 @click.option("--first-frame", type=int, default=0, metavar="N", help="1 if frames count from 1.")
-@click.option("--by", metavar="NAME", help="CVAT: who did the work.")
+@click.option("--by", metavar="NAME", help="Who did the work in Label Studio or CVAT.")
 @own.schema
 @shared.overwrite
 @recording_options
