@@ -63,7 +63,8 @@ def graded(name: str, baseline: list[float], candidate: list[float]) -> list[str
     gain = float(np.diff(scores.mean(axis=(1, 2)))[0])
     bets = bet(Rule("betting", max_pairs=BUDGET, min_gain=0.75 * gain), scores[1] - scores[0])
     runs = (scores == 1).transpose(1, 2, 0).tolist()
-    plain = [decide(run, BUDGET) for run in runs]
+    rise = float(np.prod(candidate) - np.prod(baseline))
+    plain = [decide(run, BUDGET, min_gain=round(0.75 * rise, 3)) for run in runs]
     return [
         name,
         "{:.2f} / {:.0f}".format(*np.mean([(d.verdict == "better", d.pairs) for d in plain], 0)),
@@ -106,10 +107,10 @@ def main() -> None:
         )
     show(["Judged by", "Power", "Pairs", "Labels", "Labels saved"], rows)
 
-    usual = [0.5**0.2] * 5
     rows = [
-        graded("at every stage", usual, [0.7**0.2] * 5),
-        graded("at the last stage only", [0.95] * 4 + [0.61], [0.95] * 4 + [0.86]),
+        graded("at every stage, 5% to 15%", [0.05**0.2] * 5, [0.15**0.2] * 5),
+        graded("at every stage, 50% to 70%", [0.5**0.2] * 5, [0.7**0.2] * 5),
+        graded("at the last stage only, 50% to 70%", [0.95] * 4 + [0.61], [0.95] * 4 + [0.86]),
     ]
     show(["The candidate is better", "`score: success`", "`score: stage`"], rows)
 

@@ -1,6 +1,6 @@
 """The report's sections on the detector, on graded scores and on the causes of failure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from steadyhand.harness.causes import WORDS, Diagnosis
@@ -29,7 +29,7 @@ def detector(run: Run, summary: Summary) -> list[Section]:
     if not (used := run.plan.detector):
         return []
     tallies = [p.judging for p in summary.policies if p.judging]
-    rows = {
+    rows: dict[str, Sequence[object]] = {
         "Rollouts": [t.rollouts for t in tallies],
         "Labelled by the operator": [t.labels for t in tallies],
         "The detector agreed": [f"{t.agreed}/{t.compared}" for t in tallies],

@@ -9,7 +9,9 @@ from functools import cache, lru_cache
 import numpy as np
 
 from steadyhand.harness.running.brief import Brief
+from steadyhand.joint_names import is_gripper
 from steadyhand.online import Publisher
+from steadyhand.online.demo.arm import HOLDING
 from steadyhand.online.demo.robot import PHYSICS_HZ, SimulatedRobot, Take, time_of
 from steadyhand.online.source import Input
 from steadyhand.records import SECOND_NS, EpisodeMark, Frame
@@ -48,9 +50,7 @@ def run_policy(brief: Brief) -> None:
     take, story = _take(brief.scene["condition"], brief.seed), "both blocks arrived, so press s"
     if random.random() > SUCCESS_RATES[brief.checkpoint]:
         share, story = random.choice(FAILURES)
-        blocks_m, lost = take.truth.blocks_m.copy(), round(share * SECONDS * PHYSICS_HZ)
-        blocks_m[lost:] = blocks_m[lost]
-        take = replace(take, truth=take.truth._replace(blocks_m=blocks_m))
+        take = dropped(take, share * SECONDS)
     dies_s = 1.0 if random.random() < DEAD_CAMERA else np.inf
     time.sleep(LOADING_S[brief.checkpoint])
     with Publisher(brief.address, "demo") as publisher:
@@ -63,6 +63,18 @@ def run_policy(brief: Brief) -> None:
             time.sleep(max(began_s + t_s - time.monotonic(), 0))
             if isinstance(record, EpisodeMark) or t_s < dies_s or record.stream != "left_wrist":
                 publisher.send(record)
+
+
+def dropped(take: Take, from_s: float) -> Take:
+    """From that time the blocks stay put, and nothing keeps the grippers from closing."""
+    blocks_m, lost, joints = take.truth.blocks_m.copy(), round(from_s * PHYSICS_HZ), take.joints
+    blocks_m[lost:] = blocks_m[lost]
+    assert joints.command is not None
+    holding = np.outer(joints.t_ns >= from_s * SECOND_NS, [*map(is_gripper, joints.names)])
+    holding &= joints.position < HOLDING + 0.01
+    position = np.where(holding, np.minimum(joints.command, joints.position), joints.position)
+    truth = take.truth._replace(blocks_m=blocks_m)
+    return replace(take, truth=truth, joints=replace(joints, position=position))
 
 
 class Bench:

@@ -211,7 +211,7 @@ def _outcome(plan: Plan, number: int, played: Played) -> list[events.Event]:
             return [events.Measured(rollout=number, margin=float(margin)), label]
     elif score == "success" or played.success:
         return [label]
-    elif (completed := info.get("stage") if info else 0) in range(len(stages) + 1):
+    elif (completed := info.get("stage", -1) if info else 0) in range(len(stages) + 1):
         label.failed_stage = stages[min(int(completed), len(stages) - 1)]
         return [label]
     wanted = "a number" if plan.test.margin else "the count of stages completed"

@@ -23,7 +23,7 @@ MOST_AT_RISK = 0.95  # the share of the capital that the worst pair could take
 PRIOR_PAIRS = 4  # the weight of the guesses from which the stakes start
 PRIOR_SQUARE = 0.3  # of a difference
 GIVE_UP_ODDS = 0.05  # of the smallest gain worth finding, against none
-GIVE_UP_SPREADS = 1.5  # the luck that it would take to reach a verdict within the budget
+GIVE_UP_SPREADS = 2.0  # the luck that it would take to reach a verdict within the budget
 
 
 class Bets(NamedTuple):
