@@ -17,7 +17,7 @@ from benchmarks.detection.rigs import DATA, RIGS, Rig
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.audit import audit
 from steadyhand.offline.curation.config import load_config
-from steadyhand.offline.curation.curate import RemnantError, curate
+from steadyhand.offline.curation.curate import Curation, RemnantError, curate
 from steadyhand.offline.writing.sources import source_of
 
 CASES = [case for case in TARGETS + OTHERS if not case.on_video]
@@ -36,14 +36,8 @@ def moving_rows(position: np.ndarray, extent: np.ndarray, fps: float) -> np.ndar
     return (np.abs(position[later] - position[earlier]) > 0.02 * extent)[:, used].any(axis=1)
 
 
-def untouched(path: Path) -> str:
-    task = "Move the arm" if "droid" in path.name else None  # its own is empty
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            result = curate(path, folder, task=task, stock=False)
-        except SteadyhandError as error:
-            return f"declined: {' '.join(str(error).split())} | | |"
-        defects = sum(f.severity == "defect" for f in audit(folder, video=False).findings)
+def kept_share(result: Curation) -> tuple[float, int]:
+    """The share of the moving rows that are kept, and how many there are."""
     source, records = source_of(result.audit.recording), result.manifest.episodes
     rows = [source.rows(record.episode) for record in records]
     extent = np.ptp(np.vstack([each.joints().position for each in rows]), axis=0)
@@ -54,8 +48,20 @@ def untouched(path: Path) -> str:
         kept += sum(
             ((a <= frames) & (frames <= b)).sum() for a, b in (p.frames for p in record.parts)
         )
+    return kept / moving, moving
+
+
+def untouched(path: Path) -> str:
+    task = "Move the arm" if "droid" in path.name else None  # its own is empty
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            result = curate(path, folder, task=task, stock=False)
+        except SteadyhandError as error:
+            return f"declined: {' '.join(str(error).split())} | | |"
+        defects = sum(f.severity == "defect" for f in audit(folder, video=False).findings)
+    records, (share, moving) = result.manifest.episodes, kept_share(result)
     shifted = sum(d.action == "realign" for record in records for d in record.decisions)
-    return f"{kept / moving:.1%} of {moving:,} | {shifted} | {defects} |"
+    return f"{share:.1%} of {moving:,} | {shifted} | {defects} |"
 
 
 def injected(rig: Rig, case: Case, trials: int, seed: int, misses: bool) -> Counter:

@@ -1,53 +1,60 @@
 """The two edits to sound rows: shifting a late action, and slowing to the hardware's limit."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from steadyhand.findings import Finding
 from steadyhand.offline.curation.columns import CLIPPED, REALIGNED
 from steadyhand.offline.curation.draft import Draft, runs, what
-from steadyhand.offline.curation.repair import is_wrap
+from steadyhand.offline.curation.repair import half_turn
 from steadyhand.offline.curation.rig import Rig
-from steadyhand.offline.writing.rows import Mask, is_numeric
+from steadyhand.offline.writing.rows import Mask, Numbers, is_numeric
 from steadyhand.records import Floats
+from steadyhand.text import counted
 
 EASE = 0.25  # rows of shift gained in a row, where a lag starts or ends part-way
 EDGE_S = 0.3  # a lag that comes this near to an end of its episode reaches it
 INSIDE = 1 - 1e-4  # of the limit, so that rounding to float32 does not cross it
 
 
-def realign(draft: Draft, findings: Sequence[Finding], rig: Rig) -> None:
-    """Move the action by what each `lag` finding exceeds the usual lag by. The usual lag stays."""
-    for finding in findings:
-        shift = round(((finding.value or 0.0) - (finding.limit or 0.0)) * rig.fps)
-        span = np.flatnonzero(draft.spanned(finding))
-        if not shift or not span.size or not draft.rows.command:
-            continue
-        row, edge = np.arange(len(draft)), EDGE_S * rig.fps
-        outside = np.r_[0, np.cumsum(~draft.keep | draft.breaks)]
-        size = np.full(len(draft), float(abs(shift)))
-        if span[0] > edge:
-            size = np.minimum(size, (row - span[0]) * EASE)
-        if span[-1] < len(draft) - 1 - edge:
-            size = np.minimum(size, (span[-1] - row) * EASE)
-        origin = row - np.sign(shift) * np.ceil(size.clip(0)).astype(int)
-        moved = origin != row
-        # No action is fetched from beyond an end, a break or a row that was cut out.
-        first, last = np.minimum(origin, row), np.maximum(origin, row)
-        reached = (first >= 0) & (last < len(draft))
-        origin, first, last = (np.where(reached, each, row) for each in (origin, first, last))
-        reached &= draft.keep[first] & (outside[last + 1] == outside[first + 1])
-        for key, channels in _action_channels(draft, finding, rig).items():
-            values = draft.edit(key)
-            values[:, channels] = values[origin][:, channels]
-        draft.marks[REALIGNED] |= moved
-        way = "later" if shift > 0 else "earlier"
-        reason = f"{what(finding)}, so the action comes {abs(shift)} row(s) {way}"
-        for rows in runs(moved):
-            draft.decide("realign", "lag", reason, rows, [finding])
-        for rows in runs(draft.keep & moved & ~reached):
-            draft.cut("trim", "lag", "Realigning left these rows no action", rows, [finding])
+def realign(draft: Draft, finding: Finding, rig: Rig) -> None:
+    """Move the action by what a `lag` finding exceeds the usual lag by. The usual lag stays."""
+    span = np.flatnonzero(draft.spanned(finding) & draft.keep)
+    if not span.size or not draft.rows.command or not (shift := _shift(draft, finding, span, rig)):
+        return
+    row, kept = np.arange(len(draft)), np.flatnonzero(draft.keep)
+    size = np.full(len(draft), float(abs(shift)))
+    if span[0] > kept[0] + EDGE_S * rig.fps:
+        size = np.minimum(size, (row - span[0]) * EASE)
+    if span[-1] < kept[-1] - EDGE_S * rig.fps:
+        size = np.minimum(size, (span[-1] - row) * EASE)
+    origin = row - np.sign(shift) * np.ceil(size.clip(0)).astype(int)
+    moved = origin != row
+    # No action is fetched from beyond an end, a break or a row that was cut out.
+    pieces = np.where(draft.keep, np.cumsum(draft.breaks | ~draft.keep), -1)
+    within = origin.clip(0, len(draft) - 1)
+    stranded = (within != origin) | (pieces[within] != pieces)
+    for key, channels in _action_channels(draft, finding, rig).items():
+        values = draft.edit(key)
+        values[:, channels] = values[within][:, channels]
+    draft.marks[REALIGNED] |= moved
+    way = "later" if shift > 0 else "earlier"
+    reason = f"{what(finding)}, so the action comes {counted(abs(shift), 'row')} {way}"
+    for rows in runs(moved):
+        draft.decide("realign", "lag", reason, rows, [finding])
+    for rows in runs(draft.keep & stranded):
+        draft.cut("trim", "lag", "Realigning left these rows no action", rows, [finding])
+
+
+def _shift(draft: Draft, finding: Finding, span: Numbers, rig: Rig) -> int:
+    """In rows. A long lag is measured a little short, so it is measured again once mostly gone."""
+    shift = round(((finding.value or 0.0) - (finding.limit or 0.0)) * rig.fps)
+    whole = draft.block()
+    if whole.command is None or not rig.joints_of(finding).all():
+        return shift
+    trial = whole.rows(span)
+    trial.command = whole.command[np.clip(span - shift, 0, len(draft) - 1)]
+    rest = round(rig.excess_lag_s(trial) * rig.fps)
+    return shift + rest if 2 * abs(rest) <= abs(shift) else shift
 
 
 def _action_channels(draft: Draft, finding: Finding, rig: Rig) -> dict[str, list[int] | slice]:
@@ -65,13 +72,8 @@ def _action_channels(draft: Draft, finding: Finding, rig: Rig) -> dict[str, list
 
 def clip_velocity(draft: Draft, rig: Rig) -> None:
     """Hold each joint and its target to the hardware's speed, and let them catch up after."""
-    rows = draft.rows
-    assert rows.position
-    limits = dict(zip(draft.places(rows.position), rig.fastest, strict=True))
-    if rows.command:
-        places = draft.places(rows.command)
-        for joint in np.flatnonzero(rig.gain):
-            limits[places[rig.command[joint]]] = rig.fastest[joint] / abs(rig.gain[joint])
+    limits = dict(zip(draft.places(draft.rows.position), rig.fastest, strict=True))
+    limits |= rig.for_targets(draft, rig.fastest)
     clipped: Mask = np.zeros(len(draft), bool)
     for piece in draft.pieces():
         window = slice(piece.start, piece.stop)
@@ -88,7 +90,7 @@ def clip_velocity(draft: Draft, rig: Rig) -> None:
 
 def _slowed(values: Floats, limit: float) -> Floats:
     slowed = values.tolist()
-    for row, wraps in enumerate(is_wrap(values[:-1], values[1:]).tolist(), 1):
+    for row, wraps in enumerate((np.abs(np.diff(values)) > half_turn(values)).tolist(), 1):
         if not wraps:
             slowed[row] = min(max(slowed[row], slowed[row - 1] - limit), slowed[row - 1] + limit)
     return np.array(slowed)

@@ -1,5 +1,6 @@
 """Every threshold of curation. configs/curation/default.yaml gives and explains the defaults."""
 
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -20,14 +21,24 @@ KEEPABLE = tuple(
 )
 
 
-def _percent(value: object) -> object:
-    if isinstance(value, str) and value.endswith("%"):
-        return float(value[:-1]) / 100
+def _number(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
     return value
 
 
-Share = Annotated[float, BeforeValidator(_percent), Field(ge=0, le=1)]
-Seconds = Annotated[float, Field(ge=0, le=3600)]
+def _share(value: object) -> object:
+    if isinstance(value, str) and re.fullmatch(r"[0-9]*\.?[0-9]+\s*%", value):
+        return float(value[:-1]) / 100
+    if isinstance(value, int | float) and value > 1:
+        raise ValueError(f"a share is at most 1: write {value}% if that is meant")
+    return _number(value)
+
+
+Share = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
+Whole = Annotated[int, BeforeValidator(_number)]
+Real = Annotated[float, BeforeValidator(_number)]
+Seconds = Annotated[Real, Field(ge=0, le=3600)]
 Kinds = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
@@ -38,10 +49,10 @@ class Config(BaseModel):
 
     version: Literal[1]
     chunk_s: Seconds
-    chunk_rows: int = Field(ge=0, le=1_000_000)
+    chunk_rows: Whole = Field(ge=0, le=1_000_000)
     chunk_margin: Share
-    repair_rows: int = Field(ge=0, le=100)
-    repair_headroom: float = Field(gt=0, le=100)
+    repair_rows: Whole = Field(ge=0, le=100)
+    repair_headroom: Real = Field(gt=0, le=100)
     keep_defects: Kinds
     realign: bool
     clip_velocity: bool
@@ -54,7 +65,7 @@ class Config(BaseModel):
     max_frozen_share: Share
     max_defective_share: Share
     min_effective_share: Share
-    effective_sigmas: float = Field(ge=0)
+    effective_sigmas: Real = Field(ge=0)
     effective_least_gap: Share
     reject_no_grasp: bool
     grasping_share: Share

@@ -1,5 +1,6 @@
 """Curates a recording: audits it, plans, writes a LeRobot v3.0 dataset and verifies that."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from steadyhand.offline.checks.episodes import is_placeholder
 from steadyhand.offline.curation.config import Config, load_config
 from steadyhand.offline.curation.manifest import MANIFEST, Manifest
 from steadyhand.offline.curation.plan import Plan, Planner
+from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Recording
@@ -50,6 +52,7 @@ def curate(
     chunk_rows: int | None = None,
     clip_velocity: bool = False,
     task: str | None = None,
+    exclude: Collection[int] = (),
     rejected: str | Path | None = None,
     fps: float | None = None,
     video: bool = True,
@@ -64,11 +67,11 @@ def curate(
 
     `source` may be the result of an audit, which is then not repeated. `config` is a preset, a
     file, or a `Config` from `load_config`; `chunk_rows` and `clip_velocity` set its keys of those
-    names. `task` is the text for episodes that have none, or a placeholder. `rejected` is a folder
-    for a second dataset, of the rejected episodes. `fps` is the rate that a bag is resampled to.
-    Without `video`, cameras are left out. `annotate` is given each output episode's rows, and
-    returns columns to add. With `dry_run`, or no `out`, only the plan is made. `stock` is as for
-    `verify`.
+    names. `task` is the text for episodes that have none, or a placeholder. `exclude` names
+    episodes to reject whatever the rules say, and `rejected` a folder for a second dataset, of all
+    the rejected ones. `fps` is the rate that a bag is resampled to. Without `video`, cameras are
+    left out. `annotate` is given each output episode's rows, and returns columns to add. With
+    `dry_run`, or no `out`, only the plan is made. `stock` is as for `verify`.
 
     SteadyhandError means that nothing was written.
     """
@@ -83,11 +86,13 @@ def curate(
     folders = [Path(each) for each in (out, rejected) if each is not None]
     _check_folders(folders, overwrite or dry_run, inputs)
     _require_actions(recording, fps, video)
+    if unknown := set(exclude) - {episode.number for episode in recording.episodes}:
+        raise SteadyhandError(f"{recording.path} has no {name_episodes(unknown)} to exclude.")
 
     with Workers(ray, progress) as workers:
         if not isinstance(source, Audit):
             source = audit(recording, None, profile, video=video, ray=ray, progress=progress)
-        planner = Planner(source, task and task.strip(), fps, video)
+        planner = Planner(source, task and task.strip(), fps, video, exclude)
         plans = [planner.plan(settings, workers)]
         manifest = plans[0].manifest
         if plans[0].stop:

@@ -14,7 +14,9 @@ from steadyhand.offline.curation.manifest import Action, Decision
 from steadyhand.offline.readers.lerobot.columns import Selection
 from steadyhand.offline.verify.rows import TRAINED_ON
 from steadyhand.offline.writing.rows import Mask, Numbers, Rows, leaf_type
-from steadyhand.records import Floats
+from steadyhand.records import JointBlock
+
+Place = tuple[str, int]  # a column, and a channel of it
 
 
 class Draft:
@@ -25,6 +27,7 @@ class Draft:
         self.inserted: Mask = np.diff(self.picks, prepend=-1) == 0
         self.keep = np.ones(len(rows), bool)
         self.breaks = np.zeros(len(rows), bool)  # the row does not follow from the one before
+        self.paused = np.zeros(len(rows), bool)
         self.marks: dict[str, Mask] = defaultdict(lambda: np.zeros(len(rows), bool))
         self.changed: dict[str, NDArray[Any]] = {}  # (rows, width), by column
         self._read = cache(rows.matrix)
@@ -54,12 +57,20 @@ class Draft:
             self.changed[key] = self._read(key).copy()
         return self.changed[key]
 
-    def values(self, part: Selection) -> Floats:
-        """The positions or the commands as they now stand: (rows, channels)."""
-        return part.take({key: self.column(key) for key in part.columns}).astype(np.float64)
+    def channel(self, place: Place) -> NDArray[Any]:
+        """One channel as it now stands, to read."""
+        return self.column(place[0])[:, place[1]]
 
-    def places(self, part: Selection) -> list[tuple[str, int]]:
-        """The column of each of those channels, and its place in it."""
+    def block(self) -> JointBlock:
+        """The joints as they now stand, for a detector."""
+        block = self.rows.with_columns(self.changed).joints()
+        assert block
+        return block
+
+    def places(self, part: Selection | None) -> list[Place]:
+        """Where each channel of the positions, or of the commands, is stored."""
+        if part is None:
+            return []
         every = [(key, i) for key in part.columns for i in range(self.column(key).shape[1])]
         return every if part.picks is None else [every[pick] for pick in part.picks]
 

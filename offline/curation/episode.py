@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,20 +11,19 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Finding, to_finding
 from steadyhand.kinds import KINDS
 from steadyhand.offline.curation.actions import clip_velocity, realign
-from steadyhand.offline.curation.columns import DEFECT
+from steadyhand.offline.curation.columns import DEFECT, REALIGNED, SOURCE_EPISODE
 from steadyhand.offline.curation.config import Config
-from steadyhand.offline.curation.draft import Draft, runs, what
+from steadyhand.offline.curation.draft import Draft, Place, runs, what
 from steadyhand.offline.curation.faults import locate, start_draft
-from steadyhand.offline.curation.manifest import Decision, EpisodeRecord, Part
+from steadyhand.offline.curation.manifest import Action, Decision, EpisodeRecord, Part
 from steadyhand.offline.curation.marks import mark, quality_columns
-from steadyhand.offline.curation.pauses import Places, find_pauses, trim_idle
+from steadyhand.offline.curation.pauses import IDLE_RULE, find_pauses, trim_idle
 from steadyhand.offline.curation.repair import mend
 from steadyhand.offline.curation.rig import STREAM, Rig
 from steadyhand.offline.recording import Recording
 from steadyhand.offline.writing.rows import Cut, Rows
 from steadyhand.offline.writing.source import Source
 from steadyhand.offline.writing.sources import source_of
-from steadyhand.records import JointBlock
 
 RECHECKS = 4
 LONGEST_FILMED_S = (
@@ -38,7 +37,7 @@ class Setting:
 
     config: Config
     rig: Rig | None
-    drives: Places
+    drives: list[Place]
     fps: float | None  # as asked for
     video: bool
 
@@ -57,7 +56,8 @@ class Planned(NamedTuple):
 def plan_episode(setting: Setting, recording: Recording, job: Job) -> Planned:
     """Edit the episode by its findings, and check each part as an audit of the output would."""
     source = source_of(recording, setting.fps, setting.video)
-    record = EpisodeRecord(episode=job.episode)
+    task = job.task or source.episodes[job.episode].task or ""
+    record = EpisodeRecord(episode=job.episode, task=task)
     try:
         rows = source.rows(job.episode)
         record.rows = len(rows)
@@ -69,19 +69,29 @@ def plan_episode(setting: Setting, recording: Recording, job: Job) -> Planned:
         record.decisions = [Decision(action="reject", rule="structure", reason=lack.rstrip("."))]
         return Planned(record, [])
 
-    block, rig = rows.joints(), setting.rig
-    if not block or not rig or block.names != rig.names:
-        rig = None
-    elif rig.grippers:
+    if SOURCE_EPISODE in rows.table.column_names:
+        record.origin_episode = rows.table[SOURCE_EPISODE][0].as_py()
+    config, block = setting.config, rows.joints()
+    rig = setting.rig if block and setting.rig and block.names == setting.rig.names else None
+    if block and rig and rig.grippers:
         uses = [gripper.use(block) for gripper in rig.grippers]
         record.grasped = any(u.holds or any(m.kind == "grasp" for m in u.moments) for u in uses)
-    draft, pauses = _edit(rows, job.findings, replace(setting, rig=rig), source, record)
+
+    draft = _edit(rows, job.findings, rig, config, source.fps)
     mark(draft, job.findings, source.cameras)
+    recheck = bool(draft.decisions or rows.reach_ns)  # resampling is an edit too
+    if source.videos:
+        _split_long(draft, math.floor(LONGEST_FILMED_S * source.fps))
+    if rig:
+        _settle(draft, rig, setting, recheck)
+    else:
+        _drop_short(draft, config.min_rows(source.fps))
 
     pieces = draft.pieces()
     if pieces and rig:
-        record.effective_share = round(1 - float(pauses[draft.keep].mean()), 4)
+        record.effective_share = round(1 - float(draft.paused[draft.keep].mean()), 4)
     record.decisions = sorted(draft.decisions, key=lambda decision: decision.frames or (0, 0))
+    record.idle_rows = sum(each.rows for each in record.decisions if each.rule == IDLE_RULE)
     record.parts = [Part(frames=draft.frames(piece), rows=len(piece)) for piece in pieces]
     return Planned(record, [_cut(draft, piece, job, source) for piece in pieces])
 
@@ -95,50 +105,45 @@ def is_false(finding: Finding, config: Config) -> bool:
 
 
 def _edit(
-    rows: Rows, findings: Sequence[Finding], setting: Setting, source: Source, record: EpisodeRecord
-) -> tuple[Draft, np.ndarray]:
-    config, rig, fps = setting.config, setting.rig, source.fps
+    rows: Rows, findings: Sequence[Finding], rig: Rig | None, config: Config, fps: float
+) -> Draft:
     draft = start_draft(rows, config.repair_rows)
     false = [finding for finding in findings if is_false(finding, config)]
     mend(draft, locate(draft, false, rig, fps), rig, config.repair_rows)
-    lags = [finding for finding in findings if finding.kind == "lag"]
-    if rig and config.realign:
-        realign(draft, lags, rig)
     for finding in findings:
-        left = finding.kind in config.keep_defects or (finding.kind == "lag" and not config.realign)
-        if left and finding.start_ns is not None:
+        if finding.kind == "lag" and rig and config.realign:
+            realign(draft, finding, rig)
+        elif finding.kind in (*config.keep_defects, "lag") and finding.start_ns is not None:
             draft.marks[DEFECT] |= draft.spanned(finding)
     if rig and config.clip_velocity:
         clip_velocity(draft, rig)
-    edited = bool(draft.decisions or rows.reach_ns)  # resampling is an edit too
-    if source.videos:
-        _split_long(draft, math.floor(LONGEST_FILMED_S * fps))
+    return draft
 
-    pauses = np.zeros(len(draft), bool)
+
+def _settle(draft: Draft, rig: Rig, setting: Setting, recheck: bool) -> None:
+    """Trim the pieces, drop the short ones, and go on cutting while any still has a defect."""
+    config = setting.config
     for attempt in range(RECHECKS + 1):
-        for piece in draft.pieces() if rig else ():
-            found = find_pauses(draft, piece, rig, setting.drives, config)
-            for pause in found:
-                pauses[pause.start : pause.stop] = True
+        for piece in draft.pieces():
+            pauses = find_pauses(draft, piece, rig, setting.drives, config)
+            for pause in pauses:
+                draft.paused[pause.start : pause.stop] = True
             if config.trim_idle:
-                record.idle_rows += trim_idle(draft, piece, found, fps, config)
-        _drop_short(draft, config.min_rows(fps))
-        remaining = _recheck(draft, rig, config) if rig and edited else []
-        if not remaining:
-            break
+                trim_idle(draft, piece, pauses, rig.fps, config)
+        _drop_short(draft, config.min_rows(rig.fps))
+        if not recheck or not (remaining := _recheck(draft, rig, config)):
+            return
         for piece, finding in remaining:
-            if finding.kind == "lag" and lags and not attempt:
-                realign(draft, [finding], rig)
+            # Only an episode that the audit found late is ever shifted.
+            if finding.kind == "lag" and not attempt and draft.marks[REALIGNED].any():
+                realign(draft, finding, rig)
             else:
                 _cut_out(draft, piece, finding, whole=attempt == RECHECKS)
-    return draft, pauses
 
 
 def _recheck(draft: Draft, rig: Rig, config: Config) -> list[tuple[range, Finding]]:
     """The defects that an audit still finds in each piece: one fault can hide the next."""
-    rows = draft.rows.with_columns(draft.changed)
-    block, found = rows.joints(), []
-    assert isinstance(block, JointBlock)
+    rows, block, found = draft.rows, draft.block(), []
     for piece in draft.pieces():
         for alarm in rig.judge(block.rows(slice(piece.start, piece.stop))):
             finding = to_finding(alarm, STREAM, rows.episode.number, rows.episode.origin_ns)
@@ -149,10 +154,11 @@ def _recheck(draft: Draft, rig: Rig, config: Config) -> list[tuple[range, Findin
 
 def _cut_out(draft: Draft, piece: range, finding: Finding, whole: bool) -> None:
     spoilt = np.zeros(len(draft), bool)
-    window = slice(piece.start, piece.stop)
-    spoilt[window] = True if whole else draft.rows.during(finding.start_ns, finding.end_ns)[window]
+    spoilt[piece.start : piece.stop] = True
+    if not whole:
+        spoilt &= draft.rows.during(finding.start_ns or 0, finding.end_ns or 0)
     for rows in runs(spoilt & draft.keep):
-        action = "trim" if rows.start == piece.start or rows.stop == piece.stop else "split"
+        action: Action = "trim" if rows.start == piece.start or rows.stop == piece.stop else "split"
         draft.cut(action, finding.kind, f"Checked again after editing: {what(finding)}", rows)
 
 

@@ -25,6 +25,7 @@ class Fault(NamedTuple):
     mendable: bool = False
     joints: Mask | None = None  # those whose readings are false, though finite
     findings: tuple[Finding, ...] = ()
+    fringe: int = 0  # of `rows`, those that resampling has only tainted from beside the fault
 
 
 def start_draft(rows: Rows, repair_rows: int) -> Draft:
@@ -76,9 +77,11 @@ def _named(draft: Draft, finding: Finding, rig: Rig | None, fps: float) -> Itera
     mendable = KINDS[finding.kind].remedy == "repair"
     joints = rig.joints_of(finding) if rig and finding.kind != "non_finite" else None
     for rows in runs(spoilt):
-        yield fault._replace(rows=rows, mendable=mendable, joints=joints)
+        own_ns = t_ns[rows.start : rows.stop]
+        fringe = int(((own_ns < start_ns) | (own_ns > end_ns)).sum())
+        yield fault._replace(rows=rows, mendable=mendable, joints=joints, fringe=fringe)
     if not spoilt.any() and not mendable and not breaks:  # it fell between two resampled rows
-        breaks = _after((t_ns[:-1] <= end_ns) & (t_ns[1:] > end_ns))
+        breaks = _after((t_ns[:-1] < start_ns) & (t_ns[1:] > end_ns))
         yield from (fault._replace(rows=range(row, row)) for row in breaks)
 
 

@@ -36,6 +36,10 @@ class EpisodeRecord(BaseModel):
 
     episode: int
     outcome: Literal["kept", "rejected", "lost"] = "kept"
+    origin_episode: int | None = (
+        None  # where the source is itself curated: its `source.episode_index`
+    )
+    task: str = ""
     rows: int = 0
     idle_rows: int = 0  # trimmed from its ends
     effective_share: float | None = None

@@ -6,19 +6,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from steadyhand.offline.curation.config import Config
-from steadyhand.offline.curation.draft import Draft, runs
+from steadyhand.offline.curation.draft import Draft, Place, runs
 from steadyhand.offline.curation.rig import Rig
 from steadyhand.offline.readers.lerobot.meta import Feature
 from steadyhand.offline.writing.rows import Mask, is_numeric
 from steadyhand.records import Floats
 
+IDLE_RULE = "long_idle_s"
 DRIVING = 0.02  # per second, in metres or any angle: a base that is slower than this stands still
 _ENDING = re.compile(r"(next\.)?(done|success|reward)|is_last|is_terminal")
 
-Places = list[tuple[str, int]]
 
-
-def drive_channels(features: Mapping[str, Mapping[str, object]]) -> Places:
+def drive_channels(features: Mapping[str, Mapping[str, object]]) -> list[Place]:
     """The speeds of a mobile base, which moves while they and all the joints stay as they are."""
     names = {key: Feature.model_validate(feature).channels for key, feature in features.items()}
     every = {name for channels in names.values() for name in channels}
@@ -31,26 +30,23 @@ def drive_channels(features: Mapping[str, Mapping[str, object]]) -> Places:
 
 
 def find_pauses(
-    draft: Draft, piece: range, rig: Rig, drives: Places, config: Config
+    draft: Draft, piece: range, rig: Rig, drives: list[Place], config: Config
 ) -> list[range]:
     """Where every joint and its target keep within their band, for `pause_s` at a time.
 
     Slow creep is therefore one pause, and a gripper's snap parts two.
     """
-    assert draft.rows.position
     rows = slice(piece.start, piece.stop)
-    signals = [draft.values(draft.rows.position)[rows] / rig.band]
-    if draft.rows.command and (targets := np.flatnonzero(rig.gain)).size:
-        command = draft.values(draft.rows.command)[rows, rig.command[targets]]
-        signals.append(command * (rig.gain / rig.band)[targets])
-    signals += [draft.column(key)[rows, i, None] / band for (key, i), band in rig.others.items()]
+    bands = dict(zip(draft.places(draft.rows.position), rig.band, strict=True)) | dict(rig.others)
+    bands |= rig.for_targets(draft, rig.band)
+    signals = np.stack([draft.channel(place)[rows] / band for place, band in bands.items()], axis=1)
     window = max(round(config.pause_s * rig.fps), 1)  # in steps
     if len(piece) <= window:
         return []
-    still = (_spread(np.hstack(signals), window) <= 1).all(axis=1)
+    still = (_spread(signals, window) <= 1).all(axis=1)
     steps: Mask = np.convolve(still, np.ones(window)) > 0
-    for key, channel in drives:
-        steps &= np.abs(draft.column(key)[rows, channel][1:]) < DRIVING
+    for place in drives:
+        steps &= np.abs(draft.channel(place)[rows][1:]) < DRIVING
     return [piece[run.start : run.stop + 1] for run in runs(steps) if len(run) >= window]
 
 
@@ -65,17 +61,17 @@ def _spread(values: Floats, steps: int) -> Floats:
     return high - low
 
 
-def trim_idle(draft: Draft, piece: range, pauses: list[range], fps: float, config: Config) -> int:
-    """Cut a long pause at either end down to the margin, and return the rows that went."""
+def trim_idle(draft: Draft, piece: range, pauses: list[range], fps: float, config: Config) -> None:
+    """Cut a long pause at either end down to the margin."""
     long = [pause for pause in pauses if len(pause) >= config.long_idle_s * fps]
     if not long:
-        return 0
+        return
     margin = round(config.idle_margin_s * fps)
     settling = config.settling_s * fps if piece.start == 0 else 0
     if len(long) == 1 and long[0].start - piece.start <= settling and long[0].stop == piece.stop:
         reason = f"The robot never moved in {len(piece) / fps:.1f} s"
-        draft.cut("trim", "long_idle_s", reason, piece)
-        return len(piece)
+        draft.cut("trim", IDLE_RULE, reason, piece)
+        return
     ends = {}
     if long[0].start - piece.start <= settling:
         ends["start"] = piece[: max(long[0].stop - margin - piece.start, 0)]
@@ -84,10 +80,9 @@ def trim_idle(draft: Draft, piece: range, pauses: list[range], fps: float, confi
     for where, rows in ends.items():
         if rows:
             reason = f"The robot was idle for {len(rows) / fps:.1f} s at the {where}"
-            draft.cut("trim", "long_idle_s", reason, rows)
+            draft.cut("trim", IDLE_RULE, reason, rows)
     if ends.get("end") and piece.stop == len(draft):
         _carry_ending(draft, ends["end"].start - 1)
-    return len(piece) - int(draft.keep[piece.start : piece.stop].sum())
 
 
 def _carry_ending(draft: Draft, last: int) -> None:

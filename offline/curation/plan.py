@@ -1,7 +1,7 @@
 """The plan for a whole recording, from its audit."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -25,13 +25,14 @@ from steadyhand.offline.curation.manifest import (
 )
 from steadyhand.offline.curation.pauses import drive_channels
 from steadyhand.offline.curation.rig import Rig, fit_rig
-from steadyhand.offline.curation.rules import faults_of, reject, reject_unusual, why_stop
+from steadyhand.offline.curation.rules import EXCLUDED, faults_of, reject, reject_unusual, why_stop
 from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.sampling import sample
 from steadyhand.offline.workers import Workers
 from steadyhand.offline.writing.rows import Cut
 from steadyhand.offline.writing.sources import source_of
 
+STAND_IN = "Demonstration from "  # and the name of a recording that holds no task
 # Nothing is done about these, and they matter to whoever trains on the output.
 _CARRIED_OVER = ("calibration", "duplicate_episode", "offset", "units", "action_copy", "rate")
 
@@ -48,7 +49,15 @@ class Plan:
 class Planner:
     """Plans the episodes of one audited recording, by any config."""
 
-    def __init__(self, audit: Audit, task: str | None, fps: float | None, video: bool) -> None:
+    def __init__(
+        self,
+        audit: Audit,
+        task: str | None,
+        fps: float | None,
+        video: bool,
+        excluded: Collection[int],
+    ) -> None:
+        self._excluded = set(excluded)
         self.audit, self._fps, self._video = audit, fps, video
         self.source = source_of(audit.recording, fps, video)
         self._findings = _by_episode(audit)
@@ -110,8 +119,8 @@ class Planner:
                 ]
                 by_number[number] = EpisodeRecord(episode=number, outcome="lost", decisions=lost)
             elif record.outcome == "kept":
-                task = self._tasks.get(number) or self.source.episodes[number].task
-                reject(record, list(faults_of(self.audit, verdict, findings, task, config)))
+                reject(record, [*faults_of(self.audit, verdict, findings, record.task, config)])
+                reject(record, [EXCLUDED] if number in self._excluded else [])
                 if any(decision.rule == "structure" for decision in record.decisions):
                     record.outcome = "lost"
         reject_unusual([r for r in records if r.outcome != "lost"], config, thresholds)
@@ -122,12 +131,13 @@ class Planner:
         recording = self.audit.recording
         untold = [e.number for e in recording.episodes if e.task is None]
         if task is None:
-            task = f"Demonstration from {recording.path.resolve().name}"
+            task = f"{STAND_IN}{recording.path.resolve().name}"
             if untold:
                 note = f"The task of {name_episodes(untold)} is not recorded, so it is {task!r}"
                 self._notes.append(f"{note}: give the real one with --task.")
             return dict.fromkeys(untold, task)
-        numbers = [e.number for e in recording.episodes if is_placeholder(e.task or "")]
+        texts = {episode.number: episode.task or "" for episode in recording.episodes}
+        numbers = [n for n, t in texts.items() if is_placeholder(t) or t.startswith(STAND_IN)]
         if not numbers:
             self._notes.append("--task was not used: every episode has a task of its own.")
         return dict.fromkeys(numbers, task)

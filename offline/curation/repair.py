@@ -2,18 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from steadyhand.detectors.joints.leaps import TURNS
 from steadyhand.offline.curation.columns import HELD, REPAIRED
-from steadyhand.offline.curation.draft import Draft, runs
+from steadyhand.offline.curation.draft import Draft, Place, runs
 from steadyhand.offline.curation.faults import Fault
 from steadyhand.offline.curation.rig import Rig
 from steadyhand.offline.writing.rows import Mask
 from steadyhand.records import Floats
 
-Cells = dict[str, Mask]  # (rows, width), by column
+
+class Spoilt(NamedTuple):
+    """One channel that has false values."""
+
+    false: Mask
+    longest_step: float  # that may be interpolated across
 
 
 def mend(draft: Draft, faults: Sequence[Fault], rig: Rig | None, repair_rows: int) -> None:
@@ -24,123 +30,108 @@ def mend(draft: Draft, faults: Sequence[Fault], rig: Rig | None, repair_rows: in
             draft.decide("split", fault.kind, fault.reason, fault.rows, fault.findings)
     if not (faults := [fault for fault in faults if fault.rows]):
         return
-    false = np.zeros(len(draft), bool)
+    named = np.zeros(len(draft), bool)
     for fault in faults:
-        false[fault.rows.start : fault.rows.stop] = True
-    cells = _false_cells(draft, faults, rig)
-    spoilt = runs(np.any([false, *(mask.any(axis=1) for mask in cells.values())], axis=0))
-    starts, causes = np.array([rows.start for rows in spoilt]), defaultdict(list)
+        named[fault.rows.start : fault.rows.stop] = True
+    channels = _spoilt_channels(draft, faults, rig)
+    false = np.any([named, *(channel.false for channel in channels.values())], axis=0)
+    stretches, causes = runs(false), defaultdict(list)
+    starts = np.array([rows.start for rows in stretches])
     for fault in faults:
         causes[int(starts.searchsorted(fault.rows.start, "right")) - 1].append(fault)
-    position = draft.values(draft.rows.position) if rig and draft.rows.position else None
 
-    for index, rows in enumerate(spoilt):
+    for index, rows in enumerate(stretches):
         own = causes[index]
         kind, reason = own[0].kind, own[0].reason
         findings = dict.fromkeys(finding for fault in own for finding in fault.findings)
         if rows.start == 0 or rows.stop == len(draft):
             draft.cut("trim", kind, reason, rows, findings)
             continue
-        if not all(fault.mendable for fault in own) or _meets_break(draft, rows):
+        if not all(fault.mendable for fault in own):
+            objection = "nothing shows what the robot really did"
+        elif draft.breaks[rows.start : rows.stop + 1].any():
             objection = "the record breaks there"
-        elif false[rows.start : rows.stop].sum() > repair_rows:
+        elif named[rows.start : rows.stop].sum() - max(f.fringe for f in own) > repair_rows:
             objection = f"that is over {repair_rows} rows"
         else:
-            objection = _implausible(draft, rows, cells, position, rig) if rig else ""
+            objection = _implausible(draft, rows, channels, false, rig) if rig else ""
         if objection:
             draft.cut("split", kind, f"{reason}; not repaired, as {objection}", rows, findings)
         else:
-            _interpolate(draft, rows, cells)
+            _interpolate(draft, rows, channels)
             draft.decide("repair", kind, reason, rows, findings)
 
 
-def _meets_break(draft: Draft, rows: range) -> bool:
-    return bool(draft.breaks[rows.start : rows.stop + 1].any())
+def half_turn(values: Floats) -> float:
+    """A longer step is a wrap: half the smallest full turn, in any unit, that holds the values."""
+    extent = np.ptp(values) if len(values) else 0.0
+    return float(min((turn for turn in TURNS if extent <= 1.02 * turn), default=np.inf)) / 2
 
 
-def _false_cells(draft: Draft, faults: Sequence[Fault], rig: Rig | None) -> Cells:
-    rows, inserted = draft.rows, draft.inserted
-    draft.marks[HELD] |= inserted  # its other columns are those of the row before
-    cells = {key: ~np.isfinite(draft.column(key)) | inserted[:, None] for key in draft.signals()}
-    if not rig or not rows.position:
-        return cells
+def _spoilt_channels(draft: Draft, faults: Sequence[Fault], rig: Rig | None) -> dict[Place, Spoilt]:
+    draft.marks[HELD] |= draft.inserted  # its other columns are those of the row before
+    false: dict[Place, Mask] = defaultdict(lambda: np.zeros(len(draft), bool))
+    for key in draft.signals():
+        cells = ~np.isfinite(draft.column(key)) | draft.inserted[:, None]
+        false |= {(key, i): cells[:, i] for i in np.flatnonzero(cells.any(axis=0)).tolist()}
+    if rig:
+        joints = draft.places(draft.rows.position)
+        for fault in faults:
+            for joint in () if fault.joints is None else np.flatnonzero(fault.joints):
+                false[joints[joint]][fault.rows.start : fault.rows.stop] = True
+    if rig and rig.traits.action == "copy":  # of the same, the next or the last row
+        commands = draft.places(draft.rows.command)
+        for place, channel in zip(joints, rig.command, strict=True):
+            if place in false and 0 <= channel < len(commands):
+                readings = np.r_[
+                    np.nan, np.where(false[place], draft.channel(place), np.nan), np.nan
+                ]
+                for near in (readings[:-2], readings[1:-1], readings[2:]):
+                    false[commands[channel]] |= near == draft.channel(commands[channel])
 
-    def spoil(place: tuple[str, int], mask: Mask) -> None:
-        key, channel = place
-        cells.setdefault(key, np.zeros(draft.column(key).shape, bool))[:, channel] |= mask
-
-    false = np.repeat(inserted[:, None], len(rig.names), axis=1)
-    for fault in faults:
-        if fault.joints is not None:
-            false[fault.rows.start : fault.rows.stop] |= fault.joints
-    for place, mask in zip(draft.places(rows.position), false.T, strict=True):
-        spoil(place, mask)
-    if rows.command and rig.traits.action == "copy":  # of the same, the next or the last row
-        readings = np.where(false, draft.values(rows.position), np.nan)
-        readings = np.pad(readings, ((1, 1), (0, 0)), constant_values=np.nan)
-        command, places = draft.values(rows.command), draft.places(rows.command)
-        for joint in np.flatnonzero(false.any(axis=0) & (rig.command >= 0)):
-            for shift in range(3):
-                echo = readings[shift : shift + len(draft), joint] == command[:, rig.command[joint]]
-                spoil(places[rig.command[joint]], echo)
-    return cells
+    channels = {}
+    for place, mask in false.items():
+        true = draft.channel(place)[~mask]
+        is_switch = len(np.unique(true)) <= 2  # open or closed, with nothing in between
+        channels[place] = Spoilt(mask, 0.0 if is_switch else half_turn(true))
+    return channels
 
 
-def _implausible(draft: Draft, rows: range, cells: Cells, position: Floats | None, rig: Rig) -> str:
+def _implausible(
+    draft: Draft, rows: range, channels: dict[Place, Spoilt], false: Mask, rig: Rig
+) -> str:
     """Why the robot cannot have gone straight from the row before these to the row after."""
-    if position is None or draft.rows.position is None:
-        return ""
-    false = np.array(
-        [
-            cells[key][rows.start : rows.stop, i].any()
-            for key, i in draft.places(draft.rows.position)
-        ]
-    )
     span, before, after = len(rows) + 1, rows.start - 1, rows.stop
-    move = position[after] - position[before]
-    # The least acceleration that joins this pace to those on either side, over half the span each.
-    kink = np.zeros_like(move)
-    for first in (before - 1, after):
-        sound = 0 <= first < len(draft) - 1 and not draft.breaks[first + 1]
-        if sound and not any(mask[first : first + 2].any() for mask in cells.values()):
-            kink = np.fmax(kink, np.abs(position[first + 1] - position[first] - move / span))
-    tests = {
-        "wraps around": is_wrap(position[before], position[after]),
-        "would move too far or too fast": np.abs(move) > rig.reach[min(span, len(rig.reach)) - 1],
-        "would accelerate too hard": kink / ((span + 1) / 2) > rig.acceleration,
-    }
-    for objection, fails in tests.items():
-        if (joints := np.flatnonzero(fails & false)).size:
-            return f"{rig.names[joints[0]]} {objection}"
+    # The sound steps that lead in and out, each by its first row.
+    steps = [row for row in (before - 1, after) if 0 <= row < len(draft) - 1]
+    steps = [row for row in steps if not (false[row : row + 2].any() or draft.breaks[row + 1])]
+    for joint, place in enumerate(draft.places(draft.rows.position)):
+        if place not in channels or not channels[place].false[rows.start : rows.stop].any():
+            continue
+        values, name = draft.channel(place), rig.names[joint]
+        move = float(values[after]) - float(values[before])
+        # The least acceleration that joins this pace to the next has half the span to do it in.
+        paces = [float(values[row + 1]) - float(values[row]) for row in steps]
+        kink = max((abs(pace - move / span) for pace in paces), default=0.0)
+        if abs(move) > channels[place].longest_step > 0:
+            return f"{name} wraps around"
+        if abs(move) > rig.reach[min(span, len(rig.reach)) - 1, joint]:
+            return f"{name} would move too far or too fast"
+        if kink / ((span + 1) / 2) > rig.acceleration[joint]:
+            return f"{name} would accelerate too hard"
     return ""
 
 
-def _interpolate(draft: Draft, rows: range, cells: Cells) -> None:
+def _interpolate(draft: Draft, rows: range, channels: dict[Place, Spoilt]) -> None:
+    """A switch, or a command or pose that wraps, keeps its last value instead."""
     window = slice(rows.start - 1, rows.stop + 1)
-    for key, mask in cells.items():
-        for channel in np.flatnonzero(mask[window].any(axis=0)):
-            values = draft.edit(key)[window, channel]
-            false, true = (
-                np.flatnonzero(mask[window, channel]),
-                np.flatnonzero(~mask[window, channel]),
-            )
+    for (key, i), channel in channels.items():
+        false, true = np.flatnonzero(channel.false[window]), np.flatnonzero(~channel.false[window])
+        if false.size:
+            values = draft.edit(key)[window, i]
             ends = values[true].astype(np.float64)
-            if is_wrap(ends[:-1], ends[1:]).any() or _is_switch(draft.rows.matrix(key)[:, channel]):
-                values[false] = values[true[true.searchsorted(false) - 1]]
+            if np.abs(np.diff(ends)).max() > channel.longest_step:
+                values[false] = ends[true.searchsorted(false) - 1]
             else:
                 values[false] = np.interp(false, true, ends)
     draft.marks[REPAIRED][rows.start : rows.stop] = True
-
-
-def _is_switch(values: Floats) -> bool:
-    """Whether a channel has only two values, as an open-or-close command has."""
-    return len(np.unique(values[np.isfinite(values)])) <= 2
-
-
-def is_wrap(before: Floats, after: Floats) -> Mask:
-    """Where going straight would be the long way round, in radians, degrees, ±100 or ticks."""
-    turns = np.array(TURNS)[:, None]
-    low, high = np.minimum(before, after), np.maximum(before, after)
-    signed = (np.abs(low + turns / 2) < turns / 4) & (np.abs(high - turns / 2) < turns / 4)
-    unsigned = (np.abs(low) < turns / 4) & (np.abs(high - turns) < turns / 4)
-    return np.asarray((signed | unsigned).any(axis=0))

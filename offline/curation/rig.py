@@ -12,7 +12,7 @@ from steadyhand.detectors.joints.detector import JointDetector
 from steadyhand.findings import Alarm, Finding
 from steadyhand.fitting import fit_profile
 from steadyhand.offline.curation.config import Config
-from steadyhand.offline.curation.draft import Draft
+from steadyhand.offline.curation.draft import Draft, Place
 from steadyhand.offline.curation.manifest import JointThresholds
 from steadyhand.offline.gripper import Gripper, find_grippers
 from steadyhand.offline.writing.rows import Mask, Numbers, Rows
@@ -39,7 +39,7 @@ class Rig:
     command: Numbers  # the channel of the action that commands it, or -1
     gain: Floats  # units of state to a unit of that command; 0 unless it is a target
     band: Floats  # within which it counts as still
-    others: Mapping[tuple[str, int], float]  # the same for other signs of motion, by place
+    others: Mapping[Place, float]  # the same for other signs of motion, by place
     fastest: Floats  # the hardware's limit, without its margin; infinite where none is known
     reach: Floats  # (rows, joints): how far a repair may take it in 1, 2, ... rows
     acceleration: Floats
@@ -54,11 +54,25 @@ class Rig:
         mask = np.isin(self.names, named)
         return mask if mask.any() else ~mask
 
+    def for_targets(self, draft: Draft, sizes: Floats) -> dict[Place, float]:
+        """Each joint's size, in the units and by the place of its target, where it has one."""
+        places = draft.places(draft.rows.command)
+        targeted = np.flatnonzero(self.gain) if places else ()
+        return {places[self.command[j]]: sizes[j] / abs(self.gain[j]) for j in targeted}
+
     def judge(self, block: JointBlock) -> list[Alarm]:
         """What an audit would raise, were these rows an episode."""
         detector = _detector(self.profile, replace(block, rate_hz=self.fps))
         alarms = detector.push(block) + detector.end_episode()
         return [alarm for alarm in alarms if alarm.state == "closed"]
+
+    def excess_lag_s(self, block: JointBlock) -> float:
+        """How far these rows' lag exceeds the usual: 0 unless they show it clearly."""
+        detector = _detector(self.profile, replace(block, rate_hz=self.fps))
+        detector.push(block)
+        detector.end_episode()
+        own, usual = detector.extent.lag_s, self.traits.lag_s
+        return 0.0 if own is None or usual is None else own - usual
 
     def thresholds(self) -> dict[str, JointThresholds]:
         columns = {
@@ -136,14 +150,10 @@ def _detector(profile: Profile, block: JointBlock) -> JointDetector:
     return JointDetector(block, profile.hardware, traits, timing)
 
 
-def _other_bands(
-    sample: Sequence[Rows], commanded: set[int], share: float
-) -> dict[tuple[str, int], float]:
+def _other_bands(sample: Sequence[Rows], commanded: set[int], share: float) -> dict[Place, float]:
     """For poses, and for channels of the action that no joint answers, such as a gripper's."""
     first = Draft(sample[0])
-    joints, orders = (
-        first.places(part) if part else [] for part in (first.rows.position, first.rows.command)
-    )
+    joints, orders = first.places(first.rows.position), first.places(first.rows.command)
     places = [place for channel, place in enumerate(orders) if channel not in commanded]
     checked = {key for key, _ in (*joints, *orders)}
     for key in first.signals():
@@ -160,7 +170,7 @@ def _other_bands(
 
 def _seen(block: JointBlock, rows: Rows, findings: Sequence[Finding], most: int) -> NDArray[Any]:
     """In sound rows: the largest change of step, then the longest move in 1 to `most` rows."""
-    sound = np.isfinite(block.position).all(axis=1)
+    sound: Mask = np.asarray(np.isfinite(block.position).all(axis=1))
     for finding in findings:
         spoils = finding.kind == "wrap" or (finding.severity == "defect" and finding.kind != "lag")
         if spoils and finding.start_ns is not None and finding.end_ns is not None:

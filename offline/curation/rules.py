@@ -1,6 +1,6 @@
 """The rules that reject a whole episode, and the one that stops a run."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -19,6 +19,8 @@ from steadyhand.records import SECOND_NS
 from steadyhand.verdict import Extent, excess_defects
 
 MAD_TO_SIGMA = 1.4826
+TASK_EPISODES = 3  # from this many on, a task shows whether it needs the gripper
+EXCLUDED = Decision(action="reject", rule="exclude", reason="It was excluded by name")
 _ADVICE = {
     "reject_placeholder_task": "Give the text with --task",
     "structure": "Mend the files; if videos are missing, --no-video writes the rows alone",
@@ -28,7 +30,7 @@ _ADVICE = {
 
 
 def faults_of(
-    audit: Audit, verdict: Verdict, findings: Sequence[Finding], task: str | None, config: Config
+    audit: Audit, verdict: Verdict, findings: Sequence[Finding], task: str, config: Config
 ) -> Iterator[Decision]:
     """The reasons to reject an episode that it shows by itself."""
     for finding in findings:
@@ -41,7 +43,7 @@ def faults_of(
                 yield _reject("reject_cut_short", what(finding), [finding])
         elif not is_mended(audit, finding, verdict.episode):
             yield _reject(finding.kind, what(finding), [finding])
-    if config.reject_placeholder_task and task is not None and is_placeholder(task):
+    if config.reject_placeholder_task and is_placeholder(task):
         yield _reject("reject_placeholder_task", f"The task is {task[:40]!r}, a placeholder")
     if false := [finding for finding in findings if is_false(finding, config)]:
         shares = config.max_frozen_share, config.max_defective_share
@@ -60,21 +62,15 @@ def _extents(audit: Audit, verdict: Verdict) -> dict[str, Extent]:
 
 def reject_unusual(records: Sequence[EpisodeRecord], config: Config, fitted: Thresholds) -> None:
     """Apply the rules that compare episodes, and put their thresholds in `fitted`."""
-    grasps = [record.grasped for record in records if record.grasped is not None]
-    usual = sum(grasps) > config.grasping_share * len(grasps)
-    fitted.grasp_required = config.reject_no_grasp and usual
+    _pool_parts(records)
     shares = [record.effective_share for record in records if record.effective_share is not None]
     median = float(np.median(shares or [0.0]))
     sigma = MAD_TO_SIGMA * float(np.median(np.abs(np.subtract(shares or [0.0], median))))
     gap = max(config.effective_sigmas * sigma, config.effective_least_gap)
     fitted.min_effective_share = round(max(min(config.min_effective_share, median - gap), 0), 4)
 
+    fitted.grasp_required = config.reject_no_grasp and _reject_graspless(records, config)
     for record in records:
-        if fitted.grasp_required and record.grasped is False:
-            reason = (
-                f"The gripper never closed, as it does in {sum(grasps)} of {len(grasps)} episodes"
-            )
-            reject(record, [_reject("reject_no_grasp", reason)])
         if (share := record.effective_share) is not None and share < fitted.min_effective_share:
             reason = f"{share:.0%} of the rows are outside pauses, where {median:.0%} is usual"
             reject(record, [_reject("min_effective_share", reason)])
@@ -82,6 +78,36 @@ def reject_unusual(records: Sequence[EpisodeRecord], config: Config, fitted: Thr
             drops = [decision for decision in record.decisions if decision.action == "drop"]
             cause = max(drops or record.decisions, key=lambda decision: decision.rows)
             reject(record, [_reject(cause.rule, f"{cause.reason}, and nothing else is left")])
+
+
+def _pool_parts(records: Sequence[EpisodeRecord]) -> None:
+    """The parts of a take that an earlier curation split are judged together, as it was."""
+    takes = defaultdict(list)
+    for record in records:
+        if record.origin_episode is not None and record.effective_share is not None:
+            takes[record.origin_episode].append(record)
+    for parts in takes.values():
+        effective = sum((part.effective_share or 0) * part.rows for part in parts)
+        share = round(effective / sum(part.rows for part in parts), 4)
+        grasped = any(part.grasped for part in parts)
+        for part in parts:
+            part.effective_share, part.grasped = share, grasped or part.grasped
+
+
+def _reject_graspless(records: Sequence[EpisodeRecord], config: Config) -> bool:
+    """Return whether the rule applies. A task that is mostly done with no grasp is exempt."""
+    known = [record for record in records if record.grasped is not None]
+    takes = Counter(record.task for record in known)
+    grasps = Counter(record.task for record in known if record.grasped)
+    if grasps.total() <= config.grasping_share * len(known):
+        return False
+    reason = f"The gripper never closed, as it does in {grasps.total()} of {len(known)} episodes"
+    for record in known:
+        own = takes[record.task]
+        exempt = own >= TASK_EPISODES and grasps[record.task] <= config.grasping_share * own
+        if not record.grasped and not exempt:
+            reject(record, [_reject("reject_no_grasp", reason)])
+    return True
 
 
 def reject(record: EpisodeRecord, reasons: Sequence[Decision]) -> None:
@@ -96,6 +122,9 @@ def why_stop(records: Sequence[EpisodeRecord], config: Config) -> str | None:
 
     Most must go both by rows and by episodes: neither one long take nor a few false starts decide.
     """
+    records = [record for record in records if EXCLUDED not in record.decisions]
+    if not records:
+        return "Every episode is excluded, so nothing is written."
     busy = np.array([record.rows - record.idle_rows for record in records])
     kept = np.array([record.kept_rows for record in records])
     gone, known = np.maximum(busy - kept, 0), busy > 0

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     metavar="ROWS",
     help="Drop parts shorter than this action chunk plus a margin. Default: two seconds.",
 )
+@click.option("--exclude", metavar="LIST", help="Reject these episodes too, as in 0,3-5.")
 @click.option(
     "--rejected", type=shared.PATH, metavar="DIR", help="Write rejected episodes to this folder."
 )
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 @recording_options
 def curate(
     recording: str,
+    exclude: str | None,
     no_video: bool,
     no_stock: bool,
     options: "ReadOptions",
@@ -63,9 +65,14 @@ def curate(
         from steadyhand.offline.curation import curate as work
         from steadyhand.offline.readers import open_recording
 
+        source = open_recording(recording, options, video=not no_video)
+        if exclude is not None:
+            from steadyhand.offline.replay import choose_episodes
+
+            given["exclude"] = [episode.number for episode in choose_episodes(source, exclude)]
         try:
             result = work.curate(
-                open_recording(recording, options, video=not no_video),
+                source,
                 video=not no_video,
                 stock=not no_stock,
                 progress=progress,

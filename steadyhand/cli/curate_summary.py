@@ -27,7 +27,7 @@ def print_plan(manifest: Manifest, whole: bool) -> None:
     groups: dict[tuple[str, str], list[tuple[int, Decision]]] = defaultdict(list)
     for record in records:
         for decision in record.decisions:
-            label = "lost" if record.outcome == "lost" else decision.action
+            label: str = "lost" if record.outcome == "lost" else decision.action
             groups[label, decision.rule].append((record.episode, decision))
             if whole:
                 say(label, _line(record.episode, decision), COLOURS[label])
