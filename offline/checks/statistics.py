@@ -50,7 +50,7 @@ def disagreement(
         limit=found,
         channels=tuple(channels[j] for j in np.flatnonzero(error.max(0) > 1)),
         detail=f"The stored statistics of the {what} do not describe its rows: the {name} of "
-        f"{channels[channel]} is given as {said:.4g}, but is {found:.4g}",
+        f"{channels[int(channel)]} is given as {said:.4g}, but is {found:.4g}",
     )
 
 

@@ -1,5 +1,6 @@
 """The checks of a dataset's rows that its reader does not make. Each file is read once."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -27,10 +28,11 @@ from steadyhand.offline.readers.lerobot.stored_stats import read_statistics
 from steadyhand.offline.readers.lerobot.survey import TOLERANCE_S, Run
 from steadyhand.offline.readers.parquet import open_parquet
 from steadyhand.offline.writing.rows import as_matrix, leaf_type
+from steadyhand.offline.writing.statistics import has_statistics
 from steadyhand.records import SECOND_NS, Floats
 
 TRAINED_ON = ("observation", "action")
-_BATCH_ROWS = 16_384
+_BATCH_VALUES = 1 << 21
 _NOT_CURATED = "`steadyhand curate` did not write this dataset"
 
 
@@ -45,7 +47,8 @@ def check_rows(
     by_file: dict[str, dict[int, Run]] = defaultdict(dict)
     for number, run in runs.items():
         by_file[run.file][number] = run
-    values, holes = _Values(), dict[int, str]()
+    shapes = [f.shape or () for f in dataset.info.features.values() if f.dtype.startswith("float")]
+    values, holes = _Values(64 + sum(abs(math.prod(shape)) for shape in shapes)), dict[int, str]()
     for file, own in by_file.items():
         try:
             with open_parquet(dataset.path / file) as parquet:
@@ -117,7 +120,8 @@ def _off_grid(dataset: LeRobotRecording) -> Iterator[tuple[int, str]]:
 class _Values:
     """Where the floats are not finite, and the moments of those that are."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
+        self._width = width  # about how many values a row has
         self.not_finite: dict[str, dict[int, str]] = defaultdict(dict)
         self.sums: dict[str, NDArray[np.float64]] = {}  # (count, sum, sum of squares; channels)
         self.low: dict[str, Floats] = {}
@@ -125,8 +129,8 @@ class _Values:
 
     def add(self, parquet: pq.ParquetFile, runs: dict[int, Run]) -> None:
         keys = [c.name for c in parquet.schema_arrow if pa.types.is_floating(leaf_type(c.type))]
-        first = 0
-        for batch in parquet.iter_batches(_BATCH_ROWS, columns=keys, use_threads=False):
+        first, rows = 0, max(_BATCH_VALUES // self._width, 1)
+        for batch in parquet.iter_batches(rows, columns=keys, use_threads=False):
             for key in keys:
                 matrix = _matrix(batch[key])
                 known = np.isfinite(matrix)
@@ -164,7 +168,11 @@ def _compare_statistics(dataset: LeRobotRecording, values: _Values) -> None:
     stored = read_statistics(dataset.path, dataset.info, dataset.log)
     if not stored or dataset.survey.unreadable:
         return
-    keys = [key for key in values.sums if key not in values.not_finite]
+    keys = [
+        key
+        for key in values.sums
+        if key not in values.not_finite and has_statistics(key, len(values.low[key]))
+    ]
     absent = [key for key in (*keys, *dataset.cameras) if key not in stored]
     if absent and len(dataset.damage) == known:
         dataset.log.note(f"No statistics are stored for {name_some(absent)}", kind="stats")

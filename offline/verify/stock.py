@@ -39,8 +39,8 @@ def _load(dataset: LeRobotRecording) -> dict[str, str]:
     runs = dataset.survey.runs
     size = sum((dataset.path / file).stat().st_size for file in dataset.survey.columns)
     some = sorted({0, len(runs) // 2, len(runs) - 1}) if size > _WHOLE_BYTES else None
-    request = {"root": str(dataset.path), "episodes": some}
-    request |= {"rows": sum(len(runs[number]) for number in some or runs)}
+    rows = sum(len(runs[number]) for number in some or runs)
+    request = {"root": str(dataset.path), "episodes": some, "rows": rows}
     with tempfile.TemporaryDirectory() as scratch:
         offline = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "HF_DATASETS_CACHE": scratch}
         answer = Path(scratch, "answer.json")

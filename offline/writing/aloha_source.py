@@ -8,9 +8,10 @@ import numpy as np
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers.aloha import AlohaRecording
+from steadyhand.offline.readers.lerobot.meta import INDEX_COLUMNS
 from steadyhand.offline.writing.rows import Rows
 from steadyhand.offline.writing.source import numeric_feature
-from steadyhand.offline.writing.stream_source import ACTION, EFFORT, STATE, StreamSource
+from steadyhand.offline.writing.stream_source import STATE, StreamSource
 from steadyhand.records import MAX_JOINTS, SECOND_NS, Floats, Times
 
 _KEYS = {"observations/qpos": STATE, "observations/qvel": "observation.velocity"}
@@ -39,17 +40,20 @@ class AlohaSource(StreamSource):
                 and datasets[path].dtype.kind in "biuf"
                 and not np.isnan(datasets[path][:]).all()
             ]
+            dtypes = {path: datasets[path].dtype.name for path in tables}
         depth = [path for path in shapes if "depth" in path and path not in tables]
         super().__init__(recording, fps, video, depth)
         self._tables = {}
         joints = self.features.get(STATE, {}).get("names", [])
         for path in tables:
             key = _KEYS.get(path) or path.replace("observations/", "observation.").replace("/", ".")
-            if key not in (STATE, ACTION, EFFORT, "compress_len", "timestamp", "index"):
+            key = f"recorded.{key}" if key in INDEX_COLUMNS else key
+            if key not in (*self.features, "compress_len"):
                 width = int(np.prod(shapes[path]))
                 names = joints if width == len(joints) else None
+                dtype = "float32" if key.startswith("observation") else dtypes[path]
                 self._tables[key] = path
-                self.features[key] = numeric_feature("float32", width, names)
+                self.features[key] = numeric_feature(dtype, width, names)
 
     def _read_frame_times(self, episode: int, key: str) -> Times:
         name = self.cameras[key]
@@ -63,7 +67,10 @@ class AlohaSource(StreamSource):
         rows = super().rows(episode)
         try:
             with self.recording.open(episode) as file:
-                extras = {k: np.asarray(file[path], np.float32) for k, path in self._tables.items()}
+                extras = {
+                    k: np.asarray(file[path], self.features[k]["dtype"])
+                    for k, path in self._tables.items()
+                }
             return rows.with_columns(extras)
         except _UNREADABLE as error:
             raise SteadyhandError(f"Episode {episode} is unlike the first: {error}") from error

@@ -18,7 +18,7 @@ from steadyhand.offline.writing.pictures import Tally, count_file, sampled_rows
 from steadyhand.offline.writing.rows import Column, Cut, Rows, as_matrix, is_numeric, set_columns
 from steadyhand.offline.writing.source import Source
 from steadyhand.offline.writing.sources import source_of
-from steadyhand.offline.writing.statistics import describe
+from steadyhand.offline.writing.statistics import describe, has_statistics
 
 Annotate = Callable[[pa.Table], Mapping[str, Column]]
 
@@ -55,7 +55,7 @@ def write_data(recording: Recording, job: DataJob, folder: Path) -> None:
                 writer.write_table(table, row_group_size=len(table))
                 used = dict.fromkeys(table["task_index"].to_pylist())
                 listed.append({"part": part, "tasks": [job.tasks[index] for index in used]})
-                numbers = {key: as_matrix(table[key]) for key in described_columns(table.schema)}
+                numbers = _numbers(table)
                 described.append(describe(np.hstack(list(numbers.values()), dtype=np.float64)))
                 pictured.append(_picture_stats(source, table, tallies, job.sampled_share))
                 if file.tell() >= job.file_bytes or len(listed) == len(job.cuts):
@@ -70,9 +70,10 @@ def write_data(recording: Recording, job: DataJob, folder: Path) -> None:
         tally.save(folder / f"counts-{number}.npy")
 
 
-def described_columns(schema: pa.Schema) -> list[str]:
-    """Those with statistics. LeRobot's tools take any key that holds `image` for a camera."""
-    return [c.name for c in schema if is_numeric(c.type) and "image" not in c.name]
+def _numbers(table: pa.Table) -> dict[str, Any]:
+    """The columns that have statistics, as matrices."""
+    matrices = {c.name: as_matrix(table[c.name]) for c in table.schema if is_numeric(c.type)}
+    return {key: own for key, own in matrices.items() if has_statistics(key, own.shape[1])}
 
 
 def _tables(source: Source, job: DataJob) -> Iterator[pa.Table]:
@@ -97,8 +98,9 @@ def _tables(source: Source, job: DataJob) -> Iterator[pa.Table]:
             "task_index": _task_index(source, cut, own, task_numbers),
         } | {key: values for key, values in origin.items() if key not in source.features}
         if PERSISTENT in source.features:
-            span = range(int(cut.rows[0]), int(cut.rows[0]) + count)
-            columns[PERSISTENT] = shift_language(own.table[PERSISTENT], rows.t_s, span, source.fps)
+            columns[PERSISTENT] = shift_language(
+                own.table[PERSISTENT], rows.t_s, cut.rows, source.fps
+            )
         for key in source.embedded:
             files = source.files(cut.episode, key, cut.rows)
             columns[key] = pa.chunked_array(_image_chunks(files), _IMAGE)

@@ -167,6 +167,7 @@ class _Writing:
         ]
         self.tallies |= {key: Tally(source.features[key]) for key in source.embedded}
         files: list[Path] = []
+        labels = metadata.episode_labels(source, self.cuts)
         built = self.workers.build(write_data, source.recording, jobs, "Writing rows", self.work)
         for number, (job, folder) in enumerate(zip(jobs, built, strict=True)):
             with open_parquet(folder / LISTING) as file:
@@ -188,6 +189,8 @@ class _Writing:
                 table = set_columns(
                     table, dict(zip(other.column_names, other.columns, strict=True))
                 )
+            own = {k: v.slice(job.first_episode, len(parts)) for k, v in labels.items()}
+            table = set_columns(table, own)
             path = self.root / _EPISODES.format(**_numbered(number))
             path.parent.mkdir(parents=True, exist_ok=True)
             pq.write_table(table, path)

@@ -27,12 +27,14 @@ _PLAIN = {"g": "16", "bf": "0"}
 _X265 = "lossless=1:bframes=0:open-gop=0:info=0:pools=none:frame-threads=1:log-level=none"
 _AOM = "lossless=1:cpu-used=11:enable-palette=0:enable-intrabc=0:enable-tpl-model=0"
 _X264 = "ipratio=2:deadzone-intra=0:deadzone-inter=0:no-dct-decimate=1:no-fast-pskip=1"
-# For frames that cannot be copied: lossless, but for two codecs that get their finest quantiser.
+# For frames that cannot be copied: lossless, but for three codecs that get their finest quantiser.
 # H.264 is lossless only in another profile, and decoders that switch to it in mid-stream show
-# garbage. MPEG-4 part 2, which OpenCV writes, has no such mode.
+# garbage. MPEG-4 part 2, which OpenCV writes, and Motion JPEG have no such mode.
 FAITHFUL = {
     "h264": Encoder("libx264", _PLAIN | {"qp": "1", "preset": "ultrafast", "x264-params": _X264}),
     "mpeg4": Encoder("mpeg4", _PLAIN | {"qmin": "1", "qmax": "1"}),
+    "mjpeg": Encoder("mjpeg", {"qmin": "1", "qmax": "1"}),
+    "png": Encoder("png", {}),
     "hevc": Encoder("libx265", _PLAIN | {"preset": "ultrafast", "x265-params": _X265}),
     "av1": Encoder(
         "libaom-av1",

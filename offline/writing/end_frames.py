@@ -24,9 +24,10 @@ def thumbnail(frame: av.VideoFrame) -> str:
     side = min(_SIDE, frame.height, frame.width)
     height, width = frame.height // side, frame.width // side
     strides = (height * plane.line_size, plane.line_size, width * size, size)
-    blocks = np.ndarray((side, height, side, width), f"<u{size}", memoryview(plane), 0, strides)
+    dtype = f"{'>' if frame.format.is_big_endian else '<'}u{size}"
+    blocks = np.ndarray((side, height, side, width), dtype, memoryview(plane), 0, strides)
     means = blocks.sum(axis=1, dtype=np.uint32).sum(axis=2) / (height * width)
-    return str(means.astype("<f2").tobytes().hex())
+    return str(np.minimum(means, 65504).astype("<f2").tobytes().hex())
 
 
 def alike(first: str, second: str) -> bool:

@@ -6,12 +6,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from steadyhand.offline.writing.rows import Picks
+
 PERSISTENT = "language_persistent"
 _SAME_S = 1e-3  # float32 times this close to a row's were meant for that row
 
 
 def shift_language(
-    column: pa.ChunkedArray, times_s: NDArray[np.float64], cut: range, fps: float
+    column: pa.ChunkedArray, times_s: NDArray[np.float64], cut: Picks, fps: float
 ) -> pa.Array:
     """`column` is the cut's, and `times_s` are the whole source episode's.
 
@@ -26,7 +28,9 @@ def shift_language(
     said_s = entries.field("timestamp").to_numpy(zero_copy_only=False).astype(np.float64)
     clock_s = np.maximum.accumulate(np.append(times_s, times_s[-1] + 1 / fps))
     rows = np.interp(said_s, clock_s, np.arange(len(clock_s)))
-    rows = np.where(np.abs(rows - np.rint(rows)) < _SAME_S * fps, np.rint(rows), rows) - cut.start
+    rows = np.where(np.abs(rows - np.rint(rows)) < _SAME_S * fps, np.rint(rows), rows)
+    picked, places = np.unique(cut, return_index=True)
+    rows += np.interp(rows, picked, places - picked)
 
     names = [field.name for field in entries.type]
     kinds = [

@@ -43,6 +43,7 @@ class LeRobotSource(Source):
         # A row group may hold many episodes, and a footer describes thousands.
         self._footer = lru_cache(4)(self._read_footer)
         self._groups = lru_cache(4)(self._read_groups)
+        self._counted = False  # the frames, by this object where no audit has
         info, runs = recording.info, recording.survey.runs
         self.tasks = recording.tasks or {}
         files = list(dict.fromkeys(run.file for run in runs.values()))
@@ -170,8 +171,9 @@ class LeRobotSource(Source):
         recording, run = self.recording, self.recording.survey.runs[episode]
         if absent := [k for k in self.features if k not in recording.survey.columns[run.file]]:
             return f"it has no column for {name_some(absent)}"
-        if self.videos and not recording.packets:
+        if self.videos and not (recording.packets or self._counted):
             recording.check_video()
+            self._counted = True
         for key in self.videos:
             if episode not in recording.clips[key]:
                 return f"{key} has no video for it"

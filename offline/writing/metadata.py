@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,16 @@ import pyarrow.parquet as pq
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers.lerobot.meta import USUAL_PATHS
 from steadyhand.offline.readers.parquet import open_parquet
-from steadyhand.offline.writing.data_files import described_columns
 from steadyhand.offline.writing.lerobot_columns import describe_column
 from steadyhand.offline.writing.lerobot_source import LeRobotSource
 from steadyhand.offline.writing.rows import Cut, as_matrix
 from steadyhand.offline.writing.source import Feature, Source
-from steadyhand.offline.writing.statistics import Statistics, as_lists, describe_columns
+from steadyhand.offline.writing.statistics import (
+    Statistics,
+    as_lists,
+    describe_columns,
+    has_statistics,
+)
 
 CHUNK_FILES = 1000
 DATA_PATH, VIDEO_PATH = USUAL_PATHS[3]
@@ -36,7 +41,7 @@ def task_texts(source: Source, cuts: Sequence[Cut]) -> list[str]:
         return list(used)
     # GR00T's annotation columns hold task numbers too, so those must keep their meaning.
     kept = [source.tasks.get(number, "") for number in range(len(source.tasks))]
-    return kept + [text for text in used if text not in kept]
+    return kept + sorted(used.keys() - set(kept))
 
 
 def write_tasks(root: Path, tasks: Sequence[str]) -> None:
@@ -79,11 +84,12 @@ def write_statistics(
 ) -> None:
     """Read back from the files, so that they are those of the output whatever was done to it."""
 
+    keys = [key for key, feature in features.items() if _is_described(key, feature)]
+    rows = max(_READ_VALUES // sum(math.prod(features[key]["shape"]) for key in keys), 1)
+
     def batches() -> Iterator[dict[str, Any]]:
         for file in files:
             with open_parquet(file) as parquet:
-                keys = described_columns(parquet.schema_arrow)
-                rows = max(_READ_VALUES // sum(_size(features[key]) for key in keys), 1)
                 for batch in parquet.iter_batches(rows, columns=keys, use_threads=False):
                     yield {key: as_matrix(batch[key]) for key in keys}
 
@@ -94,8 +100,25 @@ def write_statistics(
     _write_json(root / "meta" / "stats.json", {key: as_lists(own) for key, own in stats.items()})
 
 
-def _size(feature: Feature) -> int:
-    return math.prod(feature["shape"])
+def _is_described(key: str, feature: Feature) -> bool:
+    numeric = feature["dtype"].startswith(("float", "int", "uint", "bool"))
+    return bool(numeric and has_statistics(key, math.prod(feature["shape"])))
+
+
+def episode_labels(source: Source, cuts: Sequence[Cut]) -> dict[str, pa.Array]:
+    """What else the source's episode table says of each episode, such as whether it succeeded.
+
+    Only single values: a list may count frames that a cut has moved.
+    """
+    if not isinstance(source, LeRobotSource):
+        return {}
+    listings = source.recording.listings
+    rows = [listings[cut.episode].labels if cut.episode in listings else {} for cut in cuts]
+    columns = {}
+    for key in dict.fromkeys(key for row in rows for key in row):
+        with suppress(pa.ArrowException, OverflowError):  # values of several types
+            columns[key] = pa.array([row.get(key) for row in rows])
+    return columns
 
 
 def write_info(

@@ -108,10 +108,11 @@ class Rows:
         picks = np.asarray(rows, np.int64)
         repeat, repeats = _repeats(picks)
         after = np.minimum(picks + 1, len(self) - 1)
+        later_ns = (self.t_ns[after] - self.t_ns[picks]) * repeat // repeats
         return replace(
             self,
             table=self.table.take(picks),
-            t_ns=self.t_ns[picks] + (self.t_ns[after] - self.t_ns[picks]) * repeat // repeats,
+            t_ns=self.t_ns[picks] + later_ns.astype(np.int64),
             frame_index=pick_numbers(self.frame_index, picks),
             task_index=None if self.task_index is None else self.task_index[picks],
             held={camera: mask[picks] for camera, mask in self.held.items()},

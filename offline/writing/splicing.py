@@ -29,7 +29,7 @@ class Piece(NamedTuple):
 
 
 def can_splice(stream: av.VideoStream) -> bool:
-    """Whether its packets are framed as `splice` frames a patch: after a four-byte length."""
+    """Whether a patch fits between its packets: NAL units must follow a four-byte length."""
     context = stream.codec_context
     where = {"h264": 4, "hevc": 21}.get(context.codec.canonical_name)
     setup = context.extradata or b""
@@ -59,7 +59,7 @@ def _copyable(video: Packets, first: int, stop: int) -> Numbers:
     packets = packets[video.shown[packets] >= video.shown[start]]
     latest = np.maximum.accumulate(video.shown[packets])
     whole = (latest - video.shown[start] == np.arange(len(packets))) & (latest < stop)
-    return packets[: np.flatnonzero(whole)[-1] + 1]
+    return np.asarray(packets[: np.flatnonzero(whole)[-1] + 1])
 
 
 def _opens(video: Packets, keyframe: int) -> bool:

@@ -12,7 +12,13 @@ from steadyhand.offline.spool import Spool
 Statistics = dict[str, NDArray[Any]]  # by name: one value a channel, and one in all for "count"
 
 QUANTILES = {"q01": 0.01, "q10": 0.10, "q50": 0.50, "q90": 0.90, "q99": 0.99}
+_WIDEST = 4096
 _HELD_VALUES = 1 << 22  # of one column at a time, unless a single channel has more
+
+
+def has_statistics(key: str, width: int) -> bool:
+    """Not for a depth map stored as numbers, nor for a key that LeRobot would take for a camera."""
+    return width <= _WIDEST and "image" not in key
 
 
 def describe(values: NDArray[Any]) -> Statistics:

@@ -39,7 +39,7 @@ class StreamSource(Source):
         joints = Counter(tuple(n for b in own for n in b.names) for own in sample.values() if own)
         self._names = max(joints, key=lambda names: (joints[names], len(names)), default=())
         self._commands = list(dict.fromkeys(n for b in blocks for n in _commanded(b)))
-        efforts = {n for b in blocks for n, has in _has_effort(b).items() if has}
+        efforts = {name for block in blocks for name in _with_effort(block)}
         self._efforts = [name for name in self._names if name in efforts]
 
         keys = camera_keys(list(dict.fromkeys([*recording.cameras, *depth])) if video else [])
@@ -192,7 +192,7 @@ def _commanded(block: JointBlock) -> tuple[str, ...]:
     return () if block.command is None else block.command_names or block.names
 
 
-def _has_effort(block: JointBlock) -> dict[str, bool]:
+def _with_effort(block: JointBlock) -> list[str]:
     if block.effort is None:
-        return {}
-    return dict(zip(block.names, np.isfinite(block.effort).any(axis=0).tolist(), strict=True))
+        return []
+    return [n for n, own in zip(block.names, block.effort.T, strict=True) if np.isfinite(own).any()]

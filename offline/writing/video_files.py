@@ -18,7 +18,13 @@ from steadyhand.offline.writing import encoding
 from steadyhand.offline.writing.end_frames import thumbnail
 from steadyhand.offline.writing.lerobot_source import LeRobotSource
 from steadyhand.offline.writing.packets import Coding, Packets, coding_of, open_packets
-from steadyhand.offline.writing.pictures import Tally, count_frame, sampled_rows, video_frame
+from steadyhand.offline.writing.pictures import (
+    Tally,
+    count_frame,
+    is_depth,
+    sampled_rows,
+    video_frame,
+)
 from steadyhand.offline.writing.rows import Cut, Numbers
 from steadyhand.offline.writing.source import Feature, Source, picture_feature
 from steadyhand.offline.writing.sources import source_of
@@ -52,15 +58,16 @@ def plan_camera(source: Source, key: str, cuts: Sequence[Cut]) -> Camera:
             with open_video(path) as (_, stream):
                 codings[coding_of(stream)] += count
         [(coding, _)], declared = codings.most_common(1), source.declared_picture(key)
-        if coding.codec not in encoding.FAITHFUL:
+        if coding.codec not in encoding.FAITHFUL and coding.pix_fmt.startswith("gray"):  # depth
+            coding = coding._replace(codec="png", pix_fmt="gray16be")
+        elif coding.codec not in encoding.FAITHFUL:
             coding = encoding.footage_coding(coding.height, coding.width)
     else:
         first = video_frame(next(source.frames(cuts[0].episode, key, cuts[0].rows[:1])))
         coding = encoding.footage_coding(first.height, first.width)
         declared = {"info": {"video.g": 2, "video.crf": int(encoding.FOOTAGE.options["crf"])}}
-    info = {"is_depth_map": False} if "video.is_depth_map" not in declared.get("info", {}) else {}
-    info |= declared.get("info", {})
-    channels = 1 if info.get("is_depth_map") or info.get("video.is_depth_map") else 3
+    info: dict[str, Any] = declared.get("info", {}) | {"is_depth_map": is_depth(declared)}
+    channels = 1 if is_depth(declared) else 3
     info |= {f"video.{name}": value for name, value in coding._asdict().items()}
     info |= {"video.fps": source.fps, "video.channels": channels, "has_audio": False}
     feature = picture_feature("video", coding.height, coding.width, channels)

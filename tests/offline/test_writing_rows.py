@@ -16,6 +16,7 @@ from tests.offline.bag_writing import T0, Bag, wave
 from tests.offline.lerobot_writer import (
     CAMERA,
     DATA,
+    EPISODES,
     TASK,
     editing,
     number_on,
@@ -119,6 +120,12 @@ def test_columns_that_stock_lerobot_refuses_are_put_right(tmp_path):
     add_column(source, "note", ["hello"] * 20, {"dtype": "string", "shape": [1]})
     add_column(source, "pose", [[[1.0, 2.0]] * 3] * 20, {"dtype": "float64", "shape": [3, 2]})
     add_column(source, "observation.effort", [[np.nan] * 6] * 20, {"dtype": "float32"})
+    add_column(
+        source,
+        "observation.depth",
+        [[[0.5] * 80] * 60] * 20,
+        {"dtype": "float32", "shape": [60, 80]},
+    )
     with editing(source / DATA) as rows:
         rows[:] = [row | {"undeclared": 7} for row in rows]
         rows[1]["action"] = None
@@ -128,6 +135,7 @@ def test_columns_that_stock_lerobot_refuses_are_put_right(tmp_path):
     root, _ = write(source, [Cut(0, range(2, 20))], tmp_path)
     row = read_table(root).to_pylist()[0]
     assert [row[key] for key in ("grip", "note", "undeclared")] == [0.5, "hello", 7]
+    assert row["observation.depth"] == [[0.5] * 80] * 60
     assert row["pose"] == read_json(root, "stats")["pose"]["mean"] == [[1, 2]] * 3
     verify(root, stock=False)
 
@@ -170,6 +178,15 @@ def test_persistent_language_moves_with_the_cut(tmp_path):
     expected = [("x", 0), ("y", 0), ("reach", 0), ("lift", table["timestamp"][17].as_py())]
     for row in table["language_persistent"].to_pylist():
         assert [(entry["content"], entry["timestamp"]) for entry in row] == expected
+
+
+@pytest.mark.parametrize("version", ["v2.1", "v3.0"])
+def test_an_episode_s_own_labels_go_to_each_of_its_parts(tmp_path, version):
+    source = write_dataset(tmp_path / "in", [reach(n, 20) for n in range(2)], version)
+    with editing(source / (EPISODES if version == "v3.0" else "meta/episodes.jsonl")) as rows:
+        rows[0]["success"], rows[1]["success"] = False, True
+    root, _ = write(source, [Cut(1, range(9)), Cut(1, range(10, 20)), Cut(0, range(9))], tmp_path)
+    assert read_table(root, EPISODES)["success"].to_pylist() == [True, True, False]
 
 
 def test_task_numbers_in_annotation_columns_keep_their_meaning(tmp_path):

@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import av
 import numpy as np
 import pytest
@@ -38,7 +40,7 @@ CUTS = [
     Cut(0, range(1, 57)),
 ]
 # Grey levels, in the mean over a patched frame. The other codecs are exact.
-ALLOWED = {"h264": 0.05, "mpeg4": 1, "mjpeg": 1}
+ALLOWED = {"h264": 0.05, "mpeg4": 1}
 
 
 def worst_error(images, expected):
@@ -68,7 +70,7 @@ def test_a_cut_at_any_frame_holds_the_source_s_pixels_and_nothing_else(tmp_path,
     for cut, images in zip(CUTS, episode_frames(root, CAMERA), strict=True):
         expected = [before[cut.episode * LENGTHS[0] + row] for row in cut.rows]
         assert worst_error(images, expected) <= ALLOWED.get(kind.split()[0], 0)
-    if kind not in ("mjpeg", "h264 open"):
+    if kind != "h264 open":
         assert written.frames_copied > (0.9 if " " not in kind and kind[0] in "ah" else 0.4) * 129
     verify(root, stock=False)
 
@@ -113,7 +115,7 @@ def test_fifty_odd_episodes_keep_exact_offsets_as_files_roll_over(tmp_path):
     lengths = [7 + 2 * (number % 5) for number in range(50)]
     source = dataset(tmp_path, lengths)
     cuts = [Cut(number, range(1, rows)) for number, rows in enumerate(lengths)]
-    root, _ = write(source, cuts, tmp_path, video_file_mb=0.2, data_file_mb=0.05)
+    root, _ = write(source, cuts, tmp_path, video_file_mb=0.2, data_file_mb=0.02)
     starts = np.cumsum([0, *lengths])
     assert numbers(root) == [list(range(starts[n] + 1, starts[n + 1])) for n in range(50)]
     assert len(list(root.glob("videos/*/*/*.mp4"))) > 2 < len(list(root.glob("data/*/*.parquet")))
@@ -150,6 +152,26 @@ def test_depth_video_keeps_every_code(tmp_path):
     assert read_json(root, "info")["features"][CAMERA]["shape"] == [96, 128, 1]
     [[[mean_mm]]] = read_json(root, "stats")[CAMERA]["mean"]
     assert mean_mm == pytest.approx(10 + 9990 * np.mean(codes[3:18]) / 4095, rel=0.01)
+    verify(root, stock=False)
+
+
+def test_sixteen_bit_depth_in_another_codec_is_not_made_colour(tmp_path):
+    source, depths = dataset(tmp_path, [20]), [20 * depth_mm(n) // 2 for n in range(20)]
+    recode(source / "depth.mkv", depths, ("ffv1", {}), "gray16le", order="gray16le")
+    (source / "depth.mkv").replace(source / VIDEO)
+    root, _ = write(source, [Cut(0, range(3, 18))], tmp_path)
+    assert np.array_equal(episode_frames(root, CAMERA, "gray16le"), [depths[3:18]])
+    verify(root, stock=False)
+
+
+def test_a_rate_that_is_no_whole_number_stays_exact(tmp_path):
+    rate = Fraction(30000, 1001)
+    source = dataset(tmp_path)
+    recode(source / VIDEO, numbered_frames(0, sum(LENGTHS)), "h264", fps=rate)
+    with editing(source / "meta/info.json") as info:
+        info["fps"] = float(rate)
+    root, _ = write(source, [Cut(0, range(3, 50)), Cut(1, range(1, 30))], tmp_path)
+    assert numbers(root) == [list(range(3, 50)), list(range(62, 91))]
     verify(root, stock=False)
 
 

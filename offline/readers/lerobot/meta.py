@@ -25,6 +25,7 @@ UNREADABLE = (
     pa.ArrowException,
 )
 INDEX_COLUMNS = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+_LISTED = {"episode_index", "tasks", "length", "dataset_from_index", "dataset_to_index"}
 
 # The data and video paths that LeRobot itself writes, by major version.
 USUAL_PATHS = {
@@ -112,6 +113,7 @@ class Listing:
     data_file: str | None
     bounds: tuple[int, int] | None = None  # of the `index` column, end excluded
     videos: dict[str, Pointer] = field(default_factory=dict)
+    labels: dict[str, Any] = field(default_factory=dict)  # single values that others have added
 
 
 def read_info(root: Path) -> Info:
@@ -227,6 +229,11 @@ def _listing(row: dict[str, Any], info: Info) -> Listing:
         [tasks] if isinstance(tasks, str) else [str(task) for task in tasks],
         file(info.data_path or data_path, "data"),
     )
+    listing.labels = {
+        key: row[key]
+        for key in row
+        if key not in _LISTED and "/" not in key and isinstance(row[key], str | int | float)
+    }
     if info.major == 3:
         listing.bounds = int(row["dataset_from_index"]), int(row["dataset_to_index"])
     for key in info.keys("video"):
