@@ -13,6 +13,7 @@ from steadyhand.harness.success.backbone import Backbone, Features
 from steadyhand.harness.success.cameras import choose_cameras, match_camera
 from steadyhand.harness.success.dwell import BLIND_NS
 from steadyhand.harness.success.labels import read_labels
+from steadyhand.harness.success.moments import find_releases
 from steadyhand.harness.success.sampling import Sample, sample_episode
 from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.progress import Progress
@@ -43,6 +44,7 @@ class Examples:
     times: list[Times]
     features: Features  # a row for each of those times, with the cameras side by side
     success: list[bool]
+    releases: list[list[int]]
     in_colour: list[str]
 
 
@@ -117,7 +119,7 @@ def take_examples(
 
     with Workers(progress=progress) as workers:
         samples = list(workers.map(sample, lessons[0].recording, lessons, "Looking at episodes"))
-    times, rows, success, unusable = [], [], [], []
+    times, rows, used, unusable = [], [], [], []
     for lesson, each in zip(lessons, samples, strict=True):
         ends = [sample.t_ns[-1] for sample in each.values() if len(sample.t_ns) >= LEAST]
         if len(ends) < len(cameras) or max(ends) - min(ends) > BLIND_NS:
@@ -127,7 +129,7 @@ def take_examples(
         nearest = {c: abs(each[c].t_ns - t_ns[:, None]).argmin(axis=1) for c in cameras}
         times.append(t_ns)
         rows.append(np.hstack([each[c].features[nearest[c]] for c in cameras]))
-        success.append(lesson.success)
+        used.append(lesson)
     if unusable:
         notes.append(f"Left out, as too short or lacking pictures: {name_episodes(unusable)}.")
     if not times:
@@ -138,4 +140,5 @@ def take_examples(
             )
         )
     colour = [c for c in cameras if all(each[c].in_colour for each in samples if c in each)]
-    return Examples(times, np.concatenate(rows), success, colour)
+    releases = find_releases([each.recording.joints(each.episode) for each in used])
+    return Examples(times, np.concatenate(rows), [each.success for each in used], releases, colour)

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.stats import binomtest, rankdata
 
 from steadyhand.harness.success.model import Guard, Rate
-from steadyhand.harness.success.probe import EARLY, Flags, Probe
+from steadyhand.harness.success.moments import EARLY
+from steadyhand.harness.success.probe import Flags, Probe
 from steadyhand.records import Floats
 
 DRAWS = 50
@@ -55,12 +56,12 @@ def disjoint_splits(probe: Probe, fired: Flags, success: Flags, prefilter: bool)
     )
 
 
-def shuffled_labels(real: float, shuffled: Floats) -> Guard:
+def shuffled_labels(real: float, shuffled: list[float]) -> Guard:
     """Both are AUCs. Shuffled labels that can be learnt would show a leak between the splits."""
-    p_value = (1 + int((shuffled >= real).sum())) / (1 + len(shuffled))
-    mean = float(shuffled.mean())
+    p_value = (1 + sum(each >= real for each in shuffled)) / (1 + len(shuffled))
+    mean = float(np.mean(shuffled))
     message = (
-        f"Its AUC is {real:.2f}, against {mean:.2f} on average and {shuffled.max():.2f} at best "
+        f"Its AUC is {real:.2f}, against {mean:.2f} on average and {max(shuffled):.2f} at best "
         f"over {len(shuffled)} shuffles of the labels (p = {p_value:.2f})."
     )
     if p_value > 0.05:

@@ -1,15 +1,15 @@
-"""A linear probe on frozen features, fitted to outcomes that come without their moments.
+"""A linear probe on frozen features, and its calibration.
 
 It is a ridge regression, solved over pictures and not dimensions. Leaving an episode out then has
 a closed form, so each refit for the guards costs one matrix product.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
+from scipy.optimize import minimize
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
@@ -19,28 +19,14 @@ from steadyhand.records import Floats, Times
 
 Flags = NDArray[np.bool_]
 
-EARLY, LATE = (
-    0.25,
-    0.9,
-)  # of a successful episode: it is not done before one, and is after the other
-RIDGE = 0.3  # of the features' variance
-ROUNDS = 3
+RIDGE = 0.1  # of the features' variance
 COPY = 0.002  # of the variance: nearer episodes than this are the same video
-
-
-class HeldOut(NamedTuple):
-    """How each episode scores with a probe that was fitted to the others."""
-
-    targets: Floats  # (pictures,) 1 where success is taken to show
-    scores: Floats  # (pictures,)
-    best: Floats  # (episodes,) the highest score that held
-    first: Floats  # (episodes,) that of the first picture
 
 
 class Probe:
     def __init__(self, times: Sequence[Times], features: Features) -> None:
         """`features` has a row for each of the episodes' times, in their order."""
-        self._times = times
+        self.times = times
         self._edges = np.cumsum([0, *map(len, times)])
         self.episode = np.repeat(np.arange(len(times)), np.diff(self._edges))  # of each picture
         self.place = np.concatenate([(t - t[0]) / (t[-1] - t[0]) for t in times])  # 0 to 1
@@ -50,8 +36,8 @@ class Probe:
         self._variance = max(float(gram.diagonal().mean()), 1e-9)
         self.groups = self._copies(gram / self._variance)
         # The added constant stands for an intercept.
-        ridged = gram / self._variance + 1 + RIDGE * np.eye(len(gram))
-        self._inverse = cho_solve(cho_factor(ridged), np.eye(len(gram)))
+        self._ridged = gram / self._variance + 1 + RIDGE * np.eye(len(gram))
+        self._inverse = cho_solve(cho_factor(self._ridged), np.eye(len(gram)))
         self._misses = np.empty_like(gram)  # targets in, held-out residuals out
         for group in set(self.groups):
             rows = np.flatnonzero(self.groups[self.episode] == group)
@@ -59,36 +45,31 @@ class Probe:
                 self._inverse[np.ix_(rows, rows)], self._inverse[rows]
             )
 
-    def hold_out(self, success: Flags) -> HeldOut:
-        """Start from each success's end, and find by turns the moment at which it came."""
-        targets = success[self.episode] * np.clip((self.place - 0.5) / (LATE - 0.5), 0, 1)
-        for _ in range(ROUNDS):
-            scores = self.scores(targets)
-            for start, end in zip(self._edges[:-1][success], self._edges[1:][success], strict=True):
-                targets[start:end] = _step(self.place[start:end], scores[start:end])
-        scores = self.scores(targets)
-        best = np.array([each.max() for each in self.lasting(scores)])
-        return HeldOut(targets, scores, best, scores[self._edges[:-1]])
+    def guess(self, known: Flags, targets: Floats) -> Floats:
+        """Each picture's score from a fit to the `known` ones alone."""
+        dual = cho_solve(cho_factor(self._ridged[np.ix_(known, known)]), targets[known])
+        return np.asarray(self._ridged[:, known] @ dual)
 
     def scores(self, targets: Floats) -> Floats:
         """Each picture's, from a fit to the other episodes' targets."""
         return targets - self._misses @ targets
 
+    def split(self, values: Floats) -> list[Floats]:
+        """A value for each picture, by episode."""
+        return np.split(values, self._edges[1:-1])
+
     def lasting(self, scores: Floats) -> list[Floats]:
         """For each episode, the score that holds from each of its pictures on."""
-        parts = np.split(scores, self._edges[1:-1])
-        return [held(t, part, DWELL_S, True) for t, part in zip(self._times, parts, strict=True)]
+        parts = zip(self.times, self.split(scores), strict=True)
+        return [held(t_ns, part, DWELL_S, last_stands=True) for t_ns, part in parts]
 
-    def fires_at(self, scores: Floats, threshold: float) -> Floats:
+    def best(self, scores: Floats) -> Floats:
+        return np.array([each.max() for each in self.lasting(scores)])
+
+    def fires_at(self, log_odds: Floats) -> Floats:
         """Where in each episode, from 0 to 1, or NaN."""
-        return np.array(
-            [
-                self.place[start + np.argmax(each >= threshold)]
-                if each.max() >= threshold
-                else np.nan
-                for start, each in zip(self._edges, self.lasting(scores), strict=False)
-            ]
-        )
+        parts = zip(self.split(self.place), self.lasting(log_odds), strict=True)
+        return np.array([next(iter(place[each >= 0]), np.nan) for place, each in parts])
 
     def weights(self, targets: Floats) -> tuple[NDArray[np.float32], float]:
         """The probe fitted to all episodes: a weight for each dimension, and an intercept."""
@@ -109,21 +90,11 @@ class Probe:
         return np.asarray(connected_components(distance < COPY)[1])
 
 
-def _step(place: Floats, scores: Floats) -> Floats:
-    """The step from 0 to 1 that best fits an episode's scores, past its early part."""
-    level = (scores[-1] + scores[place >= LATE].mean()) / 2
-    gains = np.cumsum((scores - level / 2)[::-1])[::-1]
-    gains[place <= EARLY] = -np.inf
-    return (np.arange(len(place)) >= gains.argmax()).astype(float)
-
-
 def calibrate(scores: Floats, success: Flags) -> tuple[float, float]:
     """The slope and offset from scores to log odds, by Platt's method.
 
     Its targets stop short of 0 and 1, so that a few clean examples do not make for certainty.
     """
-    from scipy.optimize import minimize
-
     targets = np.where(success, 1 - 1 / (success.sum() + 2), 1 / ((~success).sum() + 2))
 
     def loss(line: Floats) -> tuple[float, Floats]:

@@ -10,7 +10,8 @@ from steadyhand.harness.success import guards
 from steadyhand.harness.success.backbone import DEFAULT, load_backbone
 from steadyhand.harness.success.examples import Labels, common_cameras, find_lessons, take_examples
 from steadyhand.harness.success.model import Card, Guard, Model
-from steadyhand.harness.success.probe import EARLY, LATE, Flags, Probe, calibrate
+from steadyhand.harness.success.moments import EARLY, LATE, find_moments
+from steadyhand.harness.success.probe import Probe, calibrate
 from steadyhand.harness.success.scoring import check_file
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.recording import Recording
@@ -58,10 +59,16 @@ def train(
     progress("Fitting, and running the guards", 0, 1)
     success, probe = np.array(examples.success), Probe(examples.times, examples.features)
     prefilter = bool(success.all())
-    targets, slope, offset, fired, checks = (_by_position if prefilter else _by_outcome)(
-        probe, success
+    moments = find_moments(probe, success, examples.releases, LATE if prefilter else 1.0)
+    targets = (probe.place >= moments[probe.episode]) * 1.0
+    scores = probe.scores(targets)
+    slope, offset, checks = (
+        _by_position(probe, scores) if prefilter else _by_outcome(probe, scores, moments)
     )
+    fires_at = probe.fires_at(slope * scores + offset)
+    fired = ~np.isnan(fires_at)
     false_positives = guards.rate(fired[~success])
+    checks.append(guards.firing_position(fires_at, scores[probe.place == 0], success))
     weights, intercept = probe.weights(targets)
     card = Card(
         backbone=loaded.design,
@@ -92,37 +99,27 @@ def _check_count(path: Path, success: Sequence[bool], notes: list[str]) -> None:
         raise SteadyhandError(" ".join([cause, *notes]))
 
 
-def _by_outcome(probe: Probe, success: Flags) -> tuple[Floats, float, float, Flags, list[Guard]]:
-    """The targets, the calibration, on which episodes it fired, and the three guards."""
-    held_out, rng = probe.hold_out(success), np.random.default_rng(0)
-    slope, offset = calibrate(held_out.best, success)
-    fired = slope * held_out.best + offset >= 0
-    draws = (rng.permutation(success) for _ in range(guards.DRAWS))
-    shuffled = np.array([guards.auc(probe.hold_out(draw).best, draw) for draw in draws])
-    fires_at = probe.fires_at(held_out.scores, -offset / slope)
-    checks = [
-        guards.disjoint_splits(probe, fired, success, prefilter=False),
-        guards.shuffled_labels(guards.auc(held_out.best, success), shuffled),
-        guards.firing_position(fires_at, held_out.first, success),
-    ]
-    return held_out.targets, slope, offset, fired, checks
-
-
-def _by_position(probe: Probe, success: Flags) -> tuple[Floats, float, float, Flags, list[Guard]]:
-    """The same for demonstrations, whose beginnings stand in for failures."""
-    known, rng = (probe.place <= EARLY) | (probe.place >= LATE), np.random.default_rng(0)
-    late = probe.place[known] >= LATE
-    held_out = probe.hold_out(success)
-    slope, offset = calibrate(held_out.scores[known], late)
+def _by_outcome(probe: Probe, scores: Floats, moments: Floats) -> tuple[float, float, list[Guard]]:
+    """The calibration's slope and offset, and the first two guards."""
+    success, best, rng = np.isfinite(moments), probe.best(scores), np.random.default_rng(0)
+    slope, offset = calibrate(best, success)
     shuffled = []
     for _ in range(guards.DRAWS):
-        targets = rng.permutation(held_out.targets)
-        shuffled.append(guards.auc(probe.scores(targets)[known], targets[known] > 0.5))
-    fires_at = probe.fires_at(held_out.scores, -offset / slope)
-    says_late = slope * held_out.scores[known] + offset >= 0
-    checks = [
-        guards.disjoint_splits(probe, says_late, late, prefilter=True),
-        guards.shuffled_labels(guards.auc(held_out.scores[known], late), np.array(shuffled)),
-        guards.firing_position(fires_at, held_out.first, success),
-    ]
-    return held_out.targets, slope, offset, ~np.isnan(fires_at), checks
+        drawn = rng.permutation(moments)
+        refitted = probe.scores((probe.place >= drawn[probe.episode]) * 1.0)
+        shuffled.append(guards.auc(probe.best(refitted), np.isfinite(drawn)))
+    splits = guards.disjoint_splits(probe, slope * best + offset >= 0, success, prefilter=False)
+    return slope, offset, [splits, guards.shuffled_labels(guards.auc(best, success), shuffled)]
+
+
+def _by_position(probe: Probe, scores: Floats) -> tuple[float, float, list[Guard]]:
+    """The same for demonstrations, whose beginnings stand in for failures."""
+    known, rng = (probe.place <= EARLY) | (probe.place >= LATE), np.random.default_rng(0)
+    scores, late = scores[known], probe.place[known] >= LATE
+    slope, offset = calibrate(scores, late)
+    shuffled, drawn = [], np.zeros(len(known), bool)
+    for _ in range(guards.DRAWS):
+        drawn[known] = rng.permutation(late)
+        shuffled.append(guards.auc(probe.scores(drawn * 1.0)[known], drawn[known]))
+    splits = guards.disjoint_splits(probe, slope * scores + offset >= 0, late, prefilter=True)
+    return slope, offset, [splits, guards.shuffled_labels(guards.auc(scores, late), shuffled)]
