@@ -1,12 +1,11 @@
 """The CPU time of curating ten minutes of audited LeRobot video, against two baselines.
 
-    python -m benchmarks.curate_speed [--folder DIR] [--no-baselines]
+    python -m benchmarks.curate_speed [FOLDER to keep the dataset and its audit in]
 
 Every command is a process of its own, so start-up, imports and verification all count. Run it with
 the Python that has lerobot: it then also times `lerobot-edit-dataset`, and stock loading.
 """
 
-import argparse
 import os
 import shutil
 import subprocess
@@ -17,14 +16,13 @@ from pathlib import Path
 
 import numpy as np
 
-from steadyhand.offline.curation.manifest import read_manifest
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.writing.dataset import write_dataset
 from steadyhand.offline.writing.rows import Cut
 from steadyhand.offline.writing.sources import source_of
 
 DATA = Path(os.environ.get("STEADYHAND_DATA", "../shared/data")) / "lerobot"
-SECONDS = 600
+SECONDS, REPEATS = 600, 2
 DECODE = """
 import pathlib, sys, av
 for path in pathlib.Path(sys.argv[1]).glob("videos/**/*.mp4"):
@@ -36,16 +34,18 @@ for path in pathlib.Path(sys.argv[1]).glob("videos/**/*.mp4"):
 
 
 def build(root):
-    """The G1's episodes over and over. Most begin with lost readings, so must be cut."""
+    """The G1's episodes over and over. Each starts idle, and one in five must be split."""
     source, rng = source_of(open_recording(DATA / "g1_v30")), np.random.default_rng(0)
     cuts = []
     while sum(len(cut.rows) for cut in cuts) < SECONDS * source.fps:
         rows = source.rows(len(cuts) % len(source.episodes))
         shift = rng.normal(0, 1e-3)  # or they would be duplicates
         columns = {key: rows.matrix(key) + shift for key in ("observation.state", "action")}
-        columns["observation.state"][: rng.integers(0, 8)] = np.nan
+        idle, lost = rng.integers(50, 80), rng.integers(190, 210)
+        for values in columns.values():
+            values[:idle] = values[idle]
         if len(cuts) % 5 == 0:
-            columns["observation.state"][170:177] = np.nan
+            columns["observation.state"][lost : lost + 7] = np.nan
         cuts.append(Cut(rows.episode.number, range(len(rows)), columns))
     write_dataset(source, cuts, root)
 
@@ -59,38 +59,35 @@ def cpu_s(*command):
     return sum(after[2:4]) - sum(before[2:4])
 
 
-def main(folder, baselines):
-    root, out = folder / "dataset", folder / "curated"
+def main(folder):
+    root, out, edited = (folder / name for name in ("dataset", "curated", "edited"))
     os.environ |= {"STEADYHAND_CACHE": str(folder / "cache"), "HF_HOME": str(folder / "hf")}
     os.environ |= {"HF_HUB_OFFLINE": "1"}
     if not root.exists():
         build(root)
     cpu_s("-m", "steadyhand", "audit", root)
     curate = ["-m", "steadyhand", "curate", root, "--out", out, "--overwrite"]
-    times_s = {"curate": min(cpu_s(*curate) for _ in range(2))}
+    commands = {"curate": curate, "decoding once": ["-c", DECODE, root]}
     if find_spec("lerobot"):
-        times_s["curate --no-stock"] = min(cpu_s(*curate, "--no-stock") for _ in range(2))
-    kept = len(open_recording(out).episodes)
-    print(f"{len(read_manifest(out).episodes)} episodes became {kept}")
-
-    floors_s = {"decoding once": cpu_s("-c", DECODE, root)} if baselines else {}
-    if baselines and find_spec("lerobot"):
-        shutil.rmtree(edited := folder / "edited", ignore_errors=True)
-        floors_s["lerobot-edit-dataset"] = cpu_s(
+        commands["curate --no-stock"] = [*curate, "--no-stock"]
+        commands["lerobot-edit-dataset"] = [
             *("-m", "lerobot.scripts.lerobot_edit_dataset", "--push_to_hub=false"),
             *("--repo_id=local/in", f"--root={root}", "--new_repo_id=local/out"),
             *(f"--new_root={edited}", "--operation.type=delete_episodes"),
             "--operation.episode_indices=[1]",
-        )
-    for name, seconds in times_s.items():
-        ratios = [f"{seconds / s:.3f} of {base} ({s:.1f} s)" for base, s in floors_s.items()]
-        print(f"{name}: {seconds:.2f} s", *ratios, sep="; ")
+        ]
+    best_s = dict.fromkeys(commands, float("inf"))
+    for _ in range(REPEATS):
+        shutil.rmtree(edited, ignore_errors=True)
+        best_s = {name: min(best_s[name], cpu_s(*commands[name])) for name in commands}
+    for name, own in (("before", open_recording(root)), ("after", open_recording(out))):
+        print(f"{name}: {own.info.total_episodes} episodes, {own.info.total_frames} rows")
+    baselines = {name: s for name, s in best_s.items() if not name.startswith("curate")}
+    for name in sorted(best_s.keys() - baselines.keys()):
+        ratios = [f"{best_s[name] / s:.2f} of {base} ({s:.1f} s)" for base, s in baselines.items()]
+        print(f"{name}: {best_s[name]:.2f} s", *ratios, sep="; ")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, help="keep the dataset and its audit here")
-    parser.add_argument("--no-baselines", action="store_true", help="time only curation")
-    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(arguments.folder or Path(scratch), not arguments.no_baselines)
+        main(Path(sys.argv[1] if sys.argv[1:] else scratch))

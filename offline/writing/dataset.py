@@ -35,7 +35,7 @@ from steadyhand.offline.writing.source import Source
 from steadyhand.offline.writing.video_files import PLACES, VideoJob, plan_camera, write_videos
 from steadyhand.output import adopt, work_folder
 
-SAMPLED_FRAMES = 100  # of each camera for its statistics, and at least one of each episode
+SAMPLED_FRAMES = 64  # of each camera for its statistics, and at least one of each episode
 # The size of a job: a few minutes' work at most, and enough for a file of a fair size.
 _COPIED_FRAMES, _ENCODED_FRAMES, _VALUES, _EMBEDDED_FRAMES = 20_000, 4_000, 20_000_000, 1_000
 _EPISODES = "meta/episodes/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"

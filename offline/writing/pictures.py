@@ -63,9 +63,8 @@ def levels(feature: Feature) -> NDArray[np.float64]:
 
 def count_frame(frame: av.VideoFrame, feature: Feature, converter: VideoReformatter) -> Numbers:
     """(channels, levels): how many of its pixels have each value."""
-    if is_depth(feature):
-        return _count(converter.reformat(frame, format="gray12le").to_ndarray(), _DEPTH_CODES)
-    return _count(converter.reformat(frame, format="rgb24").to_ndarray(), 256)
+    format, bins = ("gray12le", _DEPTH_CODES) if is_depth(feature) else ("rgb24", 256)
+    return _count(converter.reformat(frame, format=format).to_ndarray(), bins)
 
 
 def count_file(data: bytes, feature: Feature) -> Numbers:
