@@ -10,6 +10,7 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
@@ -19,27 +20,28 @@ from steadyhand.offline.preparation.one_dataset import index_dataset
 from steadyhand.offline.preparation.prepare import prepare
 from steadyhand.offline.preparation.settings import Switches
 from steadyhand.offline.readers import open_recording
+from steadyhand.offline.readers.aloha import NAMES as ALOHA
 from steadyhand.offline.readers.video_decode import decode
 from steadyhand.offline.workers import Workers
-from tests.offline import training_sets as sets
-from tests.offline.lerobot_writer import TASK
 
+TASK = "Put the cube in the bowl"
 FPS, ROWS, EPISODE_ROWS = 15, 1_000_000, 250  # DROID's rate, and about its length
 
 
-def with_pandas(root):
-    """From the same files to the same steps and index. It reads only the columns it needs."""
+def read_with_pandas(root, names):
+    """A frame for each episode that has a task. It reads only the columns that it needs."""
     tasks = pq.read_table(root / "meta/tasks.parquet")["task"].to_pylist()
     table = pd.read_parquet(root / "data", columns=["episode_index", "task_index", "action"])
-    frames = {
-        episode: pd.DataFrame(np.stack(rows["action"]), columns=sets.POSE, dtype=float)
+    return {
+        episode: pd.DataFrame(np.stack(rows["action"]), columns=names, dtype=float)
         for episode, rows in table.groupby("episode_index")
         if tasks[rows["task_index"].iloc[0]].strip()
     }
-    return sets.plain_delta_eef(frames, FPS)
 
 
 def index(scratch):
+    from tests.offline import training_sets as sets
+
     numbers = range(ROWS // EPISODE_ROWS)
     root = sets.write(
         scratch / "rows",
@@ -58,16 +60,24 @@ def index(scratch):
         os.environ["STEADYHAND_CACHE"] = str(scratch / f"cache{cache}")
         return prepare(root, scratch / "out", "delta-eef", overwrite=True)
 
-    jobs = lambda: with_pandas(root), indexing, lambda: whole(next(runs)), lambda: whole(0)
-    plain_s, *times = best_cpu_s(*jobs)
-    steps, chunks = with_pandas(root)
+    def with_pandas():
+        return sets.plain_delta_eef(read_with_pandas(root, sets.POSE), FPS)
+
+    jobs = {
+        "pandas, reading alone": lambda: read_with_pandas(root, sets.POSE),
+        "indexing": indexing,
+        "all of prepare": lambda: whole(next(runs)),
+        "cached": lambda: whole(0),
+    }
+    plain_s, *times = best_cpu_s(with_pandas, *jobs.values())
+    steps, chunks = with_pandas()
     prepared = whole(0)
     [part] = prepared.datasets
     assert np.array_equal(part.array("action"), steps[sets.POSE])
     assert np.array_equal(part.array("masks")["valid"], steps["valid"])
     assert np.array_equal(prepared.chunks().to_pandas()[["episode", "start"]], chunks)
     print(f"{ROWS:,} rows, {len(chunks):,} identical chunks. pandas: {plain_s:.2f} s")
-    for name, seconds in zip(("indexing", "all of prepare", "cached"), times, strict=True):
+    for name, seconds in zip(jobs, times, strict=True):
         print(f"  {name}: {seconds:.2f} s, {plain_s / seconds:.1f} times faster")
 
 
@@ -81,26 +91,30 @@ def loading(scratch):
     torch.set_num_threads(1)
     os.environ["STEADYHAND_CACHE"] = str(scratch / "cache")
     video = decode(next((DATA / "g1_v30").glob("videos/**/*.mp4")))
-    real = [next(video).to_ndarray(format="rgb24") for _ in range(120)]
-    cases = {"no camera": 0, "one 640x480 camera": 1, "two 640x480 cameras": 2}
-    for name, cameras in cases.items():
-        root = sets.write(
-            scratch / str(cameras),
-            [sets.joints(0)],
-            sets.ALOHA,
-            cameras=["observation.images.top", "observation.images.wrist"][:cameras],
-            frames=lambda *_: real,
-            codec="libsvtav1",
-        )
-        out = prepare(root, scratch / f"out{cameras}").folder
+    real = [next(video).to_ndarray(format="rgb24") for _ in range(64)]
+    vector = {"dtype": "float32", "shape": (14,), "names": list(ALOHA)}
+    for cameras, height, width in ((0, 0, 0), (1, 224, 224), (1, 480, 640), (2, 480, 640)):
+        name, root = f"{cameras} of {width}x{height}", scratch / f"{cameras}_{width}"
+        picture = {"dtype": "video", "shape": (height, width, 3), "names": ["h", "w", "channels"]}
+        views = [f"observation.images.{view}" for view in ("top", "wrist")[:cameras]]
+        features = dict.fromkeys(("action", "observation.state"), vector)
+        pictures = {view: dict(picture) for view in views}
+        writer = LeRobotDataset.create("local/x", 30, features | pictures, root)
+        for row, image in enumerate(real):
+            angles = np.sin(row / 20 + np.arange(14), dtype=np.float32)
+            frames = {view: cv2.resize(image, (width, height)) for view in views}
+            writer.add_frame({**dict.fromkeys(features, angles), **frames, "task": TASK})
+        writer.save_episode()
+        writer.finalize()
+        out = prepare(root, scratch / f"out_{root.name}").folder
         stock = LeRobotDataset("x", root, delta_timestamps={"action": [i / 30 for i in range(50)]})
         datasets = stock, ChunkDataset(out), ChunkDataset(out, augment=True)
-        batches = np.random.default_rng(0).permutation(120)[:48].reshape(-1, 16).tolist()
+        batches = np.random.default_rng(0).permutation(64)[:48].reshape(-1, 16).tolist()
         loaders = [torch.utils.data.DataLoader(each, batch_sampler=batches) for each in datasets]
         base, plain, augmented = best_cpu_s(*(lambda each=each: list(each) for each in loaders))
         print(
-            f"{name}: stock {base / 48 * 1e3:.2f} ms a sample; ours {plain / base:.2f} of that, "
-            f"and {augmented / base:.2f} with augmentation"
+            f"Cameras, {name}: stock {base / 48 * 1e3:.2f} ms a sample; "
+            f"ours {plain / base:.2f} of that, and {augmented / base:.2f} with augmentation"
         )
 
 

@@ -13,7 +13,7 @@ from steadyhand.offline.damage import Damage
 from steadyhand.offline.recording import Episode
 from steadyhand.records import MeasuredFrames
 
-if TYPE_CHECKING:  # which loads Numba, though `prepare` needs only the limits here
+if TYPE_CHECKING:  # it would import Numba, which `prepare` has no use for
     from steadyhand.offline.checks.outlines import Outline
 
 CHUNK_S = 2.0  # ACT's 100 rows at 50 Hz

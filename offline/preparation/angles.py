@@ -35,7 +35,7 @@ def unlike_radians(angles: list[Floats], episodes: Episodes) -> tuple[Flags, Fla
         size = np.abs(angle)
         for count, bound in ((beyond_one, MAX_RAD), (beyond_three, THREE_TURNS)):
             if (beyond := size > bound).any():
-                count += episodes.count(beyond) > episodes.lengths / 10
+                count += episodes.tally(beyond) > episodes.lengths / 10
     return beyond_one > len(angles) / 4, beyond_three > 0
 
 

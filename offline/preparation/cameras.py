@@ -106,7 +106,7 @@ def _bars(frames: list[Pixels]) -> Doubles:
     from steadyhand.detectors.camera.bars import find_bars  # which loads Numba
 
     brightest = np.max([cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames], axis=0)
-    return np.divide(find_bars(brightest, 0), np.repeat(brightest.shape, 2))
+    return np.asarray(find_bars(brightest, 0) / np.repeat(brightest.shape, 2))
 
 
 def _active(frame: Pixels, own: Doubles, cut: Doubles) -> float:

@@ -17,6 +17,9 @@ Columns = Mapping[str, Sequence[str]]
 SKIP = "skip"  # in `names`, a channel to leave out
 _RATES = {"vel", "qvel", "velocity", "velocities", "speed", "delta", "rel", "relative", "diff"}
 _EFFORTS = {"torque", "tau", "effort", "current", "load", "force", "acc"}
+_NOT_THE_ARM = (
+    _RATES | _EFFORTS | {"env", "environment", "object", "goal", "camera", "base", "head"}
+)
 _POSES = {"cartesian", "pose", "ee", "eef", "tcp", "effector", "xyz"}
 _TURNS = {"rot", "rotation", "orientation", "ori", "quat", "quaternion", "rotvec", "angular"}
 _NUMBERED = re.compile(r"((action|state|motor|dim|a)s?[\W_]?)?\d*")
@@ -31,7 +34,7 @@ def map_action(columns: Columns, switches: Switches) -> tuple[Recipe, ChannelMap
     if not columns:
         raise SteadyhandError("it holds no action, so there is nothing to train on.")
     causes = []
-    for keys in _candidates(columns, switches.action, ("action", "actions")):
+    for keys in [*_candidates(columns, switches.action, ("action", "actions"))] or [[*columns]]:
         names = _names(columns, keys, switches.names, "names")
         if switches.recipe == "delta-eef" and is_unnamed(columns, keys) and len(names) == 7:
             names = list(switches.names or (*AXES, "gripper"))  # the recipe's own layout
@@ -41,7 +44,7 @@ def map_action(columns: Columns, switches: Switches) -> tuple[Recipe, ChannelMap
             if not any(names):
                 raise _Unfit(f"its {len(names)} channels have no names")
             if recipe == "delta-eef":
-                slots = _pose_slots(names, switches.posed)
+                slots = _pose_slots(names, switches.absolute)
             else:
                 slots = _joint_slots(names, bool(switches.names))
             return recipe, _as_map(keys, names, slots)
@@ -64,7 +67,7 @@ def map_state(columns: Columns, switches: Switches, action: ChannelMap) -> Chann
         try:
             if action.among(POSE):
                 return _as_map(keys, names, _pose_slots(names, True, strict=False))
-            if is_unnamed(columns, keys) and len(names) == len(action.names):
+            if keys[0] in usual and is_unnamed(columns, keys) and len(names) == len(action.names):
                 names = list(switches.state_names or action.names)
             if sorted(names) == sorted(action.names):
                 slots = dict(zip(action.names, action.slots, strict=True))
@@ -90,7 +93,7 @@ def _candidates(
     if given:
         yield list(given)
         return
-    parts = [key for key in columns if key not in usual and not _has(key, _RATES | _EFFORTS)]
+    parts = [key for key in columns if key not in usual and not _has(key, _NOT_THE_ARM)]
     grippers = [key for key in parts if is_gripper(key)]
     for key in (key for key in usual if key in columns):
         whole = any(map(is_gripper, columns[key])) or is_unnamed(columns, [key])
@@ -98,8 +101,6 @@ def _candidates(
     for posed in (True, False):
         if arms := [key for key in parts if key not in grippers and _has(key, _POSES) == posed]:
             yield [*arms, *grippers]
-    if columns:
-        yield list(columns)
 
 
 def _names(columns: Columns, keys: list[str], given: Sequence[str], switch: str) -> list[str]:

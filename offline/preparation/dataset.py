@@ -49,7 +49,7 @@ class ChunkDataset(Dataset[Sample]):  # type: ignore[misc]
         self.prepared = prepared = open_prepared(folder)
         self._augment, self._history = augment, (len(history_s),) if history_s else ()
         given = checked(Switches, {"quality": quality or {}}, "the arguments").quality
-        index, asked = prepared.chunks(), set()
+        index, asked = prepared.chunks(), set[str]()
         self._served: list[Served] = []
         for part in prepared.datasets:
             rules = [*part.switches.quality.items(), *given.items()]

@@ -18,19 +18,32 @@ def gripper_range(values: Floats, episodes: Episodes) -> tuple[tuple[float, floa
     Trimming by quantiles instead would shrink the range of clean data.
     """
     usual = np.isfinite(values)
-    covered = []
-    for rows in episodes.spans(len(episodes.numbers) // SAMPLED_EPISODES + 1):
-        if len(ordered := np.sort(values[rows][usual[rows]])) > 2:
-            brief = max(1, int(BRIEF * len(ordered)))
-            if ordered[brief] < ordered[-1 - brief]:
-                covered.append((float(ordered[brief]), float(ordered[-1 - brief])))
-    if covered:
-        covered.sort(key=lambda ends: ends[1] - ends[0])
-        low, high = covered[3 * (len(covered) - 1) // 4]
-        margin = EXTREME_SPANS * (high - low)
-        usual = (values >= low - margin) & (values <= high + margin)
+    if typical := _typical_travel(values, episodes):
+        span, low = typical
+        usual = (values >= low - EXTREME_SPANS * span) & (
+            values <= low + (1 + EXTREME_SPANS) * span
+        )
     kept = values if usual.all() else values[usual]
     low, high = (float(kept.min()), float(kept.max())) if len(kept) else (0.0, 0.0)
     if low == high:  # it never moves, so has no range of its own
         low, high = (0.0, 1.0) if 0 <= low <= 1 else (low, low + 1)
     return (low, high), usual
+
+
+def _typical_travel(values: Floats, episodes: Episodes) -> tuple[float, float] | None:
+    """The span and the low end of the episode at the upper quartile, of those where it moves.
+
+    Where most episodes only jitter, the few in which it travels gradually set the scale.
+    """
+    moving, gradual = [], []
+    for rows in episodes.spans(len(episodes.numbers) // SAMPLED_EPISODES + 1):
+        own = values[rows][np.isfinite(values[rows])]
+        if len(own) > 2:
+            brief = max(1, int(BRIEF * len(own)))
+            low, high = np.sort(own)[[brief, -1 - brief]].tolist()
+            if low < high:
+                moving.append((high - low, low))
+                if np.abs(np.diff(own)).max() < (high - low) / 2:
+                    gradual.append((high - low, low))
+    picks = (sorted(some)[3 * (len(some) - 1) // 4] for some in (moving, gradual) if some)
+    return max(picks, default=None)

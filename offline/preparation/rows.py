@@ -30,7 +30,7 @@ class Episodes(NamedTuple):
         """One value an episode, repeated for each of its rows."""
         return np.repeat(values, self.lengths)
 
-    def count(self, flags: Flags) -> Integers:
+    def tally(self, flags: Flags) -> Integers:
         """How many rows of each episode are flagged."""
         return np.add.reduceat(flags, self.starts, dtype=np.int64)
 

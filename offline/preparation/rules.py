@@ -9,7 +9,8 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.preparation import angles
 from steadyhand.offline.preparation.conversion import Converter
-from steadyhand.offline.preparation.poses import check_poses, to_velocities
+from steadyhand.offline.preparation.plausibility import check_action
+from steadyhand.offline.preparation.poses import to_velocities
 from steadyhand.offline.preparation.rows import Episodes, Rows
 from steadyhand.offline.preparation.settings import Switches
 from steadyhand.offline.preparation.shared_action import (
@@ -78,11 +79,11 @@ class Indexer:
                 state_radians = angles.state_radians_per_unit(
                     sensed, self._angles(rows), rows.episodes, radians
                 )
+            check_action(rows, self.action, self.state, switches, self.named)
 
             masks = np.empty(rows.action.shape[1], MASKS)
             invalid = np.zeros(len(masks), bool)
             if self.action.among(POSE):
-                check_poses(rows, self.action, self.state, switches, self.named)
                 invalid = to_velocities(rows, self.action, switches, self.fps, radians)
             converter = Converter(switches, rows.episodes, self.action, self.notes)
             self.action, masks["gripper_valid"] = converter.action(rows.action, radians)
@@ -104,7 +105,7 @@ class Indexer:
         beyond = np.zeros(rows.action.shape[1], bool)
         for channel in self.action.among(slots):
             beyond |= np.abs(rows.action[channel]) > np.float32(bound)
-        return rows.episodes.count(beyond) > 0
+        return rows.episodes.tally(beyond) > 0
 
     def _angles(self, rows: Rows) -> list[Floats]:
         return [rows.action[channel] for channel in self.action.among(ANGLES)]

@@ -147,6 +147,6 @@ def _open_stock(
 
 def _is_whole(dataset: LeRobotRecording) -> bool:
     promised = set(range(dataset.info.total_episodes or 0)) | dataset.listings.keys()
-    found = [dataset.survey.runs, *dataset.clips.values()]
+    found = [set(dataset.survey.runs), *map(set, dataset.clips.values())]
     listed = dataset.fully_listed and dataset.tasks is not None
-    return listed and all(promised <= each.keys() for each in found)
+    return listed and all(promised <= each for each in found)

@@ -1,6 +1,7 @@
 """The switches of one dataset, and the mixture file that lists several."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from importlib.resources import files
@@ -28,11 +29,17 @@ def _limit(value: object) -> object:
     return None if str(value).lower() in ("off", "no", "none", "false") else value
 
 
+def _weight(rule: object) -> object:
+    if isinstance(rule, str) and rule[:1].isalpha():
+        if rule.lower() not in ("drop", "keep"):
+            raise ValueError("should be drop, keep or a weight")
+        return int(rule.lower() == "keep")
+    return rule
+
+
 Positive = Annotated[float, Field(gt=0)]
 Limit = Annotated[Positive | None, BeforeValidator(_limit)]
-Weight = Annotated[
-    float, BeforeValidator(lambda rule: {"drop": 0, "keep": 1}.get(str(rule), rule)), Field(ge=0)
-]
+Weight = Annotated[float, BeforeValidator(_weight), Field(ge=0)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
@@ -53,6 +60,7 @@ class Switches(BaseModel):
     names: Names = ()  # of their channels, in place of the dataset's own
     state: Names = ()
     state_names: Names = ()
+    action_is: Literal["auto", "absolute", "step", "velocity"] = "auto"
     units: Literal["auto", "rad", "deg"] = "auto"
     rate: Positive | None = None  # as the readers' options of these names
     colour_order: Literal["rgb", "bgr"] | None = None
@@ -75,7 +83,6 @@ class Switches(BaseModel):
     trim_bars: bool = True
 
     # The rest belong to one recipe, whose file in configs/recipes gives their defaults.
-    action_is: Literal["auto", "pose", "step", "velocity"] = "auto"
     length_units: Literal["m", "cm", "mm"] = "m"
     max_translation: Limit = None
     max_rotation: Limit = None
@@ -92,8 +99,8 @@ class Switches(BaseModel):
         return ends
 
     @property
-    def posed(self) -> bool:
-        return self.action_is in ("auto", "pose")
+    def absolute(self) -> bool:
+        return self.action_is in ("auto", "absolute")
 
     def given(self) -> dict[str, Any]:
         """The switches that were set, without what a subclass adds."""
@@ -105,7 +112,7 @@ class Switches(BaseModel):
         for other in set(RECIPES) - {recipe}:
             if foreign := sorted(given.keys() & _defaults(other)):
                 raise SteadyhandError(f"{foreign[0]} belongs to {other}, not {recipe}. Omit it.")
-        return Switches(**_defaults(recipe) | given | {"recipe": recipe})
+        return Switches.model_validate(_defaults(recipe) | given | {"recipe": recipe})
 
 
 def _defaults(recipe: Recipe) -> dict[str, Any]:
@@ -120,16 +127,11 @@ class Entry(Switches):
     name: str = ""  # by default, that of its folder
     weight: Positive = 1.0
 
-    @field_validator("name")
-    @classmethod
-    def _plain(cls, name: str) -> str:
-        if name and name != _plain_name(name):
-            raise ValueError(f"names a folder, so should be plain, such as {_plain_name(name)}")
-        return name
-
     @property
     def label(self) -> str:
-        return self.name or _plain_name(Path(self.path).resolve().name)
+        """The name, made fit for a folder on any system, and never a formula in a spreadsheet."""
+        text = unicodedata.normalize("NFC", self.name or Path(self.path).resolve().name)
+        return re.sub(r"[^\w.-]+", "_", text)[:60].strip("._-") or "dataset"
 
 
 class Mixture(Switches):
@@ -146,11 +148,6 @@ class Mixture(Switches):
         if twice := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"two are called {twice[0]}: give each its own `name`")
         return datasets
-
-
-def _plain_name(text: str) -> str:
-    """Fit for a folder on any system, and never a formula in a spreadsheet."""
-    return re.sub(r"[^\w.-]+", "_", text)[:100].strip("._-") or "dataset"
 
 
 def is_mixture(source: str | Path) -> bool:

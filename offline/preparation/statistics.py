@@ -38,12 +38,13 @@ class Spread(NamedTuple):
 
 
 def _unused(rows: int) -> Spread:
-    return Spread(rows, *np.full((2, WIDTH), np.nan), np.full((WIDTH, len(LEVELS)), np.nan))
+    mean, std = np.full((2, WIDTH), np.nan)
+    return Spread(rows, mean, std, np.full((WIDTH, len(LEVELS)), np.nan))
 
 
 def measure(values: Floats, slots: Sequence[int], kept: Sequence[Flags]) -> Spread:
     """Of the rows that are `kept` in each channel. Quantiles are exact, as NumPy's."""
-    spread = _unused(max(map(np.count_nonzero, kept), default=0))
+    spread = _unused(int(max(map(np.count_nonzero, kept), default=0)))
     for slot, channel, flags in zip(slots, values, kept, strict=True):
         ordered = channel[flags]
         ordered.sort()

@@ -155,7 +155,7 @@ def test_stock_act_reads_the_statistics_and_takes_a_step(out, dataset):
     config = ACTConfig(
         input_features={
             "observation.state": PolicyFeature(FeatureType.STATE, (20,)),
-            FIXED: PolicyFeature(FeatureType.VISUAL, (3, 224, 224)),
+            **dict.fromkeys(dataset.views, PolicyFeature(FeatureType.VISUAL, (3, 224, 224))),
         },
         output_features={"action": PolicyFeature(FeatureType.ACTION, (20,))},
         chunk_size=CHUNK,

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from importlib.resources import files
 
 import numpy as np
@@ -231,7 +232,7 @@ def test_augmentation_moves_only_fixed_views_and_never_pads():
         ("datasets: [{path: arm, weight: yes}]", "weight"),
         ("datasets: [{path: arm, gripper_bound: true}]", "should be a number, or off"),
         ("datasets: [{path: arm}, {path: ./arm/}]", "two are called arm"),
-        ("datasets: [{path: arm, name: ../up}]", "should be plain"),
+        ("datasets: [{path: arm, quality: {blur: dorp}}]", "should be drop, keep or a weight"),
         ("datasets: [{path: arm, flip_joints: x}]", "belongs to absolute-joints"),
         ("datasets: [{path: arm, wrist_cameras: hand}]", "no camera 'hand'"),
     ],
@@ -244,14 +245,18 @@ def test_a_mistyped_mixture_is_refused_and_nothing_is_written(arm, tmp_path, tex
 
 
 def test_a_datasets_own_switch_beats_the_callers_which_beats_the_files(arm, tmp_path):
-    text = "flip_gripper: yes\npad: no\nwrap: no\ndatasets:\n- {path: arm, wrap: off}"
+    text = (
+        "flip_gripper: yes\npad: no\nwrap: no\ndatasets:\n- {path: arm, wrap: off, name: =../a b}"
+    )
     (tmp_path / "mix.yaml").write_text(text)
     prepared = prepare(tmp_path / "mix.yaml", tmp_path / "out", switches={"pad": 1, "wrap": 1})
-    switches = prepared["arm"].switches
+    switches = prepared["a_b"].switches
     assert (switches.flip_gripper, switches.pad, switches.wrap) == (True, True, False)
 
 
-def test_the_command(arm, tmp_path):
+def test_the_command(arm, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
+
     def run(*more, out=tmp_path / "out"):
         return CliRunner().invoke(main, ["prepare", str(arm), "--out", str(out), *more])
 
@@ -265,6 +270,7 @@ def test_the_command(arm, tmp_path):
         (run(out=arm / "inside"), "overlaps the input"),
         (run("--overwrite", "--recipe", "absolute-joints"), "belong to a pose"),
         (run("--overwrite", "--set", "pad"), "pad=VALUE"),
+        (run("--overwrite", "--rlds"), 'pip install ".[rlds]"'),
     ]:
         assert (refused.exit_code, cause in refused.output) == (2, True)
     assert open_prepared(tmp_path / "out") == prepared

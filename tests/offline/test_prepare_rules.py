@@ -153,6 +153,12 @@ def test_a_gripper_that_seldom_closes_still_reaches_both_ends(run, closed_rows):
     assert part.array("masks")["gripper_valid"].all()
 
 
+def test_one_grasp_among_episodes_of_jitter_is_not_extreme(run):
+    jitter = np.random.default_rng(0).uniform(0, 0.001, (8, 60))
+    part, _ = run([gripping(each) for each in (*jitter, np.linspace(0, 80, 60))])
+    assert part.actions(8)[:, 18] == pytest.approx(np.linspace(0, 1, 60))
+
+
 def test_a_gripper_can_be_bounded_flipped_or_given_its_range(run):
     episodes = [gripping([0, 25, 100]), gripping([0, 50, 100.01]), gripping([-101, 0, 0])]
     part, starts = run(episodes, gripper_bound=100, flip_gripper=True)
@@ -225,10 +231,18 @@ def test_poses_in_other_units_or_already_differenced_give_the_same_steps(run):
     assert np.allclose(part.array("action"), expected, atol=1e-4)
     velocity = np.c_[expected[:, :6] * [0.5, 0.5, 0.5, 1, 1, 1], pose[:, 6]]
     for kind, action in (("velocity", velocity), ("step", velocity / np.r_[[10] * 6, 1])):
-        with pytest.raises(SteadyhandError, match="must not be differenced again"):
+        with pytest.raises(SteadyhandError, match="action_is=step"):
             run([action], states=[pose], fps=10)
         part, _ = run([action], states=[pose], fps=10, action_is=kind)
         assert np.allclose(part.array("action"), expected, atol=1e-5)
+
+
+def test_joint_speeds_under_the_joints_names_are_refused(run):
+    angles = sets.joints(0)
+    speeds = np.gradient(angles, axis=0) * FPS
+    with pytest.raises(SteadyhandError, match="looks like changes"):
+        run([speeds], ALOHA, states=[angles])
+    assert run([speeds], ALOHA, states=[angles], action_is="absolute")[0].chunks == 120
 
 
 @pytest.mark.parametrize("chunk", [1, 8, 50])
