@@ -89,7 +89,7 @@ def frames(scratch):
         os.environ["STEADYHAND_CACHE"] = tempfile.mkdtemp(dir=scratch)
         return audit(path, scratch / "out", overwrite=True)
 
-    for name in ("g1_v30", "rebot_v30", "dobot_v21"):
+    for name in ("g1_v30", "dobot_v21"):
         result = cold(root := DATA / name)
         table = result.frames_table()
         start_s = time.process_time()

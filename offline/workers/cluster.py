@@ -122,7 +122,7 @@ def _check_node(setting: Setting) -> None:
     with suppress(OSError):
         os.chdir(setting.folder)
     for path, size in setting.sizes.items():
-        if not path.is_file() or path.stat().st_size != size:
+        if not os.access(path, os.R_OK) or path.stat().st_size != size:
             raise SteadyhandError(
                 f"{node} does not see {path} as this machine does. Mount the recording at the "
                 "same path on every node, or put it on S3."
