@@ -62,12 +62,13 @@ def train(root):
     assert not any(key.startswith(("quality", "source")) for key in config.input_features)
     prepare, _ = make_pre_post_processors(config, dataset_stats=dataset.meta.stats)
     batch = prepare(next(iter(DataLoader(dataset, batch_size=2, shuffle=True))))
-    policy.model.backbone.requires_grad_(False)  # untrained, it is too steep for three steps
+    assert all(batch[key].abs().max() < 10 for key in (*config.input_features, "action"))
     optimiser, losses = torch.optim.SGD(policy.parameters(), 1e-3), []
     for _ in range(3):
         loss, _ = policy.forward(batch)
         optimiser.zero_grad()
         loss.backward()
+        torch.nn.utils.clip_grad_norm_(policy.parameters(), 0.1)  # an untrained backbone is steep
         optimiser.step()
         losses.append(loss.item())
     return losses
