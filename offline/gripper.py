@@ -14,7 +14,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from steadyhand.offline.gripper_channels import Channels, group_channels, guess_sign, travel
+from steadyhand.offline.gripper_channels import (
+    Channels,
+    group_channels,
+    guess_sign,
+    percentile,
+    travel,
+)
 from steadyhand.records import SECOND_NS, Floats, JointBlock, Times
 
 # Sizes are shares of the gripper's travel in the episode.
@@ -116,7 +122,8 @@ def find_grippers(
 
 
 def _same_units(episodes: Sequence[tuple[Times, Floats, Floats]], span: float) -> bool:
-    state, command = (np.concatenate([rows[part] for rows in episodes]) for part in (1, 2))
+    state = np.concatenate([state for _, state, _ in episodes])
+    command = np.concatenate([command for _, _, command in episodes])
     low, high = np.percentile(command, (2, 98))
     near = np.percentile(abs(state - command), 15) < 0.2 * span
     follows = np.dot(state - state.mean(), command - command.mean()) > 0
@@ -137,7 +144,7 @@ def _stalling_sign(episodes: Sequence[tuple[Times, Floats, Floats]], span: float
 def _closures(t_ns: Times, state: Floats) -> list[Span]:
     """The spans below the midpoint. `state` runs from 0, closed, to 1."""
     level = state - 0.5
-    band = min(max(BAND, 3 * float(np.median(abs(np.diff(level))))), 0.25)
+    band = min(max(BAND, 3 * percentile(abs(level[1:] - level[:-1]), 50)), 0.25)
     sure = np.flatnonzero(abs(level) > band)
     is_open = level[sure] > 0
     crossings = np.flatnonzero((level[1:] > 0) != (level[:-1] > 0))
@@ -164,16 +171,19 @@ def _closures(t_ns: Times, state: Floats) -> list[Span]:
 def _stalls(t_ns: Times, state: Floats, command: Floats) -> list[Span]:
     """Where the tracking error steps up and the gripper, instead of catching up, stands still."""
     error = state - command
-    ahead = np.minimum(t_ns.searchsorted(t_ns + SECOND_NS // 20), len(t_ns) - 1)
-    still = abs(state[ahead] - state) < 0.02 + 3 * np.median(abs(error[ahead] - error))
+    if error.max() <= SQUEEZE:
+        return []
+    glance = 1 + (len(t_ns) - 1) * SECOND_NS // (20 * max(int(t_ns[-1] - t_ns[0]), 1))  # 0.05 s
+    ahead = np.minimum(np.arange(len(t_ns)) + min(glance, len(t_ns)), len(t_ns) - 1)
+    still = abs(state[ahead] - state) < 0.02 + 3 * percentile(abs(error[ahead] - error), 50)
     if not still.any():
         return []
-    offset = max(float(np.percentile(error[still], 10)), 0.0)  # of the calibration
-    edges = np.flatnonzero(np.diff(error - offset > SQUEEZE, prepend=False, append=False))
-    runs = edges.reshape(-1, 2)
+    offset = max(percentile(error[still], 10), 0.0)  # of the calibration
+    behind = np.concatenate(([False], error > offset + SQUEEZE, [False]))
+    runs = np.flatnonzero(behind[1:] != behind[:-1]).reshape(-1, 2)
     stalls = []
     for start, end in runs[t_ns[runs[:, 1] - 1] - t_ns[runs[:, 0]] >= STALL_NS]:
-        level = np.median(state[(start + end) // 2 : end])
+        level = percentile(state[(start + end) // 2 : end], 50)
         # The step began a little before it grew large enough to count.
         rows = np.arange(t_ns.searchsorted(t_ns[start] - DWELL_NS), end)
         pressed = still[rows] & (error[rows] - offset > SQUEEZE / 4)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from steadyhand.joint_names import is_gripper, parse_name
 from steadyhand.records import Floats, JointBlock, Times
 
+COARSEST_STEP = 0.15  # of an encoder, in degrees or percent
 _FINGER = re.compile(r"finger|knuckle|thumb|pinky", re.IGNORECASE)
 _NOT_APERTURE = re.compile(
     r"(?<![a-z])(?:[qr]?[xyzw]|pose|quat|roll|pitch|yaw|q?vel|velocity|effort|torque|force)(?![a-z])"
@@ -72,19 +74,32 @@ def travel(reading: Floats) -> tuple[float, float] | None:
     """The 2nd and 98th percentiles, or None if all between them is noise or drift."""
     if len(reading) < 3:
         return None
-    steps = abs(np.diff(reading))
-    moves = steps[steps > 0]
-    if not len(moves):
+    steps, ordered = np.sort(abs(reading[1:] - reading[:-1])), np.sort(reading)
+    if not steps[-1]:
         return None
-    noise = max(float(np.median(steps)), float(moves.min()))
+    usual = float(steps[len(steps) // 2])
+    noise = usual or float(steps[steps.searchsorted(0, "right")])
     # One brief grasp in a long episode lies outside the percentiles.
-    for low, high in (np.percentile(reading, (2, 98)), (reading.min(), reading.max())):
-        span = float(high - low)
-        # Open and shut may be all that is recorded, and are then round numbers.
-        switched = span > 0.019 and abs(span - round(span, 3)) < 1e-6 and not np.median(steps)
+    for tail in (2, 0):
+        low, high = _percentile(ordered, tail), _percentile(ordered, 100 - tail)
+        span = high - low
+        # A few levels may be all that is recorded: round numbers, or too far apart for an encoder.
+        is_round = span > 0.019 and abs(span - round(span, 3)) < 1e-6
+        switched = not usual and (is_round or noise > COARSEST_STEP)
         if span > 0.1 * max(abs(low), abs(high)) and (span > 12 * noise or switched):
-            return float(low), float(high)
+            return low, high
     return None
+
+
+def percentile(values: Floats, percent: float) -> float:
+    """As NumPy's, whose overhead is ten times the work on one episode."""
+    return _percentile(np.sort(values), percent)
+
+
+def _percentile(ordered: Floats, percent: float) -> float:
+    index, share = divmod((len(ordered) - 1) * percent / 100, 1)
+    low = float(ordered[int(index)])
+    return low + share * (float(ordered[int(index) + 1]) - low) if share else low
 
 
 def guess_sign(channels: Channels, episodes: Sequence[Floats]) -> tuple[int, str]:
@@ -161,9 +176,15 @@ def _unnamed(names: Sequence[str], position: Floats) -> list[tuple[str, tuple[st
 
 
 def _columns(values: Floats | None, names: Sequence[str], wanted: Sequence[str]) -> Floats | None:
-    if values is None or values.shape[1] != len(names) or not set(wanted) <= set(names):
+    picks = _picks(tuple(names), tuple(wanted))
+    if values is None or values.shape[1] != len(names) or picks is None:
         return None
-    return values[:, [names.index(name) for name in wanted]].astype(np.float64)
+    return values.take(picks, axis=1).astype(np.float64)
+
+
+@lru_cache(maxsize=64)
+def _picks(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int] | None:
+    return [names.index(name) for name in wanted] if set(wanted) <= set(names) else None
 
 
 def _pooled(parts: Sequence[Floats | None]) -> Floats:

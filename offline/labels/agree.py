@@ -64,6 +64,11 @@ def agree(
     sets = [read_labels(source, schema, need_origin=False) for source in sources]
     notes: list[str] = []
     annotators = _annotators(sources, sets, notes)
+    if len(homes := sorted({each.recording for each in sets if each.recording})) > 1:
+        notes.append(
+            f"The labels name different recordings: {', '.join(homes)}. Unless these are copies, "
+            "bring them to one with `label follow`."
+        )
     known = Schema.model_construct(tracks={})
     for each in sets:
         for name, track in each.schema.tracks.items():

@@ -31,6 +31,7 @@ PREFIX = "label."
 
 class _Column(NamedTuple):
     name: str
+    track: str
     legend: tuple[str, ...]  # what its numbers stand for, from 0
     width: int
 
@@ -121,7 +122,7 @@ def _column(label: Label, schema: Schema) -> _Column | None:
     name = ".".join(short_name(part) for part in (*parts, label.side) if part).replace(
         "image", "img"
     )
-    return _Column(PREFIX + name, legend, {"box": 4, "point": 2}.get(track.kind, 1))
+    return _Column(PREFIX + name, label.track, legend, {"box": 4, "point": 2}.get(track.kind, 1))
 
 
 def _values(
@@ -133,6 +134,9 @@ def _values(
         for c in columns
     }
     by_person = {c.name: np.zeros(len(t_s), bool) for c in columns}
+    marked = {label.track for label in labels} & schema.of_kind("instant").keys()
+    for name in (each.name for each in columns if each.track in marked):
+        values[name][:] = 0
     edges_s = (t_s[1:] + t_s[:-1]) / 2
     for label in labels:
         if (column := _column(label, schema)) is None:
@@ -143,7 +147,6 @@ def _values(
         if track.kind == "instant":
             half_s = track.labels[label.label].window_s / 2
             times_s, value = (label.at_s - half_s, label.at_s + half_s), 1
-            values[column.name].clip(min=0, out=values[column.name])
         elif column.legend:
             value = column.legend.index(
                 str(label.value) if track.kind == "episode" else label.label

@@ -73,7 +73,7 @@ class Comparison:
 
     def figures(self) -> Figures:
         """Each is None where neither marked anything that it measures."""
-        events = self._events.values()
+        events = [own for name, own in self._events.items() if name != "phase_boundary"]
         pooled = Matches(sum(m.pairs for m in events), sum(m.marked for m in events))
         return {
             **{f"segment_f1@{round(100 * k)}": self._segments[k].f1 for k in OVERLAPS},

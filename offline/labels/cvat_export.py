@@ -14,13 +14,14 @@ from steadyhand.offline.labels.label import Label
 from steadyhand.offline.labels.schema import Schema
 from steadyhand.text import counted, printable
 
+TYPES = "cvat_labels.json"
 UNSET = "unset"  # a CVAT attribute always has a value
 
 
 def write_files(folder: Path, labels: LabelSet, clips: Sequence[Clip]) -> None:
     """Write each clip's XML, and cvat_labels.json to paste into a project's raw label editor."""
     types, episodes = _label_types(labels), labels.by_episode()
-    (folder / "cvat_labels.json").write_text(json.dumps(types, indent=1), encoding="utf-8")
+    (folder / TYPES).write_text(json.dumps(types, indent=1), encoding="utf-8")
     for clip in clips:
         root = Element("annotations")
         _add(root, {"version": "1.1", "meta": {"task": _task(clip, types)}})

@@ -20,11 +20,12 @@ from steadyhand.offline.labels.footage import Footage
 from steadyhand.offline.labels.label import Label
 from steadyhand.offline.labels.schema import Schema
 from steadyhand.output import SUMMARY
+from steadyhand.records import Floats
 from steadyhand.settings_file import checked
 from steadyhand.text import counted
 
 MAX_BYTES = 128 << 20
-MAX_SHAPES = 2_000_000
+MAX_SHAPES = 500_000
 UNMOVED_PX = 0.02  # CVAT writes two decimals
 
 
@@ -47,13 +48,13 @@ def read_cvat(
         )
     before: dict[int, list[Label]] = defaultdict(list)
     if project:
-        sent = read_labels(project)
+        sent = read_labels(project, schema)
         clip, result.recording = _clip(root, path, project, footage), sent.recording
         for frame, label in shapes_by_frame(
             sent.by_episode().get(clip.episode, ()), clip, sent.schema
         ):
             before[frame].append(label)
-        times_s = clip.start_s + np.arange(clip.frames) / clip.fps
+        times_s: Floats = clip.start_s + np.arange(clip.frames) / clip.fps
     else:
         view = footage.view(path)
         times_s, clip = (
@@ -62,7 +63,6 @@ def read_cvat(
         )
     sizes = [root.findtext(f"meta//original_size/{side}") for side in ("width", "height")]
     skipped: Counter[str] = Counter()
-    labels: dict[Label, None] = {}
     for number, track in enumerate(root.iter("track")):
         where = f"{path}, track {track.get('id', number)}"
         skipped.update(
@@ -82,14 +82,13 @@ def read_cvat(
                 at_s = round(float(times_s[frame]), 6)
                 fields |= {"start_s": at_s, "end_s": at_s, "object_id": number, **author}
                 label = fitted(checked(Label, fields, where), schema, where)
-                labels[next((old for old in before[frame] if _same(old, label, clip)), label)] = (
-                    None
-                )
-                if len(labels) > MAX_SHAPES:
+                same = (old for old in before[frame] if _same(old, label, clip))
+                result.labels.append(next(same, label))
+                if len(result.labels) > MAX_SHAPES:
                     raise SteadyhandError(f"{path} has over {MAX_SHAPES:,} shapes: split the task.")
         except (ValueError, KeyError, OverflowError) as error:
             raise SteadyhandError(f"{where} cannot be read ({error}). Export it again.") from error
-    result.labels = list(labels)
+    result.labels = list(dict.fromkeys(result.labels))  # one that lasts comes once a frame
     result.notes += [f"Left out of {path.name}: {counted(n, tag)}." for tag, n in skipped.items()]
     return result
 
@@ -170,7 +169,7 @@ def _frame(shape: Element) -> int:
     return int(shape.attrib["frame"])
 
 
-def _shares(shape: Element, clip: Clip) -> np.ndarray[Any, Any]:
+def _shares(shape: Element, clip: Clip) -> Floats:
     if min(clip.width, clip.height) < 1 or float(shape.get("rotation", 0)) % 360:
         raise ValueError("a box is rotated, or the picture has no size")
     box = shape.tag == "box"

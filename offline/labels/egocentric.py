@@ -175,7 +175,7 @@ class _Interval(BaseModel):
 
 
 class _Metadata(BaseModel):
-    fps: float = Field(EGO4D_FPS, ge=1, le=10_000)
+    fps: float = Field(default=EGO4D_FPS, ge=1, le=10_000)
 
 
 class _Video(BaseModel):

@@ -11,6 +11,7 @@ from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.labels import cvat_export, studio_export
 from steadyhand.offline.labels.clips import MEDIA, Clip, write_clips
 from steadyhand.offline.labels.files import LabelSet, input_paths, read_labels
+from steadyhand.offline.labels.follow import follow
 from steadyhand.offline.labels.propose import propose
 from steadyhand.offline.labels.relevance import find_camera
 from steadyhand.offline.labels.schema import load_schema
@@ -30,6 +31,7 @@ def export(
     episodes: Sequence[int] = (),
     cameras: Sequence[str] = (),
     media_url: str | None = None,
+    made_on: str | Path | None = None,
     schema: str | Path | None = None,
     overwrite: bool = False,
     progress: Progress = no_progress,
@@ -37,7 +39,8 @@ def export(
     """Write clips and a Label Studio project or CVAT files. Returns the labels of those episodes.
 
     With no `labels`, Label Studio gets fresh proposals. `episodes` and `cameras` default to all.
-    `media_url` is where Label Studio will find the folder `media`.
+    `media_url` is where Label Studio will find the folder `media`. Labels that were `made_on`
+    the recording before its curation are carried over, as by `follow`.
     """
     recording = source if isinstance(source, Recording) else open_recording(source)
     known = [episode.number for episode in recording.episodes]
@@ -54,16 +57,13 @@ def export(
     inputs = [recording.path, *input_paths(labels, schema)]
     with staged_folder(Path(out), overwrite, inputs) as folder, Workers(None, progress) as workers:
         if labels is not None:
-            result = replace(read_labels(labels, schema), notes=[])
+            given = read_labels(labels, schema)
+            given = replace(given, recording=given.recording or str(recording.path.resolve()))
+            result = follow(given, recording, made_on=made_on, progress=progress)
         elif to == "label-studio" and any(map(recording.joints, recording.episodes[:3])):
             result = propose(recording, schema=schema, progress=progress)
         else:
             result = LabelSet([], load_schema(schema))
-        if strays := {label.episode for label in result.labels} - set(known):
-            raise SteadyhandError(
-                f"The labels are for {name_episodes(strays)}, which {recording.path} lacks. "
-                "Give the recording that they were made on, or use `label follow`."
-            )
         (folder / MEDIA).mkdir()
         clips: dict[int, list[Clip]] = {}
         written = workers.map(

@@ -59,7 +59,10 @@ def write_summary(folder: Path, **content: Any) -> None:
 
 
 def read_labels(
-    source: str | Path | LabelSet, schema: str | Path | None = None, *, need_origin: bool = True
+    source: str | Path | LabelSet,
+    schema: str | Path | Schema | None = None,
+    *,
+    need_origin: bool = True,
 ) -> LabelSet:
     """Read a labels.jsonl, or the folder that holds one, and check it against the schema.
 
@@ -71,7 +74,8 @@ def read_labels(
     if not path.is_file():
         raise SteadyhandError(f"{path} does not exist. Give a labels.jsonl, or its folder.")
     beside = path.with_name(SCHEMA)
-    result = LabelSet([], load_schema(schema or (beside if beside.is_file() else None)))
+    schema = schema or (beside if beside.is_file() else None)
+    result = LabelSet([], schema if isinstance(schema, Schema) else load_schema(schema))
     for number, entry in json_lines(path):
         if len(result.labels) == MAX_LABELS:
             raise SteadyhandError(f"{path} has over {MAX_LABELS:,} labels: split it by episode")

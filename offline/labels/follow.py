@@ -9,6 +9,7 @@ import numpy as np
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.curation.columns import SOURCE_EPISODE, SOURCE_TIME
 from steadyhand.offline.curation.manifest import read_manifest
+from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.labels.files import LabelSet, in_order, input_paths, read_labels
 from steadyhand.offline.labels.label import Label
 from steadyhand.offline.labels.schema import Schema
@@ -52,15 +53,19 @@ def follow(
     given = read_labels(labels, schema)
     target = dataset if isinstance(dataset, Recording) else open_recording(dataset)
     result = LabelSet(given.labels, given.schema, str(target.path.resolve()))
-    if (home := made_on or given.recording) != result.recording:
-        for pieces in _route(home, target, made_on is not None, progress):
-            result.labels = _carried(result.labels, pieces, given.schema)
-    known = {episode.number for episode in target.episodes}
-    result.labels = in_order(_with_camera(x, target) for x in result.labels if x.episode in known)
-    if given.labels and not result.labels:
+    home = made_on or given.recording
+    route = [] if home == result.recording else _route(home, target, bool(made_on), progress)
+    for pieces in route:
+        result.labels = _carried(result.labels, pieces, given.schema)
+    if route and not home:
+        result.notes.append(f"The labels are taken to be of {_origin(target)} (see --made-on).")
+    strays = {label.episode for label in result.labels} - {e.number for e in target.episodes}
+    if strays or (given.labels and not result.labels):
         raise SteadyhandError(
-            f"No label falls in {target.path}. Check that it is of the recording that was labelled."
+            f"{target.path} lacks the labelled {name_episodes(strays) if strays else 'rows'}. "
+            "Check that it is of the recording that was labelled."
         )
+    result.labels = in_order(_with_camera(label, target) for label in result.labels)
     if out is not None:
         with staged_folder(
             Path(out), overwrite, [target.path, *input_paths(labels, schema)]
@@ -98,7 +103,7 @@ def _origin(recording: Recording) -> str:
 
 
 def _pieces(recording: Recording, progress: Progress) -> list[_Piece]:
-    """From the first recording to this one. None, if this was not curated."""
+    """From the first recording to this one. Empty, if this was not curated."""
     if (
         not recording.format.startswith("LeRobot")
         or SOURCE_TIME not in source_of(recording).features

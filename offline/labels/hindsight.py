@@ -8,7 +8,7 @@ from pydantic import AliasChoices, BaseModel, Field
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.labels.files import json_lines, read_json
-from steadyhand.offline.labels.label import Label, proposal
+from steadyhand.offline.labels.label import Label, Share, proposal
 from steadyhand.settings_file import checked
 from steadyhand.sheets import key, read_sheet
 
@@ -18,9 +18,9 @@ _HEADINGS = {key(name): name for name in (*EPISODE, *TASK, "confidence", "model"
 
 
 class _Entry(BaseModel):
-    episode: int = Field(validation_alias=AliasChoices(*EPISODE))
+    episode: int = Field(ge=0, validation_alias=AliasChoices(*EPISODE))
     task: str | list[str] = Field("", validation_alias=AliasChoices(*TASK))
-    confidence: float | None = None
+    confidence: Share | None = None
     model: str | None = None
 
 
@@ -53,4 +53,6 @@ def _entries(path: Path, notes: list[str]) -> Iterator[tuple[str, Any]]:
         names = [_HEADINGS.get(key(heading), "") for heading in sheet.headings]
         for row in sheet.rows:
             cells = {name: cell for name, cell in zip(names, row.cells, strict=True) if cell}
+            if "confidence" in cells:
+                cells["confidence"] = cells["confidence"].replace(",", ".")
             yield f"{path}, line {row.line}", cells

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ValidationError
-
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.labels import egocentric
+from steadyhand.offline.labels.cvat_export import TYPES
 from steadyhand.offline.labels.cvat_import import read_cvat
 from steadyhand.offline.labels.files import (
     LABELS,
@@ -24,11 +23,11 @@ from steadyhand.offline.labels.footage import Footage
 from steadyhand.offline.labels.hindsight import EPISODE, read_hindsight
 from steadyhand.offline.labels.schema import Schema, load_schema
 from steadyhand.offline.labels.studio_import import read_studio
+from steadyhand.offline.labels.studio_layout import CONFIG
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Recording
 from steadyhand.output import staged_folder
-from steadyhand.text import printable
 
 Format = Literal["label-studio", "cvat", "100doh", "egohos", "ego4d", "hindsight", "labels"]
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".npy", ".npz")
@@ -58,29 +57,12 @@ def import_labels(
     paths = [Path(file) for file in files]
     if isinstance(recording, str | Path):
         recording = open_recording(recording)
-    homes = (
-        [Path(project)] if project else [path if path.is_dir() else path.parent for path in paths]
-    )
+    homes = [Path(project)] if project else [p if p.is_dir() else p.parent for p in paths]
     schema = schema or next((home / SCHEMA for home in homes if (home / SCHEMA).is_file()), None)
     result = LabelSet([], load_schema(schema), str(recording.path.resolve()) if recording else None)
     footage = Footage(recording, episode, camera, first_frame)
     for done, path in enumerate(paths, 1):
-        beside = path.parent if (path.parent / "cvat_labels.json").is_file() else None
-        try:
-            own = _read(
-                path,
-                format,
-                Path(project) if project else beside,
-                footage,
-                result.schema,
-                schema,
-                by,
-            )
-        except ValidationError as error:
-            field, cause = error.errors()[0]["loc"], error.errors()[0]["msg"]
-            raise SteadyhandError(
-                printable(f"{path} cannot be imported: {field and field[0]}: {cause}")
-            ) from error
+        own = _read(path, format, _project_of(path, project), footage, result.schema, by)
         if not recording and result.recording and own.recording not in (None, result.recording):
             raise SteadyhandError(
                 f"{path} is about {own.recording}, and the others about {result.recording}. "
@@ -103,13 +85,21 @@ def import_labels(
     return result
 
 
+def _project_of(path: Path, given: str | Path | None) -> Path | None:
+    folder = Path(given or path.parent)
+    if (folder / LABELS).is_file() and any((folder / name).is_file() for name in (TYPES, CONFIG)):
+        return folder
+    if given:
+        raise SteadyhandError(f"--project {given} is not a folder that `label export` wrote.")
+    return None
+
+
 def _read(
     path: Path,
     format: Format | None,
     project: Path | None,
     footage: Footage,
     schema: Schema,
-    schema_file: str | Path | None,
     by: str | None,
 ) -> LabelSet:
     if not path.exists():
@@ -122,11 +112,11 @@ def _read(
     result = LabelSet([], schema)
     match format or _format_of(path, content):
         case "label-studio":
-            return read_studio(content, path, schema, by)
+            return read_studio(content, path, project, schema, by)
         case "cvat":
             return read_cvat(path, project, footage, schema, by)
         case "labels":
-            return read_labels(path, schema_file)
+            return read_labels(path, schema)
         case "100doh":
             result.labels += egocentric.read_100doh(content, path, footage.view(path))
         case "egohos":

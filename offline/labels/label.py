@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from steadyhand.offline.labels.schema import Schema
+from steadyhand.settings_file import checked
 
-MAX_SECONDS = 1e6  # beyond this it is a wall-clock time, or not in seconds
+MAX_SECONDS = 9e9  # some datasets' timestamps count from 1970
 MAX_SIDE_PX = 16_384
 _ORIGINS = {"human": "person", "manual": "person", "annotator": "person"} | dict.fromkeys(
     ("auto", "automatic", "model", "machine", "proposal"), "program"
@@ -99,7 +101,8 @@ def proposal(episode: int, track: str, label: str, *times_s: float, by: str, **m
     """A program's label, at one time or from one to another."""
     start_s, end_s = round(float(times_s[0]), 6), round(float(times_s[-1]), 6)
     fields = {"episode": episode, "track": track, "label": label, "by": by, **more}
-    return Label(start_s=start_s, end_s=end_s, origin="program", **fields)
+    fields.update(start_s=start_s, end_s=end_s, origin="program")
+    return checked(Label, fields, f"what {by} gave for episode {episode}")
 
 
 def placed(label: Label, schema: Schema) -> Label:
@@ -135,5 +138,6 @@ def placed(label: Label, schema: Schema) -> Label:
     return label.changed(label=name, track=named, value=value, side=side)
 
 
+@lru_cache(maxsize=1024)
 def _plain(word: str) -> str:
     return re.sub(r"[\s-]+", "_", word.strip().casefold())

@@ -41,7 +41,7 @@ def motion(recording: Recording, episode: Episode, camera: str) -> Signals | Non
         return None
 
     def energy(speed: Floats) -> Floats:
-        return np.square(gaussian_filter1d(speed, SMOOTHING_S / period_s, mode="nearest"))
+        return np.asarray(gaussian_filter1d(speed, SMOOTHING_S / period_s, mode="nearest") ** 2)
 
     changes = (
         cv2.GaussianBlur(cv2.subtract(*pair, dtype=cv2.CV_32F), (0, 0), 1)

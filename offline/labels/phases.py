@@ -23,21 +23,28 @@ def douglas_peucker(points_m: Floats, tolerance_m: float = TOLERANCE_M) -> Numbe
     points = np.ascontiguousarray(points_m.T)  # (3, rows)
     keep = np.zeros(len(points_m), bool)
     keep[[0, -1]] = True
-    rows = np.arange(1, len(keep) - 1)  # those in legs that may yet be split
+    # Those in legs that may yet be split. A repeated point can add nothing.
+    rows = 1 + np.flatnonzero((points[:, 1:-1] != points[:, :-2]).any(axis=0))
     while len(rows):
         kept = np.flatnonzero(keep)
         leg = kept.searchsorted(rows) - 1
         start = points.take(kept[leg], axis=1)
         along, out = points.take(kept[leg + 1], axis=1) - start, points.take(rows, axis=1) - start
         share = (out * along).sum(axis=0) / np.maximum((along * along).sum(axis=0), 1e-30)
-        away = ((out - share.clip(0, 1) * along) ** 2).sum(axis=0)
-        first = np.diff(leg, prepend=-1) > 0
+        away = ((out - np.minimum(np.maximum(share, 0), 1) * along) ** 2).sum(axis=0)
+        first = _firsts(leg)
         furthest = np.maximum.reduceat(away, np.flatnonzero(first))[first.cumsum() - 1]
         coarse = furthest > tolerance_m**2
         peaks = np.flatnonzero(coarse & (away == furthest))
-        keep[rows[peaks[np.diff(leg[peaks], prepend=-1) > 0]]] = True
+        keep[rows[peaks[_firsts(leg[peaks])]]] = True
         rows = rows[coarse & ~keep[rows]]
     return np.flatnonzero(keep)
+
+
+def _firsts(legs: Numbers) -> NDArray[np.bool_]:
+    first = np.ones(len(legs), bool)
+    first[1:] = legs[1:] != legs[:-1]
+    return first
 
 
 def phases(
@@ -83,7 +90,7 @@ def phases(
 
 def _stay(t_s: Floats, points_m: Floats, row: int) -> tuple[int, int]:
     """The first and last of the rows around this one that are at the same place."""
-    away = ((points_m - points_m[row]) ** 2).sum(axis=1) > TOLERANCE_M**2
+    away = (points_m - points_m[row]) ** 2 @ np.ones(3) > TOLERANCE_M**2
     gone = np.flatnonzero(away & (abs(t_s - t_s[row]) > BRIEFEST_S))
     after = int(gone.searchsorted(row))
     first = int(gone[after - 1]) + 1 if after else 0

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,9 @@ class Poses:
 
     def __init__(self, recording: Recording, columns: Sequence[str] = ()) -> None:
         features = recording.info.features if isinstance(recording, LeRobotRecording) else {}
-        wide = {key: f for key, f in features.items() if len(f.shape) == 1 and f.shape[0] >= 3}
+        wide = {
+            k: f for k, f in features.items() if f.shape and len(f.shape) == 1 and f.shape[0] > 2
+        }
         if unknown := [key for key in columns if key not in wide]:
             raise SteadyhandError(
                 f"{recording.path} has no column {unknown[0]!r} of three or more numbers. "
@@ -45,8 +48,9 @@ class Poses:
             )
         named = [key for key in wide if _is_pose(key.lower())]
         self._columns = {
-            key: next(iter(_triples(wide[key].channels).values()), [0, 1, 2])
-            for key in columns or named
+            side or parse_name(key).side: (key, picks)
+            for key in reversed(columns or named)
+            for side, picks in (_triples(tuple(wide[key].channels)) or {"": [0, 1, 2]}).items()
         }
 
     def trails(
@@ -59,9 +63,9 @@ class Poses:
         }
         if self._columns:
             rows = source_of(recording).rows(episode.number)
-            for key, picks in reversed(self._columns.items()):
+            for side, (key, picks) in self._columns.items():
                 if key in rows.table.column_names and rows.matrix(key).shape[1] > max(picks):
-                    found[parse_name(key).side] = rows.t_ns, rows.matrix(key)[:, picks]
+                    found[side] = rows.t_ns, rows.matrix(key)[:, picks]
         trails = [finite_trail(side, *track) for side, track in found.items()]
         return [
             trail._replace(points_m=trail.points_m / 1000)
@@ -73,15 +77,18 @@ class Poses:
 
 
 def finite_trail(side: str, t_ns: Times, points_m: Floats) -> Trail:
-    good = np.isfinite(points_m).all(axis=1)
-    return Trail(side, np.maximum.accumulate(t_ns[good]), points_m[good].astype(np.float64))
+    if not np.isfinite(points_m).all():
+        good = np.isfinite(points_m).all(axis=1)
+        t_ns, points_m = t_ns[good], points_m[good]
+    return Trail(side, np.maximum.accumulate(t_ns), points_m.astype(np.float64))
 
 
 def _is_pose(name: str) -> bool:
     return bool((_TOOL.search(name) or _POSE.search(name)) and not _OTHER.search(name))
 
 
-def _triples(names: Sequence[str]) -> dict[str, list[int]]:
+@lru_cache(maxsize=64)
+def _triples(names: tuple[str, ...]) -> dict[str, list[int]]:
     """By side, the first channels that differ only in ending in x, y and z."""
     groups: dict[tuple[str, tuple[str, ...]], dict[str, int]] = {}
     for column, text in enumerate(names):

@@ -95,7 +95,7 @@ def write_project(
         )
     cameras = [clip.camera for clip in next(iter(clips.values()))]
     config = ui.layout(schema, tracks, lanes, cameras, source.fps)
-    (folder / "label_config.xml").write_text(config, encoding="utf-8")
+    (folder / ui.CONFIG).write_text(config, encoding="utf-8")
     (folder / "tasks.json").write_text(json.dumps(tasks) + "\n", encoding="utf-8")
 
 
@@ -166,4 +166,5 @@ def _region(key: str, label: Label, schema: Schema, lanes: Sequence[ui.Lane]) ->
             "instant": instant,
             kind: [label.label],
         }
-    return {"id": key, "from_name": control, "to_name": target, "type": kind, "value": value}
+    region = {"id": key, "from_name": control, "to_name": target, "type": kind, "value": value}
+    return region | ({"meta": {"text": ["empty"]}} if label.value == "empty" else {})

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.labels import studio_layout as ui
-from steadyhand.offline.labels.files import LabelSet, fitted
+from steadyhand.offline.labels.files import LabelSet, fitted, read_labels
 from steadyhand.offline.labels.label import Label, Seconds
 from steadyhand.offline.labels.schema import Schema
 from steadyhand.settings_file import checked
@@ -71,9 +71,15 @@ class _Task(BaseModel):
     annotations: list[_Annotation] = []
 
 
-def read_studio(content: Any, path: Path, schema: Schema, by: str | None) -> LabelSet:
-    """What annotators drew, changed or accepted is theirs. The rest keeps its origin."""
+def read_studio(
+    content: Any, path: Path, project: Path | None, schema: Schema, by: str | None
+) -> LabelSet:
+    """What annotators drew, changed or accepted is theirs. The rest keeps its origin.
+
+    Labels that Label Studio does not show, such as boxes, come from the `project` folder.
+    """
     result, waiting = LabelSet([], schema), 0
+    unshown = _unshown(project, schema)
     authors: set[str | None] = set()
     for number, entry in enumerate(content if isinstance(content, list) else [content], 1):
         where = f"{path}, task {number}"
@@ -99,11 +105,18 @@ def read_studio(content: Any, path: Path, schema: Schema, by: str | None) -> Lab
         labels = [x for each in latest for x in _labels(task.data, each, schema, where)]
         kept = dict.fromkeys(labels if done else task.data.steadyhand.loaded.values())
         result.labels += [fitted(label, schema, where) for label in kept]
+        result.labels += unshown.pop(task.data.episode, [])
     if waiting:
         result.notes.append(
             f"No annotation yet: {counted(waiting, 'task')}, whose labels are as exported."
         )
     return result
+
+
+def _unshown(project: Path | None, schema: Schema) -> dict[int, list[Label]]:
+    sent = read_labels(project, schema).labels if project else []
+    tracks = {ui.WAYPOINTS, *schema.of_kind("box", "mask", "point")}
+    return LabelSet([label for label in sent if label.track in tracks], schema).by_episode()
 
 
 def _labels(data: _Data, annotation: _Annotation, schema: Schema, where: str) -> Iterator[Label]:

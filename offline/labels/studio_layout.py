@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element, SubElement
 from steadyhand.offline.labels.schema import Schema
 from steadyhand.text import printable
 
+CONFIG = "label_config.xml"
 REVIEW = "review"
 ACCEPT = "I checked every label, and accept those that I did not change"
 TIME_DECIMALS = 4

@@ -34,6 +34,7 @@ FORMATS = ["label-studio", "cvat", "100doh", "egohos", "ego4d", "hindsight", "la
     metavar="URL",
     help="Where you serve DIR/media. Default: Label Studio's local files.",
 )
+@own.made_on
 @own.schema
 @shared.overwrite
 @recording_options

@@ -43,7 +43,7 @@ def test_a_file_as_a_person_types_it_gives_the_same_labels(tmp_path):
         ({"label": "aproach"}, "write approach"),
         ({"end_s": 1}, "before start_s"),
         ({"start_s": float("nan")}, "start_s"),
-        ({"start_s": 1.7e9, "end_s": 1.7e9}, "start_s"),
+        ({"start_s": 1.7e18, "end_s": 1.7e18}, "start_s"),
         ({"label": "contact", "end_s": 2}, "is an instant"),
         ({"label": "place"}, "is a segment"),
         ({"label": "outcome", "value": "great"}, "success, partial, failure"),

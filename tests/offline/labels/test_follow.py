@@ -9,6 +9,7 @@ from steadyhand.cli import main
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.curation.curate import curate
 from steadyhand.offline.labels.columns import attach
+from steadyhand.offline.labels.export import export
 from steadyhand.offline.labels.files import LabelSet
 from steadyhand.offline.labels.follow import follow
 from steadyhand.offline.labels.label import proposal
@@ -108,5 +109,7 @@ def test_proposals_land_on_the_gripper_s_stroke_after_real_curation(demo, tmp_pa
     assert table["source.frame_index"][0] > 25
     marked = np.array(table["observation.state"])[np.array(table["label.event.grasp.left"]) == 1]
     assert marked[:, 6] == pytest.approx([0.675] * 2, abs=0.08)
+    shown = export(tmp_path / "clean", tmp_path / "project", tmp_path / "labels")
+    assert shown.labels == follow(tmp_path / "labels", tmp_path / "clean").labels
     with pytest.raises(SteadyhandError, match="--made-on"):
         follow(LabelSet(LABELS, recording=str(tmp_path / "moved")), tmp_path / "clean")

@@ -109,6 +109,10 @@ def test_a_twitch_is_nothing_beside_the_other_episodes():
     assert [len(gripper.use(each).moments) for each in episodes] == [2, 0]
 
 
+def test_a_simulator_s_few_large_steps_are_no_noise():
+    assert moments(use(block(np.round(stroke(PICK) * 3) * np.pi / 9))) == ONE_PICK
+
+
 def test_lost_readings_are_passed_over():
     state = stroke(PICK)
     state[::7] = np.nan

@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 
 from steadyhand.cli import main
 from steadyhand.errors import SteadyhandError
+from steadyhand.joint_names import is_gripper
 from steadyhand.offline.labels.files import read_labels
+from steadyhand.offline.labels.kinematics import Kinematics
 from steadyhand.offline.labels.phases import douglas_peucker, phases
 from steadyhand.offline.labels.propose import propose
+from steadyhand.records import JointBlock
 from tests.offline.labels.rigs import SIDES, true_events
 from tests.offline.lerobot_writer import CAMERA, write_dataset
 from tests.offline.simulated import Simulated
@@ -126,6 +129,25 @@ def test_a_urdf_puts_the_tip_where_trigonometry_does(tmp_path, per_radian):
     expected = np.column_stack([0.5 + tip.real / 2, 0.5 - tip.imag / 2])  # seen from 1 m above
     assert np.array([x.point for x in labels if x.point]) == pytest.approx(expected, abs=1e-4)
     assert 3 <= sum(x.label == "phase_boundary" for x in labels) <= 8
+
+
+@pytest.mark.parametrize("urdf", ["so_arm/so101_new_calib", "arms/panda", "arms/vx300s"])
+def test_real_arms_end_where_pinocchio_s_own_forward_kinematics_does(data, urdf):
+    pinocchio = pytest.importorskip("pinocchio")
+    path = data / f"urdf/{urdf}.urdf"
+    model = pinocchio.buildModelFromUrdf(str(path))
+    names = tuple(name for name in list(model.names)[1:] if not is_gripper(name))
+    angles = np.random.default_rng(0).uniform(-1, 1, (5, len(names)))
+    blocks = [JointBlock("arm", names, np.arange(5), angles)]
+    kinematics = Kinematics(path, blocks, units="rad")
+    [trail] = kinematics.trails(None, None, blocks)
+
+    state = model.createData()
+    for row, point in zip(angles, trail.points_m, strict=True):
+        q = np.append(row, pinocchio.neutral(model)[len(row) :])
+        pinocchio.framesForwardKinematics(model, state, q)
+        tip = state.oMf[model.getBodyId(kinematics.tips[0])]
+        assert point == pytest.approx(tip.translation, abs=1e-5)
 
 
 @pytest.mark.parametrize("per_metre", [1, 1000])

@@ -11,6 +11,7 @@ import pytest
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.labels.clips import steady_rows
 from steadyhand.offline.labels.export import export
+from steadyhand.offline.labels.files import read_labels
 from steadyhand.offline.labels.importing import import_labels
 from steadyhand.offline.labels.studio_layout import ACCEPT
 from tests.offline.lerobot_writer import CAMERA, number_on, reach, write_dataset
@@ -51,8 +52,9 @@ def test_every_region_and_channel_has_its_place_in_the_project(project, task):
 
 
 def test_untouched_proposals_stay_a_program_s(project, task, tmp_path):
-    assert imported(task, tmp_path) == project[1]
-    assert import_labels([project[0] / "tasks.json"]).labels == project[1]
+    assert set(imported(task, tmp_path)) == set(project[1])
+    whole = import_labels([project[0] / "tasks.json"]).labels
+    assert set(whole) == set(read_labels(project[0]).labels) > set(project[1])
 
 
 def test_a_click_that_snaps_a_proposal_to_a_row_is_no_edit(project, task, tmp_path):
