@@ -1,5 +1,6 @@
 # Everything installs into .venv, with the `python3` on PATH (3.10 or later).
 BIN := .venv/bin
+PYTHON312 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python3.12) python3.12)
 
 .PHONY: demo test lint test-browser bench clean
 
@@ -38,4 +39,4 @@ $(BIN)/uv:
 	$(BIN)/uv pip install --quiet -p $(BIN)/python -c constraints.txt -e ".[dev]"
 	touch $@
 
-include .ci/lerobot.mk .ci/prometheus.mk .ci/ros.mk
+include $(wildcard .ci/*.mk)

@@ -1,6 +1,5 @@
 # A real Label Studio, and Datumaro as an independent reader of CVAT's files. Neither is in CI.
 # test-label-studio needs `chromium`, util-linux and iproute2.
-PYTHON312 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python3.12) python3.12)
 
 .venv-label-studio/installed: PACKAGE := label-studio==1.23.2
 .venv-datumaro/installed: PACKAGE := datumaro==1.13.12

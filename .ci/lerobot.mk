@@ -1,16 +1,20 @@
 # Stock LeRobot, in an environment of its own: about 6 GB, most of it torch.
-PYTHON312 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python3.12) python3.12)
 LEROBOT_ENV := .venv-lerobot
 
 $(LEROBOT_ENV)/installed: pyproject.toml .ci/lerobot-constraints.txt
 	$(PYTHON312) -m venv $(LEROBOT_ENV)
 	$(LEROBOT_ENV)/bin/python -m pip install --quiet -c .ci/lerobot-constraints.txt uv
 	$(LEROBOT_ENV)/bin/uv pip install --quiet -p $(LEROBOT_ENV)/bin/python \
-		-c .ci/lerobot-constraints.txt -e ".[lerobot,test]" "lerobot[serial-motors,damiao,deepdiff-dep]"
+		-c .ci/lerobot-constraints.txt -e ".[lerobot,success,test]" \
+		"lerobot[serial-motors,damiao,deepdiff-dep,training]"
 	touch $@
 
 # Without cached bytecode, each command would spend most of its time compiling torch.
-.PHONY: test-lerobot
+.PHONY: test-lerobot test-torch
 test-lerobot: $(LEROBOT_ENV)/installed
 	HF_HUB_OFFLINE=1 PYTHONDONTWRITEBYTECODE= \
 		$(LEROBOT_ENV)/bin/python -m pytest tests/lerobot/test_*.py
+
+# Downloads timm/resnet18.a1_in1k from Hugging Face.
+test-torch: $(LEROBOT_ENV)/installed
+	PYTHONDONTWRITEBYTECODE= $(LEROBOT_ENV)/bin/python -m pytest tests/torch/test_*.py

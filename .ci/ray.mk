@@ -1,6 +1,5 @@
 # A real Ray cluster and an S3 server, in an environment of their own. The tests need util-linux
 # and iproute2.
-PYTHON312 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python3.12) python3.12)
 RAY_ENV := .venv-ray
 
 $(RAY_ENV)/installed: pyproject.toml .ci/ray-requirements.txt

@@ -1,5 +1,4 @@
 # Real rclpy, in an environment of its own. The tests need util-linux and iproute2.
-PYTHON312 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python3.12) python3.12)
 ROS_ENV := .venv-ros
 
 $(ROS_ENV)/installed: pyproject.toml .ci/ros-requirements.txt
