@@ -42,21 +42,25 @@ class Arms:
 
     @cached_property
     def twins(self) -> dict[int, Take]:
-        """By REAL's episode number, the episode of SIM whose actions it replays."""
+        """By REAL's episode number, the episode of SIM that it replays, on most working joints."""
         firsts = [motion.takes[0].command[0] for motion in (self.sim, self.real)]
-        joints = np.flatnonzero(np.isfinite(firsts).all(axis=0) & ~self.gripper)
-        ours, theirs = (
-            [take.command[::10, joints] / self.scale[joints] for take in motion.takes]
-            for motion in (self.sim, self.real)
-        )
+        working = np.diff(self.sim.extent, axis=0)[0] >= self.scale / 2
+        joints = np.flatnonzero(np.isfinite(firsts).all(axis=0) & working & ~self.gripper)
         twins = {}
-        for take, sent in zip(self.real.takes, theirs, strict=True) if len(joints) else ():
-            for twin, own in zip(self.sim.takes, ours, strict=True):
-                size = min(len(sent), len(own))
-                if len(sent) <= size + 1 and np.mean((sent[:size] - own[:size]) ** 2) < SAME**2:
+        for take in self.real.takes if len(joints) else ():
+            for twin in self.sim.takes:
+                if self.same_commands(take, twin)[joints].mean() > 0.5:
                     twins[take.number] = twin
                     break
         return twins
+
+    def same_commands(self, real: Take, sim: Take) -> NDArray[np.bool_]:
+        """For each joint, whether it was given the same commands in both."""
+        ours, theirs = sim.command[::10], real.command[::10]
+        if len(theirs) > len(ours) + 1:
+            return np.zeros(len(self.scale), bool)
+        apart = (ours[: len(theirs)] - theirs[: len(ours)]) / self.scale
+        return np.asarray(np.mean(apart**2, axis=0) < SAME**2)
 
     @property
     def caution(self) -> float:

@@ -108,7 +108,8 @@ def is_reversed(arms: Arms, joint: int) -> bool:
     sim, real = ((course - course.mean(axis=0)) / arms.scale for course in courses)
     with np.errstate(all="ignore"):
         likeness = (sim * real).sum(0) / np.linalg.norm(sim, axis=0) / np.linalg.norm(real, axis=0)
-    used = np.minimum(np.ptp(sim, axis=0), np.ptp(real, axis=0)) > 0.4
+    spans = np.sort([np.ptp(sim, axis=0), np.ptp(real, axis=0)], axis=0)
+    used = (spans[0] > 0.4) & (spans[1] < 1.5 * spans[0])
     others = np.delete(likeness, joint)[np.delete(used, joint)]
     # The other joints vouch that it is the same task.
     return bool(used[joint] and likeness[joint] < -0.8 and len(others) and np.median(others) > 0.8)

@@ -94,7 +94,7 @@ def _joints(result: Gap, robots: list[Hardware]) -> Arms | None:
     sim, real = read_motion(result.sim), read_motion(result.real)
     arms = align(sim, real, robots, result.conventions) if sim and real else None
     if arms is None:
-        lacking = f"{'REAL' if sim else 'SIM'} has no episode with half a second of joints, at 1 Hz or more"
+        lacking = f"{'REAL' if sim else 'SIM'} has no half second of joints at 1 Hz or more"
         for kind in checks.keys() - {*OF_CAMERAS, "predictions"}:
             checks[kind].skip(
                 "No joint of SIM is named like one of REAL" if sim and real else lacking

@@ -43,7 +43,7 @@ def check_dynamics(arms: Arms, responses: Responses, delay_s: float, softer_s: f
         ]
         trials = []
         for take in commanded(arms.real, joint):
-            if twin := twins.get(take.number):
+            if (twin := twins.get(take.number)) and arms.same_commands(take, twin)[joint]:
                 expected = twin.state[
                     np.minimum(np.arange(len(take.t_s)), len(twin.t_s) - 1), joint
                 ]

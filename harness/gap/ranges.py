@@ -10,7 +10,7 @@ from steadyhand.harness.gap.outcome import Outcome
 from steadyhand.harness.gap.response import Response, commanded
 
 LEAST_BEYOND = 0.2  # of a joint's scale, past all that SIM covers
-NARROW = 0.6  # of the travel in SIM's smaller episodes
+LEAST_RATIO = 1.6  # between the travels
 LEAST_RAD = 0.1
 PINNED, PUSHED = 0.005, 0.08  # of a joint's scale
 
@@ -55,24 +55,33 @@ def check_ranges(arms: Arms, outcome: Outcome) -> None:
     """Add to what `check_stops` found."""
     outcome.method = "Each joint's lowest and highest position in a typical episode."
     sim, real = arms.sim.ends(), arms.real.ends()
+    asked = np.abs(np.median(arms.sim.ends(True), axis=0) - np.median(arms.real.ends(True), axis=0))
+    places = {take.number: n for n, take in enumerate(arms.sim.takes)}
+    replayed = [
+        real[n] - sim[places[twin.number]]
+        for n, take in enumerate(arms.real.takes)
+        if (twin := arms.twins.get(take.number))
+    ]
     for joint in arms.arm:
         name, scale = arms.names[joint], arms.scale[joint]
-        (low, high), (least, most) = (np.median(ends[..., joint], axis=0) for ends in (sim, real))
+        ours, theirs = sim[..., joint], real[..., joint]
+        (low, high), (least, most) = np.median(ours, axis=0), np.median(theirs, axis=0)
         outcome.measured.append(
             {"joint": name, "sim_low": low, "sim_high": high, "real_low": least, "real_high": most}
         )
-        covered = np.quantile(sim[:, 0, joint], 0.05), np.quantile(sim[:, 1, joint], 0.95)
-        beyond = np.array([covered[0] - least, most - covered[1]]) > arms.caution * max(
-            LEAST_BEYOND * scale, LEAST_RAD * arms.radian
+        margin = arms.caution * max(LEAST_BEYOND * scale, LEAST_RAD * arms.radian)
+        # Where the commands cover one range, it is contact or a slow start that differs.
+        if name in outcome.where or asked[:, joint].max() < margin / 3:
+            continue
+        covered = np.quantile(ours[:, 0], 0.05), np.quantile(ours[:, 1], 0.95)
+        beyond = np.array([covered[0] - least, most - covered[1]]) > margin
+        moved = [difference(ours[:, end], theirs[:, end], 0) != 0 for end in (0, 1)]
+        spans = [np.log(np.diff(ends)[:, 0] + margin / 10) for ends in (ours, theirs)]
+        resized = max(high - low, most - least) >= scale and difference(
+            spans[0], spans[1], arms.caution * np.log(LEAST_RATIO)
         )
-        moved = [difference(sim[:, end, joint], real[:, end, joint], 0) != 0 for end in (0, 1)]
-        spans = [np.diff(ends[..., joint])[:, 0] for ends in (sim, real)]
-        narrow = (
-            high - low >= scale
-            and len(real) >= 5
-            and spans[1].max() < NARROW * np.quantile(spans[0], 0.1)
-        )
-        if name not in outcome.where and ((beyond & moved).any() or narrow):
+        unlike_twin = replayed and np.median(np.abs(replayed).max(axis=1)[:, joint]) > margin
+        if (beyond & moved).any() or resized or unlike_twin:
             outcome.found(
                 name,
                 f"{name} works from {least:.3g} to {most:.3g} in REAL, and from {low:.3g} to "
