@@ -46,8 +46,13 @@ def check_calibration(arms: Arms, responses: Responses) -> Outcome:
         errors = [float(np.median(side[1])) for side in (sim, real)]
         slopes = [_median(side[0]) for side in (sim, real)]
         outcome.measured.append(
-            {"joint": name, "sim_offset": errors[0], "real_offset": errors[1]}
-            | {"sim_gain": slopes[0], "real_gain": slopes[1]}
+            {
+                "joint": name,
+                "sim_offset": errors[0],
+                "real_offset": errors[1],
+                "sim_gain": slopes[0],
+                "real_gain": slopes[1],
+            }
         )
         if weak and gain > -1:
             continue

@@ -70,7 +70,9 @@ def _with_pictures(observation: Any, older: Any) -> Any:
     return deepcopy(older if getattr(observation, "ndim", 0) >= 3 else observation)
 
 
-def _make(env: str, delay_s: float = 0.0, camera_delay_s: float = 0.0, **options: Any) -> Delayed:
+def _make(env: str = "", delay_s: float = 0, camera_delay_s: float = 0, **options: Any) -> Delayed:
+    if not env:
+        raise SteadyhandError("Name the environment to delay: `env_options: {env: ...}`")
     return Delayed(gymnasium.make(env, **options), delay_s, camera_delay_s)
 
 

@@ -60,10 +60,12 @@ def check_dynamics(arms: Arms, responses: Responses, delay_s: float, softer_s: f
         typical = sorted(after, key=lambda trial: trial.error)[(len(after) - 1) // 3]
         name, fitted = arms.names[joint], responses[joint][1]
         outcome.measured.append(
-            {"joint": name, "sim_error": sim_error, "real_error": typical.error}
-            | {
+            {
+                "joint": name,
+                "sim_error": sim_error,
+                "real_error": typical.error,
                 "sim_time_constant_s": model.soft_s,
-                "real_time_constant_s": fitted and fitted.soft_s,
+                "real_time_constant_s": fitted.soft_s if fitted else None,
             }
         )
         spread = float(np.std([trial.error for trial in before]))

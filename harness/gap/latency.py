@@ -51,7 +51,7 @@ def joint_delay(arms: Arms, responses: Responses, outcome: Outcome) -> tuple[flo
 
     # Give the quicker side's response one more soft stage, and fit that to the slower side.
     sign = 1 if extra_s > 0 else -1
-    pairs = [pair[::sign] for pair in pairs]
+    pairs = pairs if sign > 0 else [(real, sim) for sim, real in pairs]
     trials = {
         stage_s: [slow.refitted(quick.soft_s, stage_s) for quick, slow in pairs]
         for stage_s in abs(extra_s) * np.linspace(0, 1.2, 13)

@@ -117,7 +117,7 @@ def _look(side: Side, camera: str) -> Array:
 def _moments(motion: Motion, side: Side) -> list[Moment]:
     """The states at the first camera's frames, or at ten a second if there is no camera."""
     footage = next(iter(side.footage.values()), None)
-    moments = []
+    moments: list[Moment] = []
     for take in motion.takes:
         if footage is None:
             times_ns = take.t_ns[:: RATE_HZ // 10]

@@ -23,7 +23,7 @@ LEAST_CHANGE = 0.05  # of how much its actions vary over the task
 
 def load_policy(name: str, checkpoint: str = "") -> Policy:
     """`module:function` from the working folder, called as a `gym` runner's is."""
-    sys.path.insert(0, folder := str(Path.cwd()))
+    sys.path.append(str(Path.cwd()))
     try:
         policy: Policy = pkgutil.resolve_name(name)(checkpoint)
     except Exception as error:
@@ -31,8 +31,6 @@ def load_policy(name: str, checkpoint: str = "") -> Policy:
             f"Cannot load the policy {name}: {error!r}. Give module:function, where the function "
             "takes the checkpoint and returns a function from observation to action."
         ) from error
-    finally:
-        sys.path.remove(folder)
     if not callable(policy):
         raise SteadyhandError(f"{name} must return a function from observation to action.")
     return policy
