@@ -49,7 +49,7 @@ class Arm:
 
     def at_home(self, t_ns: int) -> bool:
         """Whether it is at the pose that it set out from."""
-        pose = self._pose[min(self._t_ns.searchsorted(t_ns), len(self._pose) - 1)]
+        pose = self._pose[min(int(self._t_ns.searchsorted(t_ns)), len(self._pose) - 1)]
         return bool(abs(pose - self._pose[0]).max() < HOME * self._reach)
 
     def halts(self) -> list[Span]:

@@ -100,8 +100,8 @@ def attribute(recording: Recording, episode: Episode, rig: Rig | None = None) ->
         seen += _mishaps(grasps, arm, camera)
     if why:
         not_checked = {"empty_grasp": why, "slip": why}
-    if why := _add_lock_ups(seen, recording, episode, arm, wrists):
-        not_checked["lock_up"] = why
+    if blind := _add_lock_ups(seen, recording, episode, arm, wrists):
+        not_checked["lock_up"] = blind
 
     seen.sort(key=lambda each: each.t_ns)
     grasp_ns, camera = max(attempts, key=lambda each: each[0], default=(None, None))

@@ -94,7 +94,7 @@ class Model:
 
     def shares(self, camera: str, features: Features) -> NDArray[np.float32]:
         """What each of a camera's pictures adds to the log odds of success."""
-        return features.astype(np.float32) @ self.probe[self.cameras.index(camera)]
+        return np.asarray(features.astype(np.float32) @ self.probe[self.cameras.index(camera)])
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, Any] = {_WEIGHTS + k: v for k, v in self.backbone.weights.items()}

@@ -15,7 +15,7 @@ from steadyhand.records import SECOND_NS, Floats, JointBlock
 
 EARLY = 0.25  # of an episode: no success comes this soon
 LATE = 0.9  # a demonstration is done by then. A rollout may be stopped as it succeeds.
-RISE = np.linspace(0.35, 0.85, 6)  # shares of the score at an episode's end
+RISE, SETTLED = (0.35, 0.45, 0.55, 0.65), 0.85  # shares of the score at an episode's end
 
 
 def find_moments(
@@ -28,11 +28,10 @@ def find_moments(
     moments = np.full(len(success), np.inf)
     for episode in np.flatnonzero(success).tolist():
         t_ns, place = probe.times[episode], places[episode]
-        rows = [_step(scores[episode], place, late, share) for share in RISE]
-        inside = [
-            t for t in releases[episode] if t_ns[rows[0] - 1] <= t <= t_ns[rows[-1]] + SECOND_NS
-        ]
-        since_ns = inside[-1] - t_ns[0] if inside else np.mean(t_ns[rows] - t_ns[0])
+        *rise, settled = (_step(scores[episode], place, late, share) for share in (*RISE, SETTLED))
+        from_ns, to_ns = t_ns[rise[0] - 1], t_ns[settled] + SECOND_NS
+        inside = [at_ns for at_ns in releases[episode] if from_ns <= at_ns <= to_ns]
+        since_ns = inside[-1] - t_ns[0] if inside else np.mean(t_ns[rise] - t_ns[0])
         moments[episode] = min(since_ns / (t_ns[-1] - t_ns[0]) - 1e-9, late)
     return moments
 

@@ -52,7 +52,7 @@ class Probe:
 
     def scores(self, targets: Floats) -> Floats:
         """Each picture's, from a fit to the other episodes' targets."""
-        return targets - self._misses @ targets
+        return np.asarray(targets - self._misses @ targets)
 
     def split(self, values: Floats) -> list[Floats]:
         """A value for each picture, by episode."""
@@ -93,9 +93,10 @@ class Probe:
 def calibrate(scores: Floats, success: Flags) -> tuple[float, float]:
     """The slope and offset from scores to log odds, by Platt's method.
 
-    Its targets stop short of 0 and 1, so that a few clean examples do not make for certainty.
+    Its targets stop short of 0 and 1, by Jeffreys's prior, so that a few clean examples do not
+    make for certainty.
     """
-    targets = np.where(success, 1 - 1 / (success.sum() + 2), 1 / ((~success).sum() + 2))
+    targets = np.where(success, 1 - 0.5 / (success.sum() + 1), 0.5 / ((~success).sum() + 1))
 
     def loss(line: Floats) -> tuple[float, Floats]:
         log_odds = line[0] * scores + line[1]

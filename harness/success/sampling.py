@@ -68,7 +68,7 @@ def _choose(t_ns: Times, most: int | None) -> Times:
         return t_ns
     # Denser towards the end, where a success has to be told from the moment before it.
     places = (len(t_ns) - 1) * (1 - np.linspace(1, 0, most) ** 1.5)
-    return t_ns[np.unique(places.round().astype(int))]
+    return np.unique(t_ns[places.round().astype(np.intp)])
 
 
 def _encode(

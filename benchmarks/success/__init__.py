@@ -1,0 +1,1 @@
+"""The success detector and failure attribution, on simulated rollouts with true outcomes."""

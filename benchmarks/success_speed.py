@@ -1,0 +1,133 @@
+"""Training on 60 rollouts, and live scoring beside the loaded monitor. Needs the `success` extra.
+
+The rollouts last 20 s, with two 640x480 AV1 cameras at 30 fps, as LeRobot records them. The live
+load is that of `monitor_load`, with two of its four cameras scored.
+
+    python -m benchmarks.success_speed [train] [live]
+"""
+
+import multiprocessing
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import monitor_load
+from benchmarks.success.datasets import WRITER
+from steadyhand.harness.success.backbone import load_backbone
+from steadyhand.harness.success.examples import EACH
+from steadyhand.harness.success.live import LiveScorer
+from steadyhand.harness.success.training import train
+from steadyhand.offline.cache import cache_folder
+from steadyhand.online.console import run_in_console
+from steadyhand.online.demo.robot import SimulatedRobot
+from steadyhand.online.sinks import Sink
+from steadyhand.output import staged_folder
+from steadyhand.profile import load_profile
+
+ROLLOUTS, SECONDS, FPS = 60, 20, 30
+VIEWS = {"a0": "overhead", "b0": "left_wrist"}
+
+
+def rollouts():
+    """One take, filmed once. Each copy of its videos ends in other padding, to miss the cache."""
+    folder = cache_folder() / "success-speed-1"
+    if folder.exists():
+        return folder
+    take = SimulatedRobot(fps=FPS, size=(480, 640)).take(seconds=SECONDS)
+    rows = SECONDS * FPS
+
+    def frames(number, camera):
+        small = [np.zeros((64, 64, 3), np.uint8)]
+        return small if number else [frame.image for frame in take.frames(VIEWS[camera])][:rows]
+
+    with staged_folder(folder) as stage:
+        episodes = [WRITER["reach"](0, rows)] * ROLLOUTS
+        WRITER["write_dataset"](
+            stage, episodes, "v2.1", FPS, None, VIEWS, frames, codec="libsvtav1"
+        )
+        for path in stage.glob("videos/*/*/*.mp4"):
+            if number := int(path.stem[-6:]):
+                shutil.copy(path.with_name("episode_000000.mp4"), path)
+                with path.open("ab") as file:
+                    file.write(b"\0\0\0\x0cfree" + number.to_bytes(4, "big"))
+    return folder
+
+
+def training(scratch):
+    labels = scratch / "labels.csv"
+    labels.write_text("episode,success\n" + "".join(f"{n},{n % 2}\n" for n in range(ROLLOUTS)))
+    command = [sys.executable, "-m", "steadyhand", "success", "train", rollouts(), "--overwrite"]
+    command += ["--labels", labels, "--out", scratch / "model"]
+    environment = os.environ | {"STEADYHAND_CACHE": str(scratch / "cache")}
+    for name in ("first", "cached"):
+        began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.run(command, env=environment, stdout=subprocess.DEVNULL)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpu_s = sum(after[:2]) - sum(before[:2])
+        print(
+            f"training, {name:7} {cpu_s:5.1f} s of CPU, {time.perf_counter() - began:.1f} s in all"
+        )
+    backbone, pictures = load_backbone(), np.zeros((48, 224, 224, 3), np.uint8)
+    backbone.features(pictures[:8])
+    began = time.process_time()
+    backbone.features(pictures)
+    each_s = (time.process_time() - began) / len(pictures)
+    print(f"the network alone {each_s * ROLLOUTS * EACH * len(VIEWS):5.1f} s of CPU")
+
+
+def produce(pipe):
+    joints, jpegs = monitor_load.record_take()
+    pipe.send("ready")
+    monitor_load.feed(pipe.recv(), joints, jpegs, takes=2)
+
+
+def live():
+    spawn = multiprocessing.get_context("spawn")
+    ours, theirs = spawn.Pipe()
+    spawn.Process(target=produce, args=(theirs,), daemon=True).start()
+    scorer = LiveScorer(train(rollouts(), labels=dict.fromkeys(range(3), True)))
+    seconds = 2 * monitor_load.TAKE_S
+
+    class Watcher(Sink):
+        def start(self, monitor):
+            self.began = time.process_time(), time.thread_time()
+            ours.send(monitor.addresses[0])
+
+        def see(self, record):
+            scorer.see(record)
+
+        def finish(self, monitor):
+            self.scored, self.checked = scorer.scored, monitor.tally.checked.total()
+            own_s = time.thread_time() - self.began[1]
+            self.cpu_s = time.process_time() - self.began[0] - own_s
+
+    ours.recv()
+    watcher, anywhere = Watcher(), "tcp://127.0.0.1:*"
+    run_in_console(
+        [anywhere],
+        load_profile("aloha"),
+        dashboard=False,
+        until_end=True,
+        state_address=anywhere,
+        sinks=[watcher],
+    )
+    scorer.close()
+    sent = seconds * (monitor_load.RATE_HZ + FPS * len(monitor_load.VIEWS))
+    print(f"scored   {watcher.scored / seconds / len(VIEWS):.2f} frames a second of each camera")
+    print(f"scorer   {watcher.cpu_s / seconds:.0%} of a core")
+    print(f"dropped  {sent - watcher.checked} of {sent:,} messages")
+
+
+if __name__ == "__main__":
+    if "train" in (parts := sys.argv[1:] or ("train", "live")):
+        with tempfile.TemporaryDirectory() as folder:
+            training(Path(folder))
+    if "live" in parts:
+        live()
