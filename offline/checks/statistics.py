@@ -48,7 +48,7 @@ def disagreement(
         "stats",
         value=said,
         limit=found,
-        channels=tuple(channels[j] for j in np.flatnonzero(error.max(0) > 1)),
+        channels=tuple(channels[j] for j in np.flatnonzero(error.max(0) > 1).tolist()),
         detail=f"The stored statistics of the {what} do not describe its rows: the {name} of "
         f"{channels[int(channel)]} is given as {said:.4g}, but is {found:.4g}",
     )
