@@ -117,9 +117,9 @@ def _preset(name: str) -> dict[str, Any]:
 
 
 def _over_base(settings: object, name: object) -> dict[str, Any]:
-    if not isinstance(settings, dict | None):
+    if not isinstance(settings, dict):
         raise SteadyhandError(f"{name} should hold `key: value` lines, such as `repair_rows: 3`")
-    own = dict(settings or {})
+    own = dict(settings)
     if not (base := _preset_name(own.pop("base", "default"))):
         raise SteadyhandError(f"correct this in {name}:\n  base: give one of {', '.join(PRESETS)}")
     return _preset(base) | own

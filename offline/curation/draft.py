@@ -112,7 +112,10 @@ class Draft:
 
 def runs(mask: Mask, breaks: Mask | None = None) -> list[range]:
     """Each stretch of True, begun afresh at every break."""
-    joined = np.r_[False, mask[1:] & mask[:-1], False]
+    if not mask.any():
+        return []
+    joined = np.zeros(len(mask) + 1, bool)
+    joined[1:-1] = mask[1:] & mask[:-1]
     if breaks is not None:
         joined[:-1] &= ~breaks
     starts, lasts = np.flatnonzero(mask & ~joined[:-1]), np.flatnonzero(mask & ~joined[1:])

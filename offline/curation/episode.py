@@ -74,7 +74,7 @@ def plan_episode(setting: Setting, recording: Recording, job: Job) -> Planned:
     config, block = setting.config, rows.joints()
     rig = setting.rig if block and setting.rig and block.names == setting.rig.names else None
     if block and rig and rig.grippers:
-        uses = [gripper.use(block) for gripper in rig.grippers]
+        uses = (gripper.use(block) for gripper in rig.grippers)
         record.grasped = any(u.holds or any(m.kind == "grasp" for m in u.moments) for u in uses)
 
     draft = _edit(rows, job.findings, rig, config, source.fps)

@@ -74,12 +74,14 @@ def trim_idle(draft: Draft, piece: range, pauses: list[range], fps: float, confi
         return
     ends = {}
     if long[0].start - piece.start <= settling:
-        ends["start"] = piece[: max(long[0].stop - margin - piece.start, 0)]
+        # LeRobot's video has a keyframe on every even row, where it can be cut with no encoding.
+        ends["start"] = range(piece.start, (long[0].stop - margin) // 2 * 2)
     if long[-1].stop == piece.stop:
         ends["end"] = long[-1][margin:]
     for where, rows in ends.items():
         if rows:
-            reason = f"The robot was idle for {len(rows) / fps:.1f} s at the {where}"
+            idle_s = (len(rows) + margin) / fps
+            reason = f"The robot was idle for {idle_s:.1f} s at the {where}"
             draft.cut("trim", IDLE_RULE, reason, rows)
     if ends.get("end") and piece.stop == len(draft):
         _carry_ending(draft, ends["end"].start - 1)

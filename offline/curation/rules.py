@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from steadyhand.detectors.joints.learning import centre_and_spread
 from steadyhand.findings import Finding, Verdict
 from steadyhand.kinds import KINDS
 from steadyhand.offline.audit_result import Audit
@@ -18,7 +19,6 @@ from steadyhand.offline.damage import name_episodes
 from steadyhand.records import SECOND_NS
 from steadyhand.verdict import Extent, excess_defects
 
-MAD_TO_SIGMA = 1.4826
 TASK_EPISODES = 3  # from this many on, a task shows whether it needs the gripper
 EXCLUDED = Decision(action="reject", rule="exclude", reason="It was excluded by name")
 _ADVICE = {
@@ -64,8 +64,7 @@ def reject_unusual(records: Sequence[EpisodeRecord], config: Config, fitted: Thr
     """Apply the rules that compare episodes, and put their thresholds in `fitted`."""
     _pool_parts(records)
     shares = [record.effective_share for record in records if record.effective_share is not None]
-    median = float(np.median(shares or [0.0]))
-    sigma = MAD_TO_SIGMA * float(np.median(np.abs(np.subtract(shares or [0.0], median))))
+    median, sigma = centre_and_spread(shares or [0.0])
     gap = max(config.effective_sigmas * sigma, config.effective_least_gap)
     fitted.min_effective_share = round(max(min(config.min_effective_share, median - gap), 0), 4)
 

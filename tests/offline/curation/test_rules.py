@@ -1,10 +1,13 @@
 """Which whole episodes are rejected, and the config that says so."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from steadyhand.errors import SteadyhandError
-from steadyhand.offline.curation.config import PRESETS, load_config
+from steadyhand.offline.curation.config import PRESETS, Config, load_config
 from steadyhand.offline.curation.curate import RemnantError, curate
 from steadyhand.offline.curation.manifest import read_manifest
 from tests.offline.curation.takes import ACTION, STATE, frozen, paused, read, run, take, takes
@@ -124,6 +127,7 @@ def test_a_file_changes_some_keys_of_a_preset(tmp_path, content):
         ("base: other", "base: give one of default"),
         ("version: 2", "version"),
         ("- repair_rows", "key: value"),
+        ("", "key: value"),
         ("pause_s: 1\npause_s: 2", "given twice"),
     ],
 )
@@ -137,3 +141,11 @@ def test_an_unknown_preset_lists_the_known_ones():
     assert len({load_config(name) for name in PRESETS}) == 3
     with pytest.raises(SteadyhandError, match="default, world-model, keep-all"):
         load_config("worldmodel")
+
+
+def test_a_manifest_of_version_1_still_opens(tmp_path):
+    shutil.copy(Path(__file__).with_name("manifest_v1.json"), tmp_path / "manifest.json")
+    manifest = read_manifest(tmp_path)
+    assert [record.outcome for record in manifest.episodes] == ["kept", "rejected", "kept"]
+    assert manifest.episodes[0].decisions[0].frames == (200, 203)
+    assert Config(**manifest.config).repair_rows == 5
