@@ -174,23 +174,25 @@ def _convert(
     ratio = float(sim_travel[arm].sum() / real_travel[arm].sum())
     common = one / other if one and other else _nearest_factor(ratio)
 
-    def misfit(factors: Array | float) -> Array:
+    def misfit(factors: float) -> Array:
         return np.asarray(np.abs(np.log(factors * real_travel / sim_travel)))
 
     # A gripper's units are often its own, and the same on both sides.
     factor = np.where(arm | (misfit(common) < misfit(1.0)), common, 1.0)
     if common != 1:
         notes.append(f"REAL's angles were multiplied by {common:.4g}, to be in SIM's units.")
+    converted_for = None
     for hardware in robots:  # LeRobot's ±100 gives each joint a factor of its own
         limits = limits_of(hardware, sim), limits_of(hardware, real)
         percent = [each.units == "percent" for each in limits]
         if sum(percent) == 1 and np.abs((sim_ends, real_ends)[percent[1]]).max() <= MAX_PERCENT:
             known = np.isfinite(limits[0].velocity) & np.isfinite(limits[1].velocity)
             own = np.divide(limits[0].velocity, limits[1].velocity, factor.copy(), where=known)
-            if known.any() and misfit(own)[known].sum() < misfit(factor)[known].sum():
-                factor = own
-                notes.append(f"One side is scaled to ±100, and was converted for {hardware.name}.")
-                break
+            apart = [np.abs(each * real_ends - sim_ends).sum() for each in (own, factor)]
+            if apart[0] < apart[1]:
+                factor, converted_for = own, hardware.name
+    if converted_for:
+        notes.append(f"One side is scaled to ±100, and was converted for {converted_for}.")
     # Ticks count from an end of the turn, and angles from its middle.
     middles = [TICKS / 2 * (np.median(ends[:, arm]) > TICKS / 8) for ends in (sim_ends, real_ends)]
     for joint, gain in enumerate(factor):

@@ -34,6 +34,8 @@ def check_limits(arms: Arms, robots: list[Hardware]) -> Outcome:
         _positions(arms, limits.low.astype(float), limits.high.astype(float), outcome)
     else:
         outcome.skip(NO_HARDWARE)
+        if len(robots) == 1 and (reason := limits_of(robots[0], arms.sim).reason):
+            outcome.skip(f"The profile that was given does not: {reason}")
         if not arms.arm:
             return outcome
         outcome.method = "SIM's speeds are compared with the fastest motion in REAL."

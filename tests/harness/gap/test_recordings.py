@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks.gap import plants
+from benchmarks.gap.__main__ import dataset, halves
 from benchmarks.gap.plants import Held, demo_takes
 from steadyhand.cli import main
 from steadyhand.errors import SteadyhandError
@@ -94,6 +95,17 @@ def test_ticks_are_converted(joints):
     result = gap(joints[0], joints[1].with_joints(in_ticks))
     assert result.causes == []
     assert "0.001534" in result.conventions[0]
+
+
+def test_a_scale_of_100_is_converted_joint_by_joint(data):
+    sim, real = halves(dataset("so101_v30_no_videos"), 0)
+    per_degree = np.float32([100 / 110, 1, 100 / 96.83, 100 / 95, 100 / 180, 1])  # from its URDF
+    scaled = real.with_joints(
+        lambda b: replace(b, position=b.position * per_degree, command=b.command * per_degree)
+    )
+    result = gap(sim, scaled)
+    assert result.causes == []
+    assert "±100" in result.conventions[0]
 
 
 def test_holes_and_a_leaping_clock_are_no_cause(joints):
