@@ -108,6 +108,8 @@ def _edit(
     rows: Rows, findings: Sequence[Finding], rig: Rig | None, config: Config, fps: float
 ) -> Draft:
     draft = start_draft(rows, config.repair_rows)
+    for key, channel in rig.absent if rig else ():
+        draft.edit(key)[np.isnan(draft.channel((key, channel))), channel] = 0
     false = [finding for finding in findings if is_false(finding, config)]
     mend(draft, locate(draft, false, rig, fps), rig, config.repair_rows)
     for finding in findings:

@@ -23,7 +23,7 @@ class Fault(NamedTuple):
     reason: str
     rows: range
     mendable: bool = False
-    joints: Mask | None = None  # those whose readings are false, though finite
+    joints: Mask | None = None  # those whose readings are false
     findings: tuple[Finding, ...] = ()
     fringe: int = 0  # of `rows`, those that resampling has only tainted from beside the fault
 
@@ -75,7 +75,8 @@ def _named(draft: Draft, finding: Finding, rig: Rig | None, fps: float) -> Itera
         spoilt &= t_ns != end_ns
     yield from (fault._replace(rows=range(row, row)) for row in breaks)
     mendable = KINDS[finding.kind].remedy == "repair"
-    joints = rig.joints_of(finding) if rig and finding.kind != "non_finite" else None
+    in_action = finding.kind == "non_finite" and not finding.channels
+    joints = rig.joints_of(finding) if rig and not in_action else None
     for rows in runs(spoilt):
         own_ns = t_ns[rows.start : rows.stop]
         fringe = int(((own_ns < start_ns) | (own_ns > end_ns)).sum())

@@ -26,7 +26,7 @@ from steadyhand.offline.curation.manifest import (
 from steadyhand.offline.curation.pauses import drive_channels
 from steadyhand.offline.curation.rig import Rig, fit_rig
 from steadyhand.offline.curation.rules import EXCLUDED, faults_of, reject, reject_unusual, why_stop
-from steadyhand.offline.damage import name_episodes
+from steadyhand.offline.damage import name_episodes, name_some
 from steadyhand.offline.sampling import sample
 from steadyhand.offline.workers import Workers
 from steadyhand.offline.writing.rows import Cut
@@ -73,6 +73,10 @@ class Planner:
         jobs = [Job(n, self._findings.get(n, ()), self._tasks.get(n)) for n in numbers]
         planned = list(workers.map(partial(plan_episode, setting), recording, jobs, "Planning"))
         thresholds = Thresholds(fps=source.fps, min_rows=config.min_rows(source.fps))
+        notes = list(self._notes)
+        if rig and rig.absent:
+            names = name_some([f"{key}[{channel}]" for key, channel in rig.absent])
+            notes.append(f"Written as 0, having no reading in any row: {names}.")
         if rig:
             thresholds.joints, thresholds.usual_lag_s = rig.thresholds(), rig.traits.lag_s
             thresholds.lag_margin_s = rig.traits.delay_margin_s
@@ -88,7 +92,7 @@ class Planner:
             origin=earlier.origin if earlier else str(recording.path.resolve()),
             config=config.model_dump(mode="json"),
             thresholds=thresholds,
-            notes=self._notes,
+            notes=notes,
             episodes=records,
         )
         return Plan(manifest, cuts, why_stop(records, config))

@@ -42,7 +42,7 @@ def mend(draft: Draft, faults: Sequence[Fault], rig: Rig | None, repair_rows: in
 
     for index, rows in enumerate(stretches):
         own = causes[index]
-        kind, reason = own[0].kind, own[0].reason
+        kind, reason, *_ = max(own, key=lambda fault: len(fault.rows))
         findings = dict.fromkeys(finding for fault in own for finding in fault.findings)
         if rows.start == 0 or rows.stop == len(draft):
             draft.cut("trim", kind, reason, rows, findings)

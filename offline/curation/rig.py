@@ -40,6 +40,7 @@ class Rig:
     gain: Floats  # units of state to a unit of that command; 0 unless it is a target
     band: Floats  # within which it counts as still
     others: Mapping[Place, float]  # the same for other signs of motion, by place
+    absent: Sequence[Place]  # readings that this robot lacks, such as its gripper's effort
     fastest: Floats  # the hardware's limit, without its margin; infinite where none is known
     reach: Floats  # (rows, joints): how far a repair may take it in 1, 2, ... rows
     acceleration: Floats
@@ -123,6 +124,7 @@ def fit_rig(
         gain * (action in ("target", "copy")),
         config.pause_band * np.where(gripper > 0, GRIPPER_BANDS, 1) * scale + floor,
         _other_bands([rows for _, rows, _ in found], answered, config.pause_band),
+        _absent([Draft(rows) for _, rows, _ in found]),
         fastest,
         reach,
         seen[0],
@@ -166,6 +168,18 @@ def _other_bands(sample: Sequence[Rows], commanded: set[int], share: float) -> d
             noise = np.median(np.abs(np.diff(values, 2)))
             bands[key, channel] = float(share * extent + NOISE_BANDS * noise)
     return bands
+
+
+def _absent(sample: Sequence[Draft]) -> list[Place]:
+    """The channels, other than positions and commands, that are NaN in every row."""
+    first = sample[0]
+    needed = {*first.places(first.rows.position), *first.places(first.rows.command)}
+    places = [(key, i) for key in first.signals() for i in range(first.column(key).shape[1])]
+    return [
+        place
+        for place in places
+        if place not in needed and all(np.isnan(draft.channel(place)).all() for draft in sample)
+    ]
 
 
 def _seen(block: JointBlock, rows: Rows, findings: Sequence[Finding], most: int) -> NDArray[Any]:

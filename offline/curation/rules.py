@@ -104,7 +104,7 @@ def _reject_graspless(records: Sequence[EpisodeRecord], config: Config) -> bool:
     for record in known:
         own = takes[record.task]
         exempt = own >= TASK_EPISODES and grasps[record.task] <= config.grasping_share * own
-        if not record.grasped and not exempt:
+        if record.parts and not record.grasped and not exempt:
             reject(record, [_reject("reject_no_grasp", reason)])
     return True
 

@@ -309,3 +309,15 @@ def test_a_lag_that_begins_part_way_is_eased_out_without_a_split(tmp_path):
     assert output.spans(0) == WHOLE
     for rows in (slice(0, 220), slice(340, -1)):
         assert output.of(0, ACTION)[rows] == pytest.approx(take(0)[ACTION][rows])
+
+
+def test_a_reading_that_the_robot_lacks_is_no_fault_and_an_absurd_one_is_repaired(tmp_path):
+    episodes = takes(2)
+    for episode in episodes:
+        episode["observation.velocity"] = np.gradient(episode[STATE], axis=0)
+        episode["observation.velocity"][:, 5] = np.nan
+    episodes[0][STATE][100, 1] = 3e38
+    output = curated(tmp_path, episodes)
+    assert (output.spans(0), output.marked(0, "repaired")) == (WHOLE, [100])
+    assert not output.columns["observation.velocity"][:, 5].any()
+    assert "observation.velocity[5]" in output.result.manifest.notes[-1]
