@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from steadyhand.errors import SteadyhandError
 from steadyhand.harness.success.arm import Arm
 from steadyhand.harness.success.cameras import choose_cameras
 from steadyhand.harness.success.grasps import Grasp, Grip
@@ -18,6 +19,7 @@ from steadyhand.joint_names import parse_name
 from steadyhand.offline.gripper import find_grippers
 from steadyhand.offline.recording import Episode, Recording
 from steadyhand.records import SECOND_NS
+from steadyhand.text import printable
 
 Cause = Literal["empty_grasp", "slip", "lock_up"]
 
@@ -74,6 +76,10 @@ def study_rig(
     """Find the grippers and wrist cameras, which need naming only if their names do not show it."""
     step = max(len(recording.episodes) // STUDIED, 1)
     blocks = [block for each in recording.episodes[::step] for block in recording.joints(each)]
+    known = {name for block in blocks for name in (*block.names, *(block.command_names or ()))}
+    if unknown := sorted(set(grippers) - known):
+        cause = f"{recording.path} has no joint {unknown[0]}. It has: {', '.join(sorted(known))}"
+        raise SteadyhandError(printable(cause))
     grips = [Grip.learn(each, blocks) for each in find_grippers(blocks, grippers, closed)]
     if cameras or len(recording.cameras) == 1:
         return Rig(grips, choose_cameras(recording, cameras))

@@ -19,7 +19,7 @@ from steadyhand.records import Frame, Pixels
 
 DEFAULT = "timm/resnet18.a1_in1k"
 PIXELS = "pixels"  # a thumbnail in place of a network: it needs no torch, and only steady light
-BATCH = 8
+BATCH = 4  # pictures: more would not fit in a core's cache
 
 Features = NDArray[np.float16]  # (pictures, dimensions)
 

@@ -67,7 +67,10 @@ class Grip:
         # The narrowest reading may be an object's, unless it is rare, or zero, or the one at rest.
         starts_shut = any(state[0] / gripper.travel < shut + STILL for _, state, _ in tracks)
         known = (many and narrow < 0.5) or starts_shut or abs(shut) < 1.5 * WIDER
-        too_thin = many and narrow > 0.9
+        wider = [
+            any(r.width > shut + WIDER for r in c.rests if r.end_ns > c.start_ns) for c in closings
+        ]
+        too_thin = many and np.mean(wider) < 0.1
         return cls(gripper, squeeze, bool(firm), shut if known and not too_thin else None)
 
     def grasps(self, block: JointBlock) -> list[Grasp]:

@@ -88,7 +88,7 @@ def firing_position(fires_at: Floats, first: Floats, success: Flags) -> Guard:
         f"It fires {median:.0%} of the way through a success (mostly {low:.0%} to {high:.0%})."
     )
     if early > MOST_EARLY:
-        message += f" In {early:.0%} it fires in the first quarter: check where episodes begin."
+        message += f" In {early:.0%} it fires in the first quarter: trim their idle ends."
     if at_start > GIVEN_AWAY:
         message += (
             f" The first picture gives the outcome away (AUC {at_start:.2f}): record successes "

@@ -50,7 +50,7 @@ def _column(sheet: Sheet, names: tuple[str, ...]) -> int:
     if keys.count(name) != 1:
         raise SteadyhandError(
             printable(
-                f"{sheet.path} has {'several' if name in keys else 'no'} `{name}` columns among "
+                f"{sheet.path} has {'more than one' if name in keys else 'no'} `{name}` column in "
                 f"{', '.join(sheet.headings)[:200]}: head it `episode,success`"
             )
         )
