@@ -16,9 +16,9 @@ class Bounds:
 
     def __init__(self, recording: Path, follow_links: bool = False) -> None:
         self._recording, self._anywhere = recording, follow_links
+        self._folders: list[Path] = []
         if not isinstance(recording, Path):
-            self._folders = []  # object storage has no links
-            return
+            return  # object storage has no links
         folder = recording.resolve() if recording.is_dir() else recording.parent.resolve()
         self._folders = [folder]
         # The Hub's cache keeps REPO/snapshots/REVISION as links to blobs, its own or shared.

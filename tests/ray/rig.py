@@ -73,13 +73,15 @@ class Cluster:
     def kill(self, host):
         """kill -9 a node: its raylet, its store and its workers."""
         node = self._nodes.pop(host)
-        _kill(node, b"")
+        killed = _kill(node, b"")
         node.wait()
         node.stdout.close()
+        return killed
 
     def kill_workers(self):
-        """kill -9 the workers of the second node, which then starts others."""
-        return _kill(self._nodes[OTHER], b"ray::")
+        """kill -9 every worker. The nodes then start others."""
+        titles = b"ray::_run", b"ray::IDLE"
+        return [pid for node in self._nodes.values() for pid in _kill(node, titles)]
 
 
 def _kill(node, title):
@@ -163,11 +165,10 @@ def contents(folder, *ignored):
     return {str(file.relative_to(folder)): file.read_bytes() for file in files}
 
 
-def meet(marks, recording, episode):
+def meet(marks, deadline_s, recording, episode):
     """Wait until the other node is at work too."""
     (marks / (host := ray.util.get_node_ip_address())).touch()
-    deadline_s = time.monotonic() + 30
-    while len([*marks.iterdir()]) < 2 and time.monotonic() < deadline_s:
+    while len([*marks.iterdir()]) < 2 and time.time() < deadline_s:
         time.sleep(0.05)
     return episode.number, host
 

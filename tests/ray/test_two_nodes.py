@@ -1,6 +1,7 @@
 """A cluster gives what one machine gives, whatever dies on the way. The last test kills a node."""
 
 import shutil
+import time
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def run(function, path):
 
 
 def test_both_nodes_work_and_results_come_in_order(troubled, tmp_path):
-    numbers, hosts = zip(*run(partial(meet, tmp_path), troubled), strict=True)
+    numbers, hosts = zip(*run(partial(meet, tmp_path, time.time() + 60), troubled), strict=True)
 
     assert (numbers, set(hosts)) == (tuple(range(12)), {HEAD, OTHER})
 
@@ -58,8 +59,7 @@ def test_an_audit_is_the_same_though_a_node_dies(
 
     def kill(stage, done, total):
         if (stage, done) == ("Measuring video", 3):
-            cluster.kill(OTHER)
-            killed.append(OTHER)
+            killed.extend(cluster.kill(OTHER))
 
     audit(Slow(Path(troubled.name)), private / "spread", ray=ADDRESS, progress=kill)
 
