@@ -50,11 +50,13 @@ def index(scratch):
         fps=FPS,
         tasks=[TASK if number % 20 else "" for number in numbers],
     )
-    runs = count()
+    runs = count(1)
 
     def indexing():
         with Workers() as workers:
-            index_dataset(open_recording(root), Switches(), 50, workers)
+            index_dataset(
+                open_recording(root), Switches(), 50, workers, scratch / f"work{next(runs)}"
+            )
 
     def whole(cache):
         os.environ["STEADYHAND_CACHE"] = str(scratch / f"cache{cache}")

@@ -30,13 +30,13 @@ NOTABLE_PADDING = 0.25
 
 
 def prepare_dataset(
-    recording: Recording, switches: Switches, chunk: int, folder: Path, workers: Workers
+    recording: Recording, switches: Switches, chunk: int, folder: Path, workers: Workers, work: Path
 ) -> Part:
     """Fill the new `folder`. Nothing is read again while the data and the settings are the same."""
     folder.mkdir(parents=True)
     entry = cache.cache_entry(recording, switches, chunk)
     if not entry or not (part := cache.fetch(entry, folder)):
-        part = _build(recording, switches, chunk, folder, workers)
+        part = _build(recording, switches, chunk, folder, workers, work)
         if entry:
             cache.store(part, folder, entry)
     part.folder = folder
@@ -44,7 +44,7 @@ def prepare_dataset(
 
 
 def index_dataset(
-    recording: Recording, switches: Switches, chunk: int, workers: Workers
+    recording: Recording, switches: Switches, chunk: int, workers: Workers, work: Path
 ) -> tuple[Indexer, Rows, NDArray[np.void]]:
     """Read a dataset and apply every rule. Returns their account, the kept rows and their masks."""
     actions, states = reading.columns_of(recording)
@@ -68,7 +68,7 @@ def index_dataset(
     lost = set() if isinstance(recording, LeRobotRecording) else damaged  # which may be unreadable
     if not (numbers := [e.number for e in recording.episodes if e.number not in lost]):
         raise SteadyhandError("none of its episodes can be read. `steadyhand audit` says why.")
-    rows = reading.read_rows(recording, numbers, (action, state), workers)
+    rows = reading.read_rows(recording, numbers, (action, state), workers, work)
     if switches.drop_damaged or lost:
         rows = indexer.drop(rows, "drop_damaged", np.isin(numbers, list(damaged)))
         indexer.removed[-1] = replace(indexer.removed[-1], episodes=tuple(sorted(damaged)))
@@ -103,9 +103,9 @@ def _tasks(recording: Recording, switches: Switches) -> dict[int, str | None]:
 
 
 def _build(
-    recording: Recording, switches: Switches, chunk: int, folder: Path, workers: Workers
+    recording: Recording, switches: Switches, chunk: int, folder: Path, workers: Workers, work: Path
 ) -> Part:
-    indexer, rows, masks = index_dataset(recording, switches, chunk, workers)
+    indexer, rows, masks = index_dataset(recording, switches, chunk, workers, work)
     episodes, tasks, kept = rows.episodes, _tasks(recording, switches), masks["kept"].copy()
     for name, values in (("action", rows.action.T), ("state", rows.state.T), ("masks", masks)):
         np.save(folder / f"{name}.npy", values)

@@ -22,7 +22,7 @@ from steadyhand.offline.readers import open_recording
 from steadyhand.offline.readers.options import ReadOptions
 from steadyhand.offline.recording import Recording
 from steadyhand.offline.workers import Workers
-from steadyhand.output import SUMMARY, staged_folder
+from steadyhand.output import SUMMARY, staged_folder, work_folder
 from steadyhand.text import printable
 
 
@@ -53,11 +53,11 @@ def prepare(
     inputs = [each.path for each in recordings] + ([Path(source)] if is_mixture(source) else [])
     total = sum(entry.weight for entry in mixture.datasets)
     with Workers(ray, progress) as workers, staged_folder(Path(out), overwrite, inputs) as stage:
-        parts = []
+        parts, work = [], work_folder(stage)
         for entry, recording in zip(mixture.datasets, recordings, strict=True):
             with _blaming(entry.path):
                 folder = stage / "datasets" / entry.label
-                part = prepare_dataset(recording, entry, mixture.chunk, folder, workers)
+                part = prepare_dataset(recording, entry, mixture.chunk, folder, workers, work)
                 part.name, part.weight = entry.label, entry.weight / total
                 if rlds:
                     export_rlds(part, recording, stage / "rlds", workers)

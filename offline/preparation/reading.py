@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
 from steadyhand.errors import SteadyhandError
-from steadyhand.offline.preparation.rows import Episodes, Integers, Rows
+from steadyhand.offline.preparation.rows import Episodes, Rows
 from steadyhand.offline.preparation.shared_action import ChannelMap
 from steadyhand.offline.readers.lerobot.columns import is_command, signal_columns
 from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
@@ -53,8 +54,12 @@ def read_rows(
     numbers: Sequence[int],
     maps: tuple[ChannelMap, ChannelMap],
     workers: Workers,
+    work: Path,
 ) -> Rows:
-    """The channels of these episodes that the action's and the state's `maps` pick."""
+    """The channels of these episodes that the action's and the state's `maps` pick.
+
+    What has been read stays under `work`, for a run that is interrupted.
+    """
     runs = recording.survey.runs if isinstance(recording, LeRobotRecording) else None
     jobs: list[list[int]] = [[]]
     # A file may be one row group, so it is never shared between jobs.
@@ -62,14 +67,17 @@ def read_rows(
         if len(jobs[-1]) >= EPISODES_A_JOB:
             jobs.append([])
         jobs[-1] += together
-    parts = list(workers.map(partial(_read, maps), recording, jobs, "Reading rows"))
-    lengths, action, state = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    folders = list(workers.build(partial(_read, maps), recording, jobs, "Reading rows", work))
+    lengths, action, state = (
+        np.concatenate([np.load(folder / f"{name}.npy") for folder in folders], axis=-1)
+        for name in ("lengths", "action", "state")
+    )
     return Rows(Episodes(np.array(numbers, np.int64), lengths), action, state)
 
 
 def _read(
-    maps: tuple[ChannelMap, ChannelMap], recording: Recording, numbers: Sequence[int]
-) -> tuple[Integers, Floats, Floats]:
+    maps: tuple[ChannelMap, ChannelMap], recording: Recording, numbers: Sequence[int], folder: Path
+) -> None:
     actions, states = columns_of(recording)
     widths = {key: len((actions | states)[key]) for each in maps for key in each.columns}
     episodes = list(_episodes(recording, numbers, list(widths)))
@@ -80,8 +88,9 @@ def _read(
             raise SteadyhandError(f"{key} has {min(found)} values, not {width}. Correct info.json.")
         # Turned an episode at a time, which stays in the processor's cache.
         np.concatenate([matrices[key].T for matrices in episodes], axis=1, out=channels[key])
-    action, state = (_picked(each, channels, lengths.sum()) for each in maps)
-    return lengths, action, state
+    np.save(folder / "lengths.npy", lengths)
+    for name, wanted in zip(("action", "state"), maps, strict=True):
+        np.save(folder / f"{name}.npy", _picked(wanted, channels, lengths.sum()))
 
 
 def _picked(wanted: ChannelMap, channels: Mapping[str, Floats], rows: int) -> Floats:
