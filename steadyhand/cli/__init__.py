@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 import traceback
 from typing import Any
@@ -64,6 +65,8 @@ def main() -> None:
     # Numba makes a great many lasting objects, and sweeping them is a fifth of a short run.
     gc.set_threshold(50_000)
     atexit.register(_skip_last_sweep)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a name may lie outside the locale's alphabet
 
 
 main.add_command(replay.replay)

@@ -1,8 +1,5 @@
 """steadyhand label"""
 
-import io
-import sys
-
 import click
 
 from steadyhand.cli import label_exchange, label_making, label_measures
@@ -11,8 +8,6 @@ from steadyhand.cli import label_exchange, label_making, label_measures
 @click.group()
 def label() -> None:
     """Propose labels, have people correct them, and measure how well they agree."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a name may lie outside the locale's alphabet
 
 
 label.add_command(label_making.propose)
