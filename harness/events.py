@@ -138,7 +138,8 @@ class Tagged(Entry):
 
 
 class Voided(Entry):
-    """An interruption voids one rollout. The other causes void its whole pair."""
+    """An interruption voids one rollout. So do the others once an audit has been drawn in its
+    pair, and otherwise they void the whole pair."""
 
     event: Literal["voided"] = "voided"
     rollout: int

@@ -9,7 +9,7 @@ from steadyhand.harness.statistics.exact import performance
 from steadyhand.harness.statistics.rule import MAX_RANDOM_SCENE_PAIRS, Rule
 from steadyhand.harness.statistics.simulation import calibrated, simulate
 
-ENOUGH_POWER = 0.8
+ENOUGH_POWER, AMPLE_POWER = 0.8, 0.9
 BUDGETS = (20, 30, 50, 75, 100, 150, 200, 250, 300, 400, MAX_RANDOM_SCENE_PAIRS)
 USUAL_ACCURACY = 0.97  # of a detector
 LIKE_POWER = 0.03
@@ -78,7 +78,7 @@ def trade(
         return rule, outlook(rule, rate, min(rate + rule.min_gain, 1), accuracy)
 
     rows = [row(without_detector(judged) if plan.detector else plan.rule), row(judged)]
-    wanted = rows[0][1].winner - LIKE_POWER
+    wanted = min(rows[0][1].winner - LIKE_POWER, AMPLE_POWER)
     if rows[1][1].winner < wanted:
         larger = (row(judged._replace(max_pairs=n)) for n in BUDGETS if n > judged.max_pairs)
         rows += filter(None, [next((each for each in larger if each[1].winner >= wanted), None)])
@@ -100,6 +100,6 @@ def advice(plan: Plan, baseline_rate: float = 0.5, accuracy: float = USUAL_ACCUR
         f"max_pairs: {enough} would reach" if enough else "Only a far larger budget would reach"
     )
     return (
-        f"The smallest gain worth finding would be found in {chance:.0%} of runs. "
+        f"The smallest gain worth finding would be found in {int(100 * chance)}% of runs. "
         f"{remedy} {ENOUGH_POWER:.0%}."
     )

@@ -162,6 +162,10 @@ class History:
     def _void_pair(self, void: Voided | None) -> None:
         self._withdraw_draw()
         attempt = self.attempts[-1]
+        if any(rollout.audit_chance for rollout in attempt.rollouts):
+            # A drawn rollout stands, or a void could be used to drop a verdict that looked wrong.
+            attempt.rollouts[-1].void = void
+            return
         attempt.void = void
         for rollout in attempt.rollouts:
             if rollout.ending != "interrupted":

@@ -93,7 +93,7 @@ def _voids(history: History, attempt: Attempt) -> list[Void]:
     voids = []
     for trial in attempt.rollouts:
         if (void := trial.void) and void.rollout == trial.number:
-            fallen = [] if void.cause == "interrupted" else attempt.rollouts
+            fallen = attempt.rollouts if void is attempt.void else []
             scores = {
                 t.policy: as_rollout(history, t).score(history.opened.plan)
                 for t in fallen

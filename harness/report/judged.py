@@ -1,10 +1,12 @@
 """The report's sections on the detector, on graded scores and on the causes of failure."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import get_args
 
 from steadyhand.harness.causes import WORDS, Diagnosis
 from steadyhand.harness.events import Tag
+from steadyhand.harness.log import rollout_folder
 from steadyhand.harness.outcomes import Rollout, Run
 from steadyhand.harness.report import wording
 from steadyhand.harness.report.section import Section
@@ -41,8 +43,8 @@ def detector(run: Run, summary: Summary) -> list[Section]:
     text = [
         f"The detector {used.model} (SHA-256 {used.sha256[:12]}) watched for success that held for "
         f"{used.dwell_s:g} s. The operator labelled what it was unsure of, and "
-        f"{wording.percent(used.audit)} of the rest at random, without seeing its score. So the "
-        "labelled rollouts are its hardest, and it agrees more often on the others."
+        f"{wording.percent(used.audit)} or more of the rest at random, without seeing its score. "
+        "So the labelled rollouts lean towards the hard ones."
     ]
     table = [["", *run.plan.names], *([name, *map(str, cells)] for name, cells in rows.items())]
     return [Section("detector", "The detector", text, table), _cost(run, summary)]
@@ -97,7 +99,11 @@ def causes(run: Run, summary: Summary) -> list[Section]:
     text += [
         f"Not checked for {', '.join(what)}: {why}." for why, what in list(reasons.items())[:5]
     ]
-    items = [describe(rollout, proposal) for rollout, proposal, _ in proposals(run)]
+    items = [
+        f"{describe(rollout, proposal)} "
+        f"Frames: {rollout_folder(Path(), diagnosis.attribution.episode).as_posix()}"
+        for rollout, proposal, diagnosis in proposals(run)
+    ]
     return [Section("causes", "Why it failed", text, rows, items)]
 
 

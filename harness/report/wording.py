@@ -91,7 +91,7 @@ def _scoring(plan: Plan) -> list[str]:
     if plan.detector:
         return [
             "A detector's verdicts count only as corrected by a random audit, "
-            "so its mistakes cannot make a false winner."
+            "so its mistakes cannot raise that chance."
         ]
     return []
 

@@ -3,60 +3,20 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from steadyhand.harness import events
 from steadyhand.harness.analysis.cells import signed_number
 from steadyhand.harness.causes import WORDS
 from steadyhand.harness.history import Trial
-from steadyhand.harness.log import rollout_folder
 from steadyhand.harness.running.feed import Feed
 from steadyhand.harness.running.flight import Flight, Rollout, WarmUp
-from steadyhand.harness.running.health import Health, StreamHealth
-from steadyhand.harness.running.hindsight import Grasp, Hindsight
+from steadyhand.harness.running.health import Health
+from steadyhand.harness.running.hindsight import Hindsight
 from steadyhand.harness.running.schedule import CHANCE
 from steadyhand.harness.running.session import Session
-from steadyhand.harness.running.take import read_start_frames
+from steadyhand.harness.running.view import GRADING, Phase, View, shown_streams
 from steadyhand.harness.running.watching import DRAWN_ENDINGS
-from steadyhand.records import Pixels
-
-Phase = Literal[
-    "cold",
-    "warming",
-    "scene",
-    "starting",
-    "running",
-    "judging",
-    "label",
-    "stage",
-    "margin",
-    "review",
-    "closed",
-]
-GRADING = ("stage", "margin")
-
-
-class View(NamedTuple):
-    """All that the screen knows. Only for a manual runner does it depend on the policy.
-
-    Nothing in it tells what the detector made of a rollout that can still be labelled.
-    """
-
-    phase: Phase
-    pair: int
-    turn: int  # within the pair, from 1
-    scene: dict[str, str]
-    clock_s: float  # the rollout's time, or the wait before it
-    stopping: bool
-    streams: tuple[StreamHealth, ...]
-    start_frames: dict[str, Pixels]
-    manual: str  # the policy that the operator has to start
-    message: str
-    can_undo: bool
-    can_void: bool
-    can_tag: bool
-    grasp: Grasp | None  # of the last rollout, unless that was labelled a success
-    agreement: str  # of the detector with the labels
 
 
 class Conductor:
@@ -71,7 +31,6 @@ class Conductor:
         self._hindsight = Hindsight(session)
         self._asks_stage = self._warms_all = False
         self._message = "Resumed. Nothing moves until you press g." * bool(session.history.resumes)
-        self._start_frames: tuple[int, dict[str, Pixels]] = 0, {}  # and their rollout
         if not session.history.attempts:
             session.advance()
         # A policy that the operator starts may send its streams at any time.
@@ -179,8 +138,8 @@ class Conductor:
             self._message = f"{'Tagged' if given else 'No longer tagged'}: {WORDS[tag]}"
 
     def void(self, reason: str) -> None:
-        last = self.session.last
-        if last and last.audit_chance and self.session.history.attempts[-1].rollouts:
+        last = self._at_hand()
+        if last and last.audit_chance:
             self.note(reason)
             self._message = "Too late to void: the audit was drawn. Your reason is now a note"
         elif last and self._can_void():
@@ -222,19 +181,10 @@ class Conductor:
             clock_s = flight.elapsed_s
         elif phase in ("label", *GRADING) and last and last.measures:
             clock_s = last.measures.time_s or 0.0
-        message = self._message or self._feed.trouble
-        if last and last.void and phase == "review":
-            message = f"Void: {last.void.reason}. The pair will be repeated."
-        elif last and phase == "label":
-            message = message or self.hint(last)
-        elif (
-            last and last.success is not None and not last.labelled and phase in ("scene", "review")
-        ):
-            by_hand = session.policies[last.policy].runner.kind == "manual"
-            message = message or "Stop the policy. " * by_hand + "The last rollout needs no label."
         manual = session.due and session.policies[session.due].runner.kind == "manual"
-        streams, can_tag = self._streams(phase), self._can_tag()
-        grasp = self._hindsight.grasp() if can_tag and not self._next_pair_drawn() else None
+        streams = shown_streams(self._health.streams, session.history, self._feed.standing, phase)
+        grasp = self._hindsight.grasp() if self._can_tag() else None
+        under_way = dict(flight.take.start_frames) if isinstance(flight, Rollout) else {}
         attempt = session.history.attempts[-1]
         return View(
             phase,
@@ -244,15 +194,30 @@ class Conductor:
             clock_s,
             bool(flight and flight.stopped_s),
             streams,
-            self._first_start(),
+            self._hindsight.first_start() or under_way,
             session.due or "" if manual else "",
-            message,
+            self._news(phase),
             self._can_undo(),
             self._can_void(),
-            can_tag,
+            self._can_tag(),
             grasp if grasp and any(grasp.camera == each.name for each in streams) else None,
             self._hindsight.agreement,
         )
+
+    def _news(self, phase: Phase) -> str:
+        message, last = self._message or self._feed.trouble, self._at_hand()
+        if last is None:
+            return message
+        if phase == "label":
+            return message or self.hint(last)
+        if last.void and phase == "review":
+            return f"Void: {last.void.reason}. The pair will be repeated."
+        if last.void and last.void.cause != "interrupted":
+            return message or f"Void: {last.void.reason}. That rollout will be repeated."
+        if last.success is not None and not last.labelled:
+            by_hand = self.session.policies[last.policy].runner.kind == "manual"
+            return message or "Stop the policy. " * by_hand + "The last rollout needs no label."
+        return message
 
     def _cold(self) -> list[str]:
         warm = {each.policy for each in self.session.history.warm_ups}
@@ -267,49 +232,27 @@ class Conductor:
         if isinstance(self._flight, Rollout):
             self._flight.end("operator")
 
+    def _at_hand(self) -> Trial | None:
+        """The last rollout, unless it has yet to begin or be judged, or a new pair is drawn."""
+        rollouts = self.session.history.attempts[-1].rollouts
+        return (
+            rollouts[-1]
+            if rollouts and self.phase not in ("starting", "judging", "closed")
+            else None
+        )
+
     def _can_void(self) -> bool:
-        attempt = self.session.history.attempts[-1]
-        if self.phase in ("starting", "judging", "closed") or not attempt.rollouts:
+        """By its ending, since the offer must not show that an audit was drawn while it ran."""
+        if (last := self._at_hand()) is None or last.void:
             return False
-        last = attempt.rollouts[-1]
-        # By its ending, since the offer must not show that an audit was drawn while it ran.
-        drawn = self.session.scorer and last.ending in (*DRAWN_ENDINGS, "detector")
-        return not (last.void or drawn)
+        return not (self.session.scorer and last.ending in (*DRAWN_ENDINGS, "detector"))
 
     def _can_tag(self) -> bool:
-        last, phase = self.session.last, self.phase
-        if last is None or last.void or phase in ("starting", "judging", "closed"):
-            return False
-        return not (last.labelled and last.success)
-
-    def _next_pair_drawn(self) -> bool:
-        return not self.session.history.attempts[-1].rollouts
+        last = self._at_hand()
+        return bool(last and not last.void and not (last.labelled and last.success))
 
     def _can_undo(self) -> bool:
         last = self.session.last
         if last is None or self.phase not in ("scene", *GRADING, "review"):
             return False
         return last.void.cause == "operator" if last.void else last.labelled
-
-    def _streams(self, phase: Phase) -> tuple[StreamHealth, ...]:
-        """A camera that only some policies use would name them, as would one that starts early."""
-        latest = {
-            t.policy: t.cameras for t in self.session.history.rollouts if t.cameras and not t.void
-        }
-        standing = self._feed.standing
-        return tuple(
-            each._replace(quiet=True, picture=None)
-            if phase in ("starting", "warming") and each.name not in standing
-            else each
-            for each in self._health.streams
-            if not each.is_camera or all(each.name in cameras for cameras in latest.values())
-        )
-
-    def _first_start(self) -> dict[str, Pixels]:
-        pair, flight = self.session.drawn.pair, self._flight
-        trials = [t for t in self.session.history.rollouts if t.pair == pair and t.cameras]
-        if not trials:
-            return dict(flight.take.start_frames) if isinstance(flight, Rollout) else {}
-        if self._start_frames[0] != (number := trials[0].number):
-            self._start_frames = number, read_start_frames(rollout_folder(self.session.out, number))
-        return self._start_frames[1]

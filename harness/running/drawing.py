@@ -9,8 +9,8 @@ from rich.segment import Segment
 from rich.style import Style
 
 from steadyhand.harness.plan import Plan
-from steadyhand.harness.running.conductor import GRADING, View
 from steadyhand.harness.running.health import StreamHealth
+from steadyhand.harness.running.view import GRADING, View
 from steadyhand.online.dashboard.paint import BADGE, BAR, FAINT, INK, PLAIN, Line, fit, short_name
 from steadyhand.online.dashboard.streams import draw_picture
 from steadyhand.online.state import Thumbnail

@@ -8,8 +8,10 @@ import numpy as np
 
 from steadyhand.harness.causes import WORDS, Diagnoser
 from steadyhand.harness.history import History
+from steadyhand.harness.log import rollout_folder
 from steadyhand.harness.log_reading import as_rollout
 from steadyhand.harness.running.session import Session
+from steadyhand.harness.running.take import read_start_frames
 from steadyhand.harness.tallies import judging
 from steadyhand.records import Pixels
 
@@ -29,6 +31,7 @@ class Hindsight:
         self._diagnoser = Diagnoser(session.out, session.plan.causes, keep=True)
         self._number, self._pair = 0, -1
         self.agreement = ""
+        self._start_frames: tuple[int, dict[str, Pixels]] = 0, {}  # and their rollout
         self._grasp: Future[Grasp | None] | None = None
 
     def step(self) -> None:
@@ -43,6 +46,16 @@ class Hindsight:
         last, grasp = self._session.last, self._grasp
         known = last and last.number == self._number and grasp and grasp.done()
         return grasp.result() if known and grasp and not grasp.exception() else None
+
+    def first_start(self) -> dict[str, Pixels] | None:
+        """Each camera's first frame in this pair, once a rollout of it is over."""
+        session = self._session
+        trials = [t for t in session.history.rollouts if t.pair == session.drawn.pair and t.cameras]
+        if not trials:
+            return None
+        if self._start_frames[0] != (number := trials[0].number):
+            self._start_frames = number, read_start_frames(rollout_folder(session.out, number))
+        return self._start_frames[1]
 
     def _look(self, number: int) -> Grasp | None:
         found, frames = self._diagnoser.diagnose(number, number)

@@ -70,12 +70,14 @@ class EvaluationScreen(App[None], inherit_bindings=False):
     def on_key(self, event: events.Key) -> None:
         if self._on_text is None:
             self._act(self._keys.get(event.key.lower()))  # Caps Lock must not disarm a key
+            event.prevent_default()  # or the Enter that opens a prompt would also submit it
         elif event.key in ("escape", "ctrl+c"):
             self._ask(None)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         on_text = self._on_text
         self._ask(None)
+        self._phase = ""  # so that a margin that is still due is asked for again
         self._act(partial(on_text, event.value) if on_text else None)
 
     def _act(self, action: Callable[[], None] | None = None) -> None:
@@ -129,7 +131,7 @@ class EvaluationScreen(App[None], inherit_bindings=False):
         if self.conductor.view().can_void:
             if self.conductor.phase == "running":
                 self.conductor.abort()
-            self._ask(self.conductor.void, "Why is this pair void?")
+            self._ask(self.conductor.void, "Why is it void?")
 
     def _next_camera(self) -> None:
         self._camera += 1

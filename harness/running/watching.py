@@ -1,15 +1,17 @@
 """The success detector's part in one rollout."""
 
+import time
 from concurrent.futures import Future
 
 from steadyhand.harness import events
 from steadyhand.harness.judging import judge
 from steadyhand.harness.running.schedule import CHANCE
 from steadyhand.harness.running.session import Session
+from steadyhand.harness.statistics.correction import UNCERTAIN
 from steadyhand.harness.success.dwell import Score
 from steadyhand.harness.success.live import LiveScorer
 
-SURE = 0.9  # of success, from when it need not watch any longer
+SETTLE_S = 0.5  # once it is sure of success, it gets this long to become surer
 # After any other, a person has stepped in before the draw, and so gives the label without one.
 DRAWN_ENDINGS = ("stopped", "time_limit", "finished", "crash")
 
@@ -20,6 +22,7 @@ class Watch:
     def __init__(self, session: Session, scorer: LiveScorer) -> None:
         self._session, self._scorer, self._trial = session, scorer, session.history.rollouts[-1]
         self._final: Future[Score] | None = None
+        self._sure_s: float | None = None
         scorer.reset()
 
     def settles(self) -> bool:
@@ -27,9 +30,11 @@ class Watch:
 
         One that is audited runs on like any other, since stopping would tell the verdict.
         """
-        score = self._scorer.score
-        if not self._trial.judged and (score.probability or 0) >= SURE:
-            self._session.log(judge(self._session.history, score, CHANCE))
+        score, now_s = self._scorer.score, time.monotonic()
+        if not self._trial.judged and (score.probability or 0) > 1 - UNCERTAIN:
+            self._sure_s = self._sure_s or now_s
+            if now_s - self._sure_s >= SETTLE_S:
+                self._session.log(judge(self._session.history, score, CHANCE))
         return bool(self._trial.judged and not self._trial.judged.audited)
 
     def concludes(self, ending: events.Ending) -> bool:

@@ -24,6 +24,7 @@ PRIOR_PAIRS = 4  # the weight of the guesses from which the stakes start
 PRIOR_SQUARE = 0.3  # of a difference
 GIVE_UP_ODDS = 0.05  # of the smallest gain worth finding, against none
 GIVE_UP_SPREADS = 2.0  # the luck that it would take to reach a verdict within the budget
+SETTLING = 20  # pairs, before which one outlier would decide that estimate
 
 
 class Bets(NamedTuple):
@@ -80,7 +81,10 @@ def _one_side(rule: Rule, differences: Floats) -> tuple[Floats, NDArray[np.bool_
     growth = stakes * gain - stakes**2 * square / 2
     luck = GIVE_UP_SPREADS * stakes * np.sqrt(left * square)
     log_odds = rule.min_gain * (total - pairs * rule.min_gain / 2) / square
-    return log_capital, (log_capital + left * growth + luck < goal) | (log_odds < log(GIVE_UP_ODDS))
+    out_of_reach = (log_capital + left * growth + luck < goal) & (
+        pairs >= min(SETTLING, left[0] / 2)
+    )
+    return log_capital, out_of_reach | (log_odds < log(GIVE_UP_ODDS))
 
 
 def _running_mean(values: Floats, guess: float) -> Floats:

@@ -11,6 +11,7 @@ from scipy.optimize import brentq
 from scipy.special import ndtri
 
 _STAKES = (np.arange(100) + 0.5) / 100  # shares of its capital that each bettor risks
+_BOLD_STAKES = 1 - (1 - _STAKES) ** 3  # for scores that are seldom near the ends of their range
 
 
 @dataclass(frozen=True)
@@ -52,28 +53,31 @@ def score_interval(scores: Iterable[float], least: float, reach: float, alpha: f
     """
     lowest = least - (reach - 1)
     counts = Counter(min(max((score - lowest) / (reach - lowest), 0), 1) for score in scores)
-    shares = _mean_interval(counts, alpha)
+    shares = _mean_interval(counts, alpha, bold=reach > 1)
     return Estimate(*(min(max(lowest + share * (reach - lowest), least), 1) for share in shares))
 
 
-def _mean_interval(counts: Mapping[float, int], alpha: float) -> Estimate:
+def _mean_interval(counts: Mapping[float, int], alpha: float, bold: bool = False) -> Estimate:
     """`counts` says how often each score from 0 to 1 came."""
     mean = sum(score * count for score, count in counts.items()) / sum(counts.values())
     mirrored = tuple((1 - score, count) for score, count in counts.items())
-    return Estimate(mean, _floor(tuple(counts.items()), alpha / 2), 1 - _floor(mirrored, alpha / 2))
+    return Estimate(
+        mean, _floor(tuple(counts.items()), alpha / 2, bold), 1 - _floor(mirrored, alpha / 2, bold)
+    )
 
 
 @lru_cache(maxsize=4096)
-def _floor(tally: tuple[tuple[float, int], ...], alpha: float) -> float:
+def _floor(tally: tuple[tuple[float, int], ...], alpha: float, bold: bool) -> float:
     """The lowest mean, of (score, count) pairs, that betting against has not refuted.
 
     Bettors stake on the scores being above a mean. At the true one their average capital is a
     martingale, so by Ville's inequality it ever reaches 1 / alpha with a chance of at most alpha.
     """
     scores, counts = np.array(tally).T
+    stakes = _BOLD_STAKES if bold else _STAKES
 
     def surplus(mean: float) -> float:
-        capital = counts @ np.log1p(_STAKES * (scores[:, None] / mean - 1))
-        return float(np.logaddexp.reduce(capital)) + log(alpha / len(_STAKES))
+        capital = counts @ np.log1p(stakes * (scores[:, None] / mean - 1))
+        return float(np.logaddexp.reduce(capital)) + log(alpha / len(stakes))
 
     return 0.0 if surplus(1e-9) <= 0 else float(brentq(surplus, 1e-9, 1, xtol=1e-9))

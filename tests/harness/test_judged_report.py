@@ -148,6 +148,7 @@ def test_causes_are_proposed_shown_and_counted_for_each_policy(tmp_path):
     for page in pages(run, tmp_path):
         assert "Pair 2, zebra: slip at 2." in page.text
         assert "Slip (automatic)" in page.text
+        assert "Frames: rollouts/0004" in page.text
     assert len(list(tmp_path.glob("report-*.jpeg"))) == 3
     kept = json.loads((rollout_folder(tmp_path, 4) / "causes.json").read_text())
     assert kept["attribution"]["proposals"][0]["automatic"]

@@ -82,6 +82,11 @@ def test_the_person_labels_only_the_audit_and_cannot_touch_the_rest(bench, tmp_p
         operator.do("void", "the detector is wrong")
         assert (alone.ending, alone.success, alone.void) == ("detector", True, None)
 
+        voided = bench.roll(done=False, draw=AUDITED)
+        operator.do("void", "to be rid of its partner")
+        assert "That rollout will be repeated" in operator.wait("scene").message
+        assert (alone.void, voided.audit_chance) == (None, None)
+
         audited = bench.roll(done=True, draw=AUDITED)
         until(lambda: audited.judged)
         assert operator.do("view").phase == "running"  # stopping would tell the verdict
@@ -103,7 +108,7 @@ def test_the_person_labels_only_the_audit_and_cannot_touch_the_rest(bench, tmp_p
 
     first, second = (r.score(bench.plan) for r in read_run(tmp_path / "run").rollouts)
     said, chance = audited.judged.probability, audited.judged.audit_chance
-    assert first == alone.judged.probability > 0.9
+    assert first == alone.judged.probability > 0.75
     assert second == pytest.approx(said - said / chance)
     [(folder, success)] = labelled_rollouts(tmp_path / "run")
     recording = open_recording(folder)

@@ -114,7 +114,7 @@ def hanging_world(folder, name, method):
         WORLD.partition("gymnasium.register")[0] + "made, steps = [], 50\n"
         "def make():\n"
         "    made.append(Reach())\n"
-        f"    made[0].{method} = lambda *_, seed=0, options=0: threading.Event().wait()\n"
+        f"    made[0].{method} = lambda *_, seed=None, options=None: threading.Event().wait()\n"
         "    return made[-1]\n"
         f"gymnasium.register('{name}-v0', make)\n"
         "def load(checkpoint): return lambda x: np.array([-3.0])\n"

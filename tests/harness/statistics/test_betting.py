@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness import decide
-from steadyhand.harness.statistics.betting import bet
+from steadyhand.harness.statistics.betting import bet, decide_by_betting
 from steadyhand.harness.statistics.correction import audit_chance, corrected
 from steadyhand.harness.statistics.intervals import score_interval
 from steadyhand.harness.statistics.rule import Rule
@@ -58,6 +58,11 @@ def test_the_capital_is_a_fair_bet_over_every_path():
     bets = bet(JUDGED._replace(question="different"), values[paths].astype(float))
     means = chances[paths].prod(axis=1) @ np.exp(bets.log_capital)
     assert means == pytest.approx(np.ones((2, 7)))
+
+
+def test_one_mistake_of_the_detector_does_not_end_the_test():
+    rule = JUDGED._replace(max_pairs=100)
+    assert decide_by_betting(rule, [(1, 1 - rule.reach), (0, 0), (1, 1)]) == ("continue", 3)
 
 
 def flatters_the_candidate(share):
