@@ -95,8 +95,12 @@ def fill(function: Builder, recording: Recording, task: tuple[Path, Any]) -> Non
     """Run a job on the machine that keeps the folders."""
     (folder, job), known = task, len(recording.damage)
     _clear(folder)
-    function(recording, job, folder)
-    _sign(folder, recording.damage_since(known))
+    try:
+        function(recording, job, folder)
+        _sign(folder, recording.damage_since(known))
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)  # it may be what filled the disk
+        raise
 
 
 def pack(function: Builder, recording: Recording, task: tuple[Path, Any]) -> Parcel:
