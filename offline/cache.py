@@ -37,7 +37,7 @@ class Shelf:
     """One kind of thing that is made from a recording's footage."""
 
     def __init__(self, recording: Recording, name: str) -> None:
-        self._recording, self._folder = recording, _shelf_folder(recording, name)
+        self._recording, self._folder = recording, shelf_folder(recording, name)
         self._marks: dict[Path, bytes | None] = {}  # what stands for each file's content
 
     def learn(self, footages: Iterable[Footage | None], spread: Spread = in_turn) -> None:
@@ -75,7 +75,7 @@ def remembering(spread: Spread) -> Spread:
     def remembered(
         function: Callable[[Any, Path], Any], recording: Any, paths: Sequence[Path], stage: str
     ) -> Iterator[Any]:
-        folder = _shelf_folder(recording, _FILES) if paths else None
+        folder = shelf_folder(recording, _FILES) if paths else None
         entries = [
             folder / f"{hashlib.sha256(identity).hexdigest()[:32]}.{function.__name__}"
             if folder and identity
@@ -95,7 +95,8 @@ def remembering(spread: Spread) -> Spread:
     return remembered
 
 
-def _shelf_folder(recording: Recording, name: str) -> Path | None:
+def shelf_folder(recording: Recording, name: str) -> Path | None:
+    """The cache's folder of that name, or None if it lies inside the recording."""
     folder, root = cache_folder() / name, recording.path.resolve()
     return None if isinstance(root, Path) and folder.resolve().is_relative_to(root) else folder
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
-from steadyhand.offline.cache import cache_folder
+from steadyhand.offline.cache import shelf_folder
 from steadyhand.offline.preparation.prepared import Part
 from steadyhand.offline.preparation.settings import Switches
 from steadyhand.offline.recording import Recording
@@ -18,11 +18,8 @@ _PART = "part.txt"  # the sizes of the entry's files on one line, then its Part
 
 def cache_entry(recording: Recording, switches: Switches, chunk: int) -> Path | None:
     """Where the result of these settings on these files belongs, or None if it may not be kept."""
-    shelf = cache_folder() / "prepared"
-    inside = isinstance(recording.path, Path) and shelf.resolve().is_relative_to(
-        recording.path.resolve()
-    )
-    if recording.stamp is None or inside:
+    shelf = shelf_folder(recording, "prepared")
+    if recording.stamp is None or shelf is None:
         return None
     key = recording.stamp, switches.given(), chunk, version("steadyhand")
     digest = hashlib.sha256(repr(key).encode())
