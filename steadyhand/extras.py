@@ -12,6 +12,5 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise SteadyhandError(
-            f'{purpose} needs {error.name}. Run `pip install ".[{extra}]"` in a clone of Steadyhand.'
-        ) from error
+        advice = f'Run `pip install ".[{extra}]"` in a clone of Steadyhand.'
+        raise SteadyhandError(f"{purpose} needs {error.name}. {advice}") from error

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from steadyhand.detectors.camera import CameraTraits, fit_camera
 from steadyhand.detectors.joints.detector import JointDetector
+from steadyhand.detectors.motion import speeds_at
 from steadyhand.detectors.timing import FrameTiming, timing_traits
 from steadyhand.profile import Profile
 from steadyhand.records import JointBlock, MeasuredFrames
@@ -83,7 +82,6 @@ def _fit_cameras(
             motions.append(detectors[key].motion)
         for frames in episode:
             if isinstance(frames, MeasuredFrames) and frames.stream in samples and len(frames.t_ns):
-                speeds = [motion.speed_at(frames.t_ns) for motion in motions]
-                speed = np.hstack(speeds) if speeds else None
+                speed = speeds_at(motions, frames.t_ns)
                 samples[frames.stream].append((frames.t_ns, frames.measures, speed))
     return {stream: fit_camera(each) for stream, each in samples.items()}

@@ -13,6 +13,7 @@ _FILLER = frozenset({"pos", "position", "positions", "rad", "deg"})
 _NOT_POSITION = frozenset(
     {"vel", "velocity", "qvel", "speed", "torque", "tau", "effort", "current", "load", "temp"}
 )
+_NOT_A_JOINT = {"vel", "velocity", "action", "cmd", "command", "target", "goal", "leader"}
 _GENERIC = frozenset(
     {"joint", "joints", "j", "q", "qpos", "motor", "servo", "axis", "dim"}
     | {"observation", "state", "arm", "robot", "main", "follower"}
@@ -45,6 +46,20 @@ def parse_name(name: str) -> Name:
 def is_gripper(name: str) -> bool:
     """Whether the joint belongs to a gripper or a hand rather than to an arm."""
     return bool(_GRIPPER.search(name.lower()) or _HAND_WORDS & set(parse_name(name).words))
+
+
+def command_columns(names: Sequence[str], command_names: Sequence[str]) -> list[int]:
+    """Each joint's place in the action, by name or else by position; -1 where it has none."""
+    key = str if set(command_names) & set(names) else _joint_key
+    columns = {key(name): k for k, name in enumerate(command_names)}
+    found = [columns.get(key(name), -1) for name in names]
+    return list(range(len(names))) if max(found) < 0 and len(command_names) == len(names) else found
+
+
+def _joint_key(name: str) -> tuple[str, ...]:
+    """A name without the words that only say what is measured or commanded."""
+    parsed = parse_name(name)
+    return (parsed.side, *(word for word in parsed.words if word not in _NOT_A_JOINT))
 
 
 def match_joints(names: Sequence[str], known: Sequence[Sequence[str]]) -> list[list[int]]:

@@ -41,9 +41,11 @@ def key(text: str) -> str:
 def read_sheet(path: Path, known: Collection[str], notes: list[str]) -> Sheet:
     """Read a table that may have titles above it. Keys that are `known` help to find its header."""
     if not path.is_file():
-        raise SteadyhandError(f"{path} is not a file: give a CSV file of results")
+        raise SteadyhandError(f"{path} is not a file: give a CSV file")
     if path.stat().st_size > MAX_BYTES:
-        raise SteadyhandError(f"{path} is over {MAX_BYTES >> 20} MB: keep one row per rollout")
+        raise SteadyhandError(
+            f"{path} is over {MAX_BYTES >> 20} MB: remove the columns that are not needed"
+        )
     try:
         text = path.read_text(encoding="utf-8-sig")
         delimiter = max(",;\t|", key=lambda d: _regularity(_rows(text, d, _SAMPLE_ROWS)))
@@ -55,7 +57,7 @@ def read_sheet(path: Path, known: Collection[str], notes: list[str]) -> Sheet:
             f"{path} is over the limit of {MAX_ROWS:,} rows or {MAX_COLUMNS} columns"
         )
     if len(rows) < 2:
-        raise SteadyhandError(f"{path} holds no results: it needs a header, and rows under it")
+        raise SteadyhandError(f"{path} holds no table: it needs a header, and rows under it")
     start = _header(rows[:_SAMPLE_ROWS], known)
     sheet = Sheet(path, rows[start].cells, [])
     width = len(sheet.headings)
@@ -92,10 +94,10 @@ def _regularity(rows: list[Row]) -> tuple[int, int]:
 
 
 def _header(rows: list[Row], known: Collection[str]) -> int:
-    """The first row that has the most known headings, among those as wide as most rows."""
+    """The first row that has the most known headings, among those that have two or are wide."""
     usual = sorted(len(row.cells) for row in rows)[len(rows) // 2]
-    wide = [index for index, row in enumerate(rows) if len(row.cells) >= usual]
-    scores = {index: len({key(cell) for cell in rows[index].cells} & set(known)) for index in wide}
+    scores = [len({key(cell) for cell in row.cells} & set(known)) for row in rows]
+    wide = [index for index, row in enumerate(rows) if len(row.cells) >= usual or scores[index] > 1]
     return max(
         wide,
         key=lambda index: (

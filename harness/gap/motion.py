@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.detectors.joints.action import _joint_key
 from steadyhand.detectors.joints.learning import centre_and_spread
 from steadyhand.harness.gap.side import Side
+from steadyhand.joint_names import command_columns
 from steadyhand.records import SECOND_NS, Floats, JointBlock, Times, Units
 from steadyhand.traits import ActionType, JointTraits
 
@@ -156,14 +156,7 @@ def _signals(block: JointBlock | None, column: Column, t_ns: Times) -> tuple[Arr
     state = resampled(block.position[:, joint])
     if block.command is None or column.action == "other":
         return state, missing
-    if (source := _command_columns(block.names, block.command_names or block.names)[joint]) < 0:
+    if (source := command_columns(block.names, block.command_names or block.names)[joint]) < 0:
         return state, missing
     command = resampled(block.command[:, source])
     return state, command.cumsum() / RATE_HZ if column.action == "velocity" else command
-
-
-def _command_columns(names: Sequence[str], command_names: Sequence[str]) -> list[int]:
-    key = str if set(command_names) & set(names) else _joint_key
-    columns = {key(name): k for k, name in enumerate(command_names)}
-    source = [columns.get(key(name), -1) for name in names]
-    return list(range(len(names))) if max(source) < 0 and len(columns) == len(names) else source

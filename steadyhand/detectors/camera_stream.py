@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from steadyhand.detectors.camera import CameraJudge, CameraTraits, FrameMeter
-from steadyhand.detectors.motion import MotionHistory
+from steadyhand.detectors.motion import MotionHistory, speeds_at
 from steadyhand.detectors.timing import FrameTiming, timing_checks
 from steadyhand.findings import Alarm, Check
 from steadyhand.records import Frame, MeasuredFrames
@@ -65,8 +65,7 @@ class CameraDetector:
                 or (frames.arrival_ns or 0) < overdue_ns
                 or len(self.waiting) > MAX_WAITING
             ):
-                speeds = [motion.speed_at(frames.t_ns) for motion in motions]
-                speed = np.hstack(speeds) if len(speeds) > 1 else next(iter(speeds), None)
+                speed = speeds_at(motions, frames.t_ns)
                 alarms += self.judge.push(frames.t_ns, frames.measures, speed)
             else:
                 break

@@ -1,4 +1,4 @@
-"""How compiled detectors report: a log of events, and spans that merge a run of bad rows."""
+"""What the joint and timing kernels report, and the spans that merge a run of bad rows."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.log import ALL, CLOSED, NO_TIME, OPEN, drain, log, log_fields
 from steadyhand.findings import Alarm
-from steadyhand.findings import State as Phase
 from steadyhand.records import MAX_JOINTS
 
 
@@ -62,11 +62,6 @@ CAUSES = {
 }
 _MEANINGS = [CAUSES.get(code, (code.name.lower(), "")) for code in Code]
 
-OPEN, CLOSED, WITHDRAWN = 0, 1, 2
-_PHASES: tuple[Phase, ...] = ("open", "closed", "withdrawn")
-ALL = -1  # in place of a joint
-NO_TIME = int(np.iinfo(np.int64).min)
-
 _CODES = len(Code)
 _MOST_PER_ROW = _CODES * MAX_JOINTS
 LOG_ROOM = 4096  # a kernel returns, for the log to be read, once it holds this many
@@ -74,7 +69,6 @@ LOG_ROOM = 4096  # a kernel returns, for the log to be read, once it holds this 
 EVENTS = record(
     ("now_ns", "i8"),  # the newest row
     ("row", "i8"),  # rows since the episode began
-    ("count", "i8"),
     ("told", "u1", (_CODES, MAX_JOINTS + 1)),  # notices already logged
     ("spans", "i8"),  # how many are open; the fields below are by code
     ("first", "i8", (_CODES,)),  # the joint that opened it
@@ -85,27 +79,8 @@ EVENTS = record(
     ("value", "f8", (_CODES,)),
     ("limit", "f8", (_CODES,)),
     ("joints", "u1", (_CODES, MAX_JOINTS)),
-    ("log", "i8", (LOG_ROOM + _MOST_PER_ROW, 6)),  # code, phase, joint, start, end, raised
-    ("numbers", "f8", (LOG_ROOM + _MOST_PER_ROW, 2)),  # value, limit
+    *log_fields(LOG_ROOM + _MOST_PER_ROW),
 )
-
-
-@part
-def log(
-    events: State,
-    code: int,
-    phase: int,
-    joint: int,
-    times_ns: tuple[int, int, int],
-    value: float,
-    limit: float,
-) -> None:
-    """Append one event. `times_ns` are its start, its end and when it was first raised."""
-    i = events.count
-    events.log[i, 0], events.log[i, 1], events.log[i, 2] = code, phase, joint
-    events.log[i, 3], events.log[i, 4], events.log[i, 5] = times_ns
-    events.numbers[i, 0], events.numbers[i, 1] = value, limit
-    events.count = i + 1
 
 
 @part
@@ -169,22 +144,16 @@ def close_spans(events: State, width: int, all_of_them: bool) -> None:
 
 def read_log(events: NDArray[np.void], names: Sequence[str]) -> list[Alarm]:
     """Empty the log. Neighbours that share a cause and an end are one alarm on several joints."""
-    count = int(events["count"])
-    events["count"] = 0
     alarms: list[Alarm] = []
     leader = None
-    rows = zip(events["log"][:count].tolist(), events["numbers"][:count].tolist(), strict=True)
-    for (code, phase, joint, start_ns, end_ns, raised_ns), (value, limit) in rows:
+    for code, phase, joint, times_ns, value, limit in drain(events):
         channels = () if joint == ALL else (names[joint],)
-        same = (code, phase, start_ns, end_ns, raised_ns)
+        same = (code, phase, times_ns)
         if same == leader:
             value = max(value, alarms[-1].value or 0.0, key=abs)
             alarms[-1] = alarms[-1]._replace(channels=alarms[-1].channels + channels, value=value)
             continue
         leader = same
         kind, wording = _MEANINGS[code]
-        if start_ns == NO_TIME:
-            start_ns = end_ns = None
-        alarm = Alarm(kind, start_ns, end_ns, raised_ns, value, limit, channels, _PHASES[phase])
-        alarms.append(alarm._replace(wording=wording) if wording else alarm)
+        alarms.append(Alarm(kind, *times_ns, value, limit, channels, phase, wording=wording))
     return alarms

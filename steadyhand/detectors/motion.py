@@ -1,5 +1,7 @@
 """How fast the robot was moving, kept for the checks that ask whether motion was due."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -55,3 +57,9 @@ class MotionHistory:
         intervals = np.diff(self.t_ns[first : min(last + 1, self.rows)])
         resting = self.speed[first : first + len(intervals)].max(axis=1, initial=0) < STIRRING
         return float(intervals[resting].sum()) / SECOND_NS
+
+
+def speeds_at(motions: Sequence[MotionHistory], t_ns: Times) -> NDArray[np.float32] | None:
+    """The speeds of several streams' joints, side by side. None with no stream."""
+    speeds = [motion.speed_at(t_ns) for motion in motions]
+    return np.hstack(speeds) if len(speeds) > 1 else next(iter(speeds), None)

@@ -8,10 +8,8 @@ from numpy.typing import NDArray
 
 from steadyhand.detectors.compiled import State, kernel, part, record, row_part, source_stamp
 from steadyhand.detectors.events import (
-    ALL,
     EVENTS,
     LOG_ROOM,
-    WITHDRAWN,
     Code,
     close_span,
     close_spans,
@@ -20,6 +18,7 @@ from steadyhand.detectors.events import (
     read_log,
 )
 from steadyhand.detectors.histogram import BINS, bin_of
+from steadyhand.detectors.log import ALL, WITHDRAWN
 from steadyhand.findings import Alarm, Check
 from steadyhand.records import SECOND_NS, Times
 from steadyhand.traits import TimingTraits, short

@@ -10,6 +10,7 @@ from steadyhand.detectors.camera.events import (
     MOST_PER_FRAME,
     NONE,
     RESIZED,
+    ROOM,
     Events,
     States,
     notify,
@@ -114,7 +115,7 @@ def _finish(episode: State, joints: States, events: Events) -> None:
 
 def _compile(
     stamp: int,
-) -> Callable[[States, States, States, Times, States, Speeds, bool, Events], int]:
+) -> Callable[[States, States, States, Times, States, Speeds, bool, States], int]:
     @kernel
     def judge_frames(
         episodes: States,
@@ -124,12 +125,13 @@ def _compile(
         measures: States,
         joint_speed: Speeds,
         ending: bool,
-        events: Events,
+        logs: States,
     ) -> int:
-        """Judge frames until `events` is nearly full, and return how many that was."""
+        """Judge frames until the log is nearly full, and return how many that was."""
         _ = stamp
+        events = logs[0]
         for i in range(len(t_ns)):
-            if events[0].kind + MOST_PER_FRAME >= len(events):
+            if events.count + MOST_PER_FRAME >= ROOM:
                 return i
             _judge_frame(
                 episodes[0], usuals[0], joints, t_ns[i], measures[i], joint_speed[i], events

@@ -3,16 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.detectors.camera.events import (
-    CLOSED,
-    EVENT,
-    FREEZE,
-    OPEN,
-    WITHDRAWN,
-    Events,
-    States,
-    emit,
-)
+from steadyhand.detectors.camera.events import FREEZE, SPAN, Events, States, emit
 from steadyhand.detectors.camera.following import have_travelled, joint_speeds, learn_joints
 from steadyhand.detectors.camera.holds import (
     EXACT,
@@ -28,6 +19,7 @@ from steadyhand.detectors.camera.holds import (
     was_frozen,
 )
 from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.log import CLOSED, OPEN, WITHDRAWN
 from steadyhand.detectors.motion import STIRRING
 
 SHORTEST_S = 0.24
@@ -38,7 +30,7 @@ STUTTER_MEMORY_S = 20.0
 STIRRED_S = 0.6  # how long after the joints stop the picture may still be following them
 
 FROZEN = record(
-    ("span", EVENT),
+    ("span", SPAN),
     ("holds", HOLD, (2,)),
     ("changes", np.float64, (3,)),  # of the last three frames, oldest first
     ("stutters", np.float64),

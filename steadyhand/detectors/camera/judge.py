@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from steadyhand.detectors.camera.events import EVENT
+from steadyhand.detectors.camera.events import EVENTS
 from steadyhand.detectors.camera.following import JOINT
 from steadyhand.detectors.camera.frames import EPISODE, judge_frames
 from steadyhand.detectors.camera.frozen import STUTTERS
@@ -16,6 +16,7 @@ from steadyhand.detectors.camera.measures import MEASURES, Measures
 from steadyhand.detectors.camera.traits import CameraTraits
 from steadyhand.detectors.camera.usual import WARM_UP_S, usual_from
 from steadyhand.detectors.camera.wording import to_alarm
+from steadyhand.detectors.log import drain
 from steadyhand.findings import Alarm, Check
 from steadyhand.records import Times
 
@@ -36,8 +37,8 @@ class CameraJudge:
         self._traits = traits
         self._usual = usual_from(traits)
         self._joints = np.zeros(0, JOINT)
-        self._events = np.zeros(64, EVENT)
-        self._count = self._events["kind"]  # its first entry counts the events
+        self._events = np.zeros(1, EVENTS)
+        self._count = self._events["count"]
         self._noticed: set[str] = set()
         self._has_judged = self._has_timed = False
         self._start_episode()
@@ -138,10 +139,8 @@ class CameraJudge:
                 self._joints[field][list(self._traits.follows)] = 1
 
     def _drain(self) -> list[Alarm]:
-        events = self._events[1 : self._count[0] + 1].tolist()
-        self._count[0] = 0
         alarms = []
-        for alarm in (to_alarm(self.name, event) for event in events):
+        for alarm in (to_alarm(self.name, event) for event in drain(self._events[0])):
             if alarm.kind not in self._noticed:
                 alarms.append(alarm)
             if alarm.start_ns is None:

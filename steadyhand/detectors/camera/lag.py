@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhand.detectors.camera.events import CLOSED, EVENT, LAG, OPEN, WITHDRAWN, Events, emit
+from steadyhand.detectors.camera.events import LAG, SPAN, Events, emit
 from steadyhand.detectors.compiled import State, part, record
 from steadyhand.detectors.delay import best_delay, correlate, likeness
+from steadyhand.detectors.log import CLOSED, OPEN, WITHDRAWN
 from steadyhand.detectors.motion import MOVING
 
 GRID_S = 0.04  # both signals are resampled to this, as frames may come unevenly
@@ -24,7 +25,7 @@ EXTRA_S = 0.08  # beyond the usual lag
 TOLERABLE_S = 0.25  # a standing lag; capture, transport and decoding take less
 
 LAG_STATE = record(
-    ("span", EVENT),
+    ("span", SPAN),
     ("opened", np.bool_),
     ("usual_s", np.float64),  # NaN if unknown
     ("lag_s", np.float64),  # as measured so far; likewise

@@ -2,16 +2,7 @@
 
 import numpy as np
 
-from steadyhand.detectors.camera.events import (
-    BLOCKED,
-    BLUR,
-    EXPOSURE,
-    NONE,
-    OPEN,
-    WITHDRAWN,
-    Events,
-    emit,
-)
+from steadyhand.detectors.camera.events import BLOCKED, BLUR, EXPOSURE, NONE, Events, emit
 from steadyhand.detectors.camera.looks import (
     DIMMEST,
     FLAT,
@@ -37,6 +28,7 @@ from steadyhand.detectors.camera.spans import (
 )
 from steadyhand.detectors.camera.usual import expected_sharpness, learn, moves
 from steadyhand.detectors.compiled import State, part
+from steadyhand.detectors.log import OPEN, WITHDRAWN
 from steadyhand.records import SECOND_NS
 
 SETTLE_NS = 700_000_000  # for this long, a span may turn out to have a worse cause

@@ -2,16 +2,7 @@
 
 import numpy as np
 
-from steadyhand.detectors.camera.events import (
-    BLOCKED,
-    BLUR,
-    CLOSED,
-    EVENT,
-    EXPOSURE,
-    NONE,
-    Events,
-    emit,
-)
+from steadyhand.detectors.camera.events import BLOCKED, BLUR, EXPOSURE, NONE, SPAN, Events, emit
 from steadyhand.detectors.camera.looks import (
     LOOK,
     blur_limit,
@@ -19,6 +10,7 @@ from steadyhand.detectors.camera.looks import (
     is_dimmed,
 )
 from steadyhand.detectors.compiled import State, part, record
+from steadyhand.detectors.log import CLOSED
 from steadyhand.records import SECOND_NS
 
 FAINT_BLUR_STEP, BLUR_STEP = np.log(1.55), np.log(3.0)
@@ -33,7 +25,7 @@ PICTURE = record(
     ("history", LOOK, (HISTORY,)),
     ("first", LOOK, (1,)),  # the episode's first look
     ("before", LOOK, (1,)),  # what the span stepped away from, or else its own first look
-    ("span", EVENT),  # in progress, unless its kind is NONE
+    ("span", SPAN),  # in progress, unless its kind is NONE
     ("step", np.float64),  # what began it; 0 if the picture was wrong outright
     ("lapse_ns", np.int64),  # since when it has looked right again, if `lapsed`
     ("frames", np.int64),  # in this episode

@@ -1,9 +1,9 @@
 """Turns the kernels' events into alarms."""
 
 from steadyhand.detectors.camera import events
-from steadyhand.findings import Alarm, State
+from steadyhand.detectors.log import Logged
+from steadyhand.findings import Alarm
 
-_STATES: tuple[State, ...] = ("open", "closed", "withdrawn")
 _KINDS = {
     events.BLUR: "blur",
     events.EXPOSURE: "exposure",
@@ -13,9 +13,9 @@ _KINDS = {
 }
 
 
-def to_alarm(camera: str, event: tuple[int, int, int, int, int, float, float]) -> Alarm:
-    """`event` is a row of EVENT."""
-    kind, state, start_ns, end_ns, raised_ns, value, limit = event
+def to_alarm(camera: str, event: Logged) -> Alarm:
+    """Name and word an event from the log."""
+    kind, phase, _, times_ns, value, limit = event
     if kind == events.BARS:
         return Alarm("letterbox", value=value)
     if kind == events.RESIZED:
@@ -28,16 +28,8 @@ def to_alarm(camera: str, event: tuple[int, int, int, int, int, float, float]) -
         too_bright = value > limit if limit > 0 else value > 128
         detail = f"{camera} was too {'bright' if too_bright else 'dark'}: mean grey {value:.0f}"
         detail += f", against its usual {limit:.0f}" if limit > 0 else " of 255"
-    return Alarm(
-        _KINDS[kind],
-        start_ns,
-        end_ns,
-        raised_ns,
-        value,
-        limit if limit > 0 else None,
-        state=_STATES[state],
-        detail=detail,
-    )
+    known_limit = limit if limit > 0 else None
+    return Alarm(_KINDS[kind], *times_ns, value, known_limit, state=phase, detail=detail)
 
 
 def _repeats(camera: str, new_hz: float, frame_hz: float) -> Alarm:

@@ -17,7 +17,7 @@ from steadyhand.detectors.joints.learning import (
     velocity_gains,
 )
 from steadyhand.detectors.joints.rig import LANES, RING
-from steadyhand.joint_names import parse_name
+from steadyhand.joint_names import command_columns
 from steadyhand.traits import ActionType, StreamTraits
 
 ASSUMED_DELAY_S = 0.1
@@ -25,7 +25,6 @@ PATIENCE_S = 0.5
 LEAST_CHANGE_S, LEAST_CHANGE_SAMPLES = 0.04, 1.8  # of the delay, to count as `lag`
 SEARCH_S = 0.7  # beyond a fitted delay
 EPISODES_KEPT = 200
-_NOT_A_JOINT = {"vel", "velocity", "action", "cmd", "command", "target", "goal", "leader"}
 
 
 class Action:
@@ -52,14 +51,9 @@ class Action:
         return np.asarray(self._source >= 0)
 
     def match(self, command_names: Sequence[str]) -> None:
-        """Pair each joint with its command: by name, or failing that by position."""
-        key = str if set(command_names) & set(self._names) else _joint_key
-        columns = {key(name): k for k, name in enumerate(command_names)}
-        source = [columns.get(key(name), -1) for name in self._names]
-        in_order = list(range(len(source)))
-        if max(source) < 0 and len(command_names) == len(source):
-            source = in_order
-        self._source[:], self._rig["in_order"] = source, source == in_order
+        """Tell the kernel where each joint's command is."""
+        source = command_columns(self._names, command_names)
+        self._source[:], self._rig["in_order"] = source, source == list(range(len(source)))
         self._state["intake"]["order"] = self._state["intake"]["order_seen"] = 0
 
     def adopt(self, traits: StreamTraits) -> None:
@@ -173,9 +167,3 @@ class Action:
         used = (lag.MAX_LAGS + lag.MAX_STRETCH) * (len(self._names) + 3)
         self._delays["lead"][:used] = self._delays["follow"][:used] = 0
         self._state["lag"]["filled"] = 0
-
-
-def _joint_key(name: str) -> tuple[str, ...]:
-    """A name without the words that only say what is measured or commanded."""
-    parsed = parse_name(name)
-    return (parsed.side, *(word for word in parsed.words if word not in _NOT_A_JOINT))

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyhand.detectors.compiled import State, part, record, row_part
-from steadyhand.detectors.events import ALL, CLOSED, OPEN, WITHDRAWN, Code, log, mark
+from steadyhand.detectors.events import Code, mark
 from steadyhand.detectors.joints.rig import LANES, LOOK_AHEAD, RING, flushed, lanes, rows_in
+from steadyhand.detectors.log import ALL, CLOSED, OPEN, WITHDRAWN, log
 from steadyhand.detectors.motion import MOVING
 from steadyhand.detectors.simd import WIDTH, groups, largest, some, spread, where
 

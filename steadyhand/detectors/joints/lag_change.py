@@ -8,7 +8,8 @@ import numpy as np
 
 from steadyhand.detectors.compiled import State, part
 from steadyhand.detectors.delay import best_delay
-from steadyhand.detectors.events import ALL, CLOSED, OPEN, WITHDRAWN, Code, log
+from steadyhand.detectors.events import Code
+from steadyhand.detectors.log import ALL, CLOSED, OPEN, WITHDRAWN, log
 
 LIKE = 0.45  # the least correlation at which a delay is believed
 STALL_NS = 800_000_000

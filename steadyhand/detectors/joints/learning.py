@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist
+from statistics import NormalDist, median
 from typing import Any
 
 import numpy as np
@@ -107,7 +107,8 @@ def usual_delay(counts: NDArray[np.int64], early: int) -> tuple[float, float] | 
         return None
     delays = bins / BINS_PER_SAMPLE - early
     every = np.repeat(delays, np.ceil(weights * min(200 / weights.sum(), 1)).astype(int))
-    low, quarter, middle, high = np.quantile(every, (0.1, 0.25, 0.4, 0.75))
+    shares = np.linspace(0, 1, len(every))  # sorted already, which `np.quantile` would not use
+    low, quarter, middle, high = np.interp((0.1, 0.25, 0.4, 0.75), shares, every)
     if high - quarter > max(2, 3 * (middle - low)):
         every = every[every < (quarter + high) / 2]  # of two clear delays, the longer is the fault
     return centre_and_spread(every.tolist())
@@ -115,5 +116,5 @@ def usual_delay(counts: NDArray[np.int64], early: int) -> tuple[float, float] | 
 
 def centre_and_spread(values: Sequence[float]) -> tuple[float, float]:
     """The median, and a standard deviation that a few outliers cannot move."""
-    centre = float(np.median(values))
-    return centre, MAD_TO_SIGMA * float(np.median(np.abs(np.subtract(values, centre))))
+    centre = median(values)
+    return centre, MAD_TO_SIGMA * median([abs(value - centre) for value in values])

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyhand.detectors.compiled import State, part, record, row_part
-from steadyhand.detectors.events import WITHDRAWN, Code, close_span, mark
+from steadyhand.detectors.events import Code, close_span, mark
 from steadyhand.detectors.histogram import bin_of
 from steadyhand.detectors.joints.intake import copy_row
 from steadyhand.detectors.joints.rig import EFFORT, lanes, rows_in
+from steadyhand.detectors.log import WITHDRAWN
 from steadyhand.detectors.simd import groups, some, where
 
 CONTACT_BAND = 0.01  # of the travel

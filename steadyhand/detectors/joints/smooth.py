@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyhand.detectors.compiled import State, part, record, row_part
-from steadyhand.detectors.events import ALL, CLOSED, OPEN, Code, log, mark
+from steadyhand.detectors.events import Code, mark
 from steadyhand.detectors.histogram import bin_of
 from steadyhand.detectors.joints.rig import (
     ACCELERATION,
@@ -18,6 +18,7 @@ from steadyhand.detectors.joints.rig import (
     lanes,
     rows_in,
 )
+from steadyhand.detectors.log import ALL, CLOSED, OPEN, log
 from steadyhand.detectors.simd import groups, some, where
 
 IDLE_S = 1.5

@@ -3,7 +3,7 @@
 import numpy as np
 
 from steadyhand.detectors.compiled import State, part, record, row_part
-from steadyhand.detectors.events import CLOSED, OPEN, WITHDRAWN, Code, log
+from steadyhand.detectors.events import Code
 from steadyhand.detectors.joints.freeze import at_edge
 from steadyhand.detectors.joints.leaps import step_at
 from steadyhand.detectors.joints.rig import LANES, RING, lanes, rows_in
@@ -18,6 +18,7 @@ from steadyhand.detectors.joints.stuck_evidence import (
     is_overdue,
     never_rests,
 )
+from steadyhand.detectors.log import CLOSED, OPEN, WITHDRAWN, log
 from steadyhand.detectors.motion import MOVING
 from steadyhand.detectors.simd import groups, some, where
 

@@ -156,7 +156,7 @@ def test_several_policies_share_alpha_and_one_can_meet_a_fixed_rate(save):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "holds no results"),
+        ("", "holds no table"),
         ("0,1\n1,1\n0,1\n", "no header"),
         ("a,b\n0,1\n1,1\n1,maybe\n", "line 4: b is 'maybe'"),
         ("a,b\n0,1\n1,1,0\n1,1\n", "line 3: 3 cells under 2 headings"),
