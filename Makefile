@@ -32,7 +32,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet -c constraints.txt uv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet -p $(BIN)/python -c constraints.txt -e ".[test]"
+	$(BIN)/uv pip install --quiet -p $(BIN)/python -c constraints.txt -e ".[kinematics,test]"
 	touch $@
 
 .venv/dev-installed: .venv/installed

@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>steadyhand_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Runs the Steadyhand monitor as a ROS 2 node. Steadyhand itself is installed with pip.</description>
   <maintainer email="maintainers@users.noreply.steadyhand.example">Steadyhand maintainers</maintainer>
   <license>Unspecified</license>
