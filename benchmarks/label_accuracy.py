@@ -23,7 +23,7 @@ PLANTED = [0, 1, 2, 3, -1, -2, -3] * 2
 
 def events():
     recording = Simulated([()] * 100, (), seed=SEED)
-    errors, labels = defaultdict(list), propose(recording).labels
+    errors, labels = defaultdict(list), propose(recording, skip_empty=True).labels
     for label in labels:
         truth = true_events(recording.takes[label.episode], SIDES.index(label.side))
         errors[label.label].append(label.start_s - truth[label.label])

@@ -10,6 +10,7 @@ Times are nanoseconds on the block's own clock.
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,11 +25,13 @@ from steadyhand.offline.gripper_channels import (
 from steadyhand.records import SECOND_NS, Floats, JointBlock, Times
 
 # Sizes are shares of the gripper's travel in the episode.
-BAND = 0.05  # past the midpoint by this much, a crossing counts
+BAND = 0.05  # past the midpoint by this much, a crossing counts at once
 HALF_OPEN = 0.15  # parked this near the midpoint, at either end of an episode, it is not closed
 SQUEEZE = 0.06  # the tracking error that shows an object
+LIGHTEST = 0.015  # the least that does, where an episode has no firmer one
 UNUSED = 0.15  # of the travel over all episodes
 DWELL_NS = SECOND_NS // 5  # a shorter visit to either side is chatter
+SETTLED_NS = SECOND_NS  # this long on the other side, a crossing counts even inside the band
 STALL_NS = 45 * SECOND_NS // 100
 LONGEST_LAG_NS = 12 * SECOND_NS // 10
 
@@ -49,9 +52,10 @@ class Span(NamedTuple):
 class Use(NamedTuple):
     """What one gripper did in one episode, each list in order of time."""
 
-    moments: list[Moment]
+    moments: list[Moment]  # each closing and opening, with those that only a contact shows
     holds: list[Span]  # from a grasp that is not empty to its release, or to the episode's end
     contacts: list[Span]  # it stood still though commanded further: each start is an onset
+    crossings: list[Moment]  # of the midpoint between its 2nd and 98th percentiles
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +67,7 @@ class Gripper:
     basis: str  # what showed which way is closed
     travel: float  # over all the episodes that it was found in
     tracks: bool  # whether a command in the same units is recorded: contacts need one
+    slack: float = np.inf  # the most that it trails by when free, if it is known to stall at all
 
     def aperture(self, block: JointBlock) -> tuple[Times, Floats, Floats | None]:
         """The finite rows' times, reading and command, signed so that more is more open."""
@@ -71,27 +76,28 @@ class Gripper:
         return t_ns, sign * state, sign * command if command is not None and self.tracks else None
 
     def use(self, block: JointBlock) -> Use:
-        """The events of one episode. All are empty if it lacks this gripper or never uses it.
-
-        A grasp or a release is a crossing of the midpoint between the 2nd and 98th percentiles.
-        An object taken or let go without such a crossing is found by its contact.
-        """
+        """The events of one episode. All are empty if it lacks this gripper or never uses it."""
         t_ns, state, command = self.aperture(block)
         ends = travel(state)
         if ends is None or ends[1] - ends[0] < UNUSED * self.travel:
-            return Use([], [], [])
+            return Use([], [], [], [])
         low, span = ends[0], ends[1] - ends[0]
-        state = (state - low) / span
-        contacts = [] if command is None else _stalls(t_ns, state, (command - low) / span)
-        closures = _closures(t_ns, state)
+        state, contacts = (state - low) / span, []
+        if command is not None:
+            command, light = (command - low) / span, max(self.slack / span, LIGHTEST)
+            contacts = _stalls(t_ns, state, command)
+            if not contacts and light < SQUEEZE:
+                touches = _stalls(t_ns, state, command, light)
+                contacts = [x for x in touches if x.end_ns - x.start_ns >= LONGEST_LAG_NS]
+        below = _below_midpoint(t_ns, state)
+        closures = [each for each in below if not _parked(t_ns, state, each)]
         holds = _holds(t_ns, state, closures, contacts)
-        held = _edges(holds)
-        moments = [
-            Moment(kind, at_ns, empty=(at_ns, kind) not in held)
-            for at_ns, kind in sorted(held | _edges(closures))
-            if t_ns[0] < at_ns < t_ns[-1]
-        ]
-        return Use(moments, holds, contacts)
+        held, first, last = _edges(holds), int(t_ns[0]), int(t_ns[-1])
+
+        def moments(edges: set[tuple[int, Kind]]) -> list[Moment]:
+            return [Moment(k, t, (t, k) not in held) for t, k in sorted(edges) if first < t < last]
+
+        return Use(moments(held | _edges(closures)), holds, contacts, moments(_edges(below)))
 
 
 def find_grippers(
@@ -114,9 +120,12 @@ def find_grippers(
         pairs = [(t_ns, state, command) for t_ns, state, command in episodes if command is not None]
         tracks = bool(span and pairs) and _same_units(pairs, span)
         sign, basis = _stalling_sign(pairs, span) if tracks else 0, "it stalls that way"
-        if not sign:
+        if sign:
+            slack = 3 * percentile(np.concatenate([abs(a - b) for _, a, b in pairs]), 50)
+        else:
             sign, basis = guess_sign(channels, [state for _, state, _ in episodes])
-        gripper = Gripper(channels, "low" if sign > 0 else "high", basis, span, tracks)
+            slack = np.inf
+        gripper = Gripper(channels, "low" if sign > 0 else "high", basis, span, tracks, slack)
         grippers.append(replace(gripper, closed=closed, basis="as given") if closed else gripper)
     return grippers
 
@@ -141,37 +150,47 @@ def _stalling_sign(episodes: Sequence[tuple[Times, Floats, Floats]], span: float
     return next((sign for sign in weights if weights[sign] > 2 * weights[-sign]), 0)
 
 
-def _closures(t_ns: Times, state: Floats) -> list[Span]:
-    """The spans below the midpoint. `state` runs from 0, closed, to 1."""
+def _below_midpoint(t_ns: Times, state: Floats) -> list[Span]:
+    """The spans between crossings, without chatter. `state` runs from 0, closed, to 1."""
     level = state - 0.5
     band = min(max(BAND, 3 * percentile(abs(level[1:] - level[:-1]), 50)), 0.25)
-    sure = np.flatnonzero(abs(level) > band)
-    is_open = level[sure] > 0
-    crossings = np.flatnonzero((level[1:] > 0) != (level[:-1] > 0))
+    above = level > 0
+    rows = (above[1:] != above[:-1]).nonzero()[0]
+    shares = level[rows] / (level[rows] - level[rows + 1])
+    crossings = t_ns[rows] + np.rint(shares * (t_ns[rows + 1] - t_ns[rows])).astype(np.int64)
+    times = [int(t_ns[0]), *crossings.tolist(), int(t_ns[-1])]
+    firsts = np.concatenate(([0], rows + 1))
+    peaks = np.maximum.reduceat(abs(level), firsts) * np.where(above[firsts], 1, -1)
     edges: list[int] = []
-    for row in crossings[crossings.searchsorted(sure[1:][is_open[1:] != is_open[:-1]]) - 1]:
-        share = level[row] / (level[row] - level[row + 1])
-        at_ns = int(t_ns[row]) + round(float(share * (t_ns[row + 1] - t_ns[row])))
-        if edges and at_ns - edges[-1] < DWELL_NS:
-            edges.pop()
-        else:
-            edges.append(at_ns)
-    first, last = int(t_ns[0]), int(t_ns[-1])
-    edges = [*(() if is_open[0] else (first,)), *edges, last]
-    spans = [Span(*pair) for pair in zip(edges[::2], edges[1::2], strict=False)]
-
-    def parked(span: Span) -> bool:
-        start, end = t_ns.searchsorted(span)
-        at_an_end = span.start_ns == first or span.end_ns == last
-        return at_an_end and level[start : end + 1].min() > -HALF_OPEN
-
-    return [span for span in spans if not parked(span)]
+    furthest = 0.0  # on the side that it is taken to be on
+    for (start_ns, end_ns), peak in zip(pairwise(times), peaks.tolist(), strict=True):
+        settled = end_ns - start_ns >= SETTLED_NS
+        if peak * furthest > 0:
+            furthest = max(peak, furthest, key=abs)
+        elif not furthest:
+            if settled or abs(peak) > band:
+                edges, furthest = times[:1] * (peak < 0), peak
+        elif abs(peak) > band or (settled and abs(peak - furthest) > 2 * band):
+            if edges and edges[-1] > times[0] and start_ns - edges[-1] < DWELL_NS:
+                edges.pop()
+            else:
+                edges.append(start_ns)
+            furthest = peak
+    return [Span(*pair) for pair in zip(edges[::2], [*edges[1::2], times[-1]], strict=False)]
 
 
-def _stalls(t_ns: Times, state: Floats, command: Floats) -> list[Span]:
+def _parked(t_ns: Times, state: Floats, span: Span) -> bool:
+    """Whether it only waits half open, at either end of the episode."""
+    if span.start_ns != t_ns[0] and span.end_ns != t_ns[-1]:
+        return False
+    start, end = t_ns.searchsorted(span)
+    return bool(state[start : end + 1].min() > 0.5 - HALF_OPEN)
+
+
+def _stalls(t_ns: Times, state: Floats, command: Floats, squeeze: float = SQUEEZE) -> list[Span]:
     """Where the tracking error steps up and the gripper, instead of catching up, stands still."""
     error = state - command
-    if error.max() <= SQUEEZE:
+    if error.max() <= squeeze:
         return []
     glance = 1 + (len(t_ns) - 1) * SECOND_NS // (20 * max(int(t_ns[-1] - t_ns[0]), 1))  # 0.05 s
     ahead = np.minimum(np.arange(len(t_ns)) + min(glance, len(t_ns)), len(t_ns) - 1)
@@ -179,16 +198,16 @@ def _stalls(t_ns: Times, state: Floats, command: Floats) -> list[Span]:
     if not still.any():
         return []
     offset = max(percentile(error[still], 10), 0.0)  # of the calibration
-    behind = np.concatenate(([False], error > offset + SQUEEZE, [False]))
+    behind = np.concatenate(([False], error > offset + squeeze, [False]))
     runs = np.flatnonzero(behind[1:] != behind[:-1]).reshape(-1, 2)
     stalls = []
     for start, end in runs[t_ns[runs[:, 1] - 1] - t_ns[runs[:, 0]] >= STALL_NS]:
         level = percentile(state[(start + end) // 2 : end], 50)
         # The step began a little before it grew large enough to count.
         rows = np.arange(t_ns.searchsorted(t_ns[start] - DWELL_NS), end)
-        pressed = still[rows] & (error[rows] - offset > SQUEEZE / 4)
+        pressed = still[rows] & (error[rows] - offset > squeeze / 4)
         stopped = t_ns[rows[pressed & (abs(state[rows] - level) < 0.15)]]
-        caught_up = state[min(end, len(state) - 1)] < level - SQUEEZE / 2
+        caught_up = state[min(end, len(state) - 1)] < level - squeeze / 2
         if len(stopped) and np.ptp(stopped) >= (LONGEST_LAG_NS if caught_up else STALL_NS):
             stalls.append(Span(int(stopped[0]), int(t_ns[end - 1])))
     return stalls

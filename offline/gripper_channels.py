@@ -116,9 +116,9 @@ def guess_sign(channels: Channels, episodes: Sequence[Floats]) -> tuple[int, str
 
 
 def _lone_visit(reading: Floats) -> int:
-    """1 if it rests high and dips an odd number of times, -1 for the reverse, or else 0.
+    """1 if it rests high and dips once, -1 for the reverse, or else 0.
 
-    One that rests closed opens twice for each object: to approach it and to let it go.
+    One that rests closed opens at least twice: to approach an object and to let it go.
     """
     if (ends := travel(reading)) is None:
         return 0
@@ -126,7 +126,7 @@ def _lone_visit(reading: Floats) -> int:
     sides = level[abs(level) > 0.15] > 0
     visits = np.count_nonzero(sides[1:] != sides[:-1]) // 2
     returns = abs(level[0] - level[-1]) < 0.1 and abs(level[0]) > 0.4
-    return int(np.sign(level[0])) if returns and visits % 2 else 0
+    return int(np.sign(level[0])) if returns and visits == 1 else 0
 
 
 def _groups(names: Sequence[str], given: Sequence[str]) -> list[tuple[str, tuple[str, ...]]]:

@@ -116,7 +116,7 @@ def _column(label: Label, schema: Schema) -> _Column | None:
     parts, legend = {
         "episode": ([label.label], values),
         "segment": ([label.track], tuple(track.labels)),
-        "instant": ([label.track, label.label], ("no", "yes")),
+        "instant": ([label.track, label.label], ("no", "yes", *values)),
     }.get(track.kind, ([label.label, label.camera or ""], ()))
     # LeRobot takes a key that holds `image` for a camera.
     name = ".".join(short_name(part) for part in (*parts, label.side) if part).replace(
@@ -146,7 +146,8 @@ def _values(
         value: object = label.box or label.point
         if track.kind == "instant":
             half_s = track.labels[label.label].window_s / 2
-            times_s, value = (label.at_s - half_s, label.at_s + half_s), 1
+            times_s = label.at_s - half_s, label.at_s + half_s
+            value = column.legend.index(label.value) if label.value in column.legend[2:] else 1
         elif column.legend:
             value = column.legend.index(
                 str(label.value) if track.kind == "episode" else label.label

@@ -13,6 +13,7 @@ OVER_TARGET_M = 0.05  # horizontally nearer than this to where it lets go, it is
 BRIEFEST_S = 0.1  # on each side of a grasp or a release made on the move
 
 Numbers = NDArray[np.intp]
+_ONES = np.ones(3)
 
 
 def douglas_peucker(points_m: Floats, tolerance_m: float = TOLERANCE_M) -> Numbers:
@@ -22,29 +23,30 @@ def douglas_peucker(points_m: Floats, tolerance_m: float = TOLERANCE_M) -> Numbe
     """
     points = np.ascontiguousarray(points_m.T)  # (3, rows)
     keep = np.zeros(len(points_m), bool)
-    keep[[0, -1]] = True
+    keep[0] = keep[-1] = True
     # Those in legs that may yet be split. A repeated point can add nothing.
-    rows = 1 + np.flatnonzero((points[:, 1:-1] != points[:, :-2]).any(axis=0))
+    rows = 1 + (points[:, 1:-1] != points[:, :-2]).any(axis=0).nonzero()[0]
     while len(rows):
-        kept = np.flatnonzero(keep)
-        leg = kept.searchsorted(rows) - 1
-        start = points.take(kept[leg], axis=1)
-        along, out = points.take(kept[leg + 1], axis=1) - start, points.take(rows, axis=1) - start
-        share = (out * along).sum(axis=0) / np.maximum((along * along).sum(axis=0), 1e-30)
-        away = ((out - np.minimum(np.maximum(share, 0), 1) * along) ** 2).sum(axis=0)
-        first = _firsts(leg)
-        furthest = np.maximum.reduceat(away, np.flatnonzero(first))[first.cumsum() - 1]
-        coarse = furthest > tolerance_m**2
-        peaks = np.flatnonzero(coarse & (away == furthest))
-        keep[rows[peaks[_firsts(leg[peaks])]]] = True
-        rows = rows[coarse & ~keep[rows]]
-    return np.flatnonzero(keep)
+        kept = keep.nonzero()[0]
+        bounds, ends = rows.searchsorted(kept), points.take(kept, axis=1)
+        counts, legs = bounds[1:] - bounds[:-1], ends[:, 1:] - ends[:, :-1]
+        along = legs.repeat(counts, axis=1)
+        out = points.take(rows, axis=1) - ends[:, :-1].repeat(counts, axis=1)
+        share = _dot(out, along) / (_dot(legs, legs) + 1e-30).repeat(counts)
+        out -= np.minimum(np.maximum(share, 0), 1) * along
+        away, used = _dot(out, out), counts.nonzero()[0]
+        furthest = np.maximum.reduceat(away, bounds[used])
+        coarse, counts = furthest > tolerance_m**2, counts[used]
+        peaks = (away == furthest.repeat(counts)).nonzero()[0]
+        split = peaks[peaks.searchsorted(bounds[used[coarse]])]  # the first in each leg
+        keep[rows[split]] = True
+        rows = rows[coarse.repeat(counts) & ~keep[rows]]
+    return keep.nonzero()[0]
 
 
-def _firsts(legs: Numbers) -> NDArray[np.bool_]:
-    first = np.ones(len(legs), bool)
-    first[1:] = legs[1:] != legs[:-1]
-    return first
+def _dot(first: Floats, second: Floats) -> Floats:
+    """Of each pair of columns."""
+    return _ONES @ (first * second)
 
 
 def phases(
@@ -90,8 +92,9 @@ def phases(
 
 def _stay(t_s: Floats, points_m: Floats, row: int) -> tuple[int, int]:
     """The first and last of the rows around this one that are at the same place."""
-    away = (points_m - points_m[row]) ** 2 @ np.ones(3) > TOLERANCE_M**2
-    gone = np.flatnonzero(away & (abs(t_s - t_s[row]) > BRIEFEST_S))
+    away = (points_m - points_m[row]) ** 2 @ _ONES > TOLERANCE_M**2
+    away[slice(*t_s.searchsorted((t_s[row] - BRIEFEST_S, t_s[row] + BRIEFEST_S + 1e-9)))] = False
+    gone = away.nonzero()[0]
     after = int(gone.searchsorted(row))
     first = int(gone[after - 1]) + 1 if after else 0
     return first, int(gone[after]) - 1 if after < len(gone) else len(t_s) - 1

@@ -139,7 +139,7 @@ class _Rig:
 
 
 def _events(episode: Episode, side: str | None, use: Use) -> Iterator[Label]:
-    for kind, t_ns, empty in use.moments:
+    for kind, t_ns, empty in use.crossings:
         at_s, value = _seconds(episode, t_ns), "empty" if empty else None
         yield proposal(episode.number, "event", kind, at_s, by=BY, side=side, value=value)
     for start_ns, _ in use.contacts:

@@ -109,6 +109,7 @@ def test_proposals_land_on_the_gripper_s_stroke_after_real_curation(demo, tmp_pa
     assert table["source.frame_index"][0] > 25
     marked = np.array(table["observation.state"])[np.array(table["label.event.grasp.left"]) == 1]
     assert marked[:, 6] == pytest.approx([0.675] * 2, abs=0.08)
+    assert table["label.event.grasp.left"].count(2) == 2  # closing, empty, on its way home
     shown = export(tmp_path / "clean", tmp_path / "project", tmp_path / "labels")
     assert shown.labels == follow(tmp_path / "labels", tmp_path / "clean").labels
     with pytest.raises(SteadyhandError, match="--made-on"):

@@ -1,7 +1,10 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from steadyhand.offline.gripper import find_grippers
 from steadyhand.offline.readers import open_recording
@@ -78,7 +81,41 @@ def test_a_command_alone_that_rests_low_closes_upwards():
 def test_an_object_wider_than_the_midpoint_is_found_by_its_contact():
     command = stroke([(0, 0), (1, 0), (1.4, 1), (3, 1), (3.4, 0)])
     state = np.where(T_S > 2, np.maximum(command, 0.7), command)
-    assert moments(use(block(state, command))) == [("release", 1.2, True), ("grasp", 3.1, False)]
+    found = use(block(state, command))
+    assert moments(found) == [("release", 1.2, True), ("grasp", 3.1, False)]
+    assert found.crossings == found.moments[:1]
+
+
+@given(
+    st.lists(st.sampled_from([0, 0.2, 0.4, 0.47, 0.6, 0.8, 1]), min_size=3, max_size=3), st.data()
+)
+def test_a_plain_trace_gives_exactly_its_midpoint_crossings_wherever_it_rests(others, draw):
+    levels = draw.draw(st.permutations([0, 1, *others]))
+    state = 40 * stroke([(2 * n + t, x) for n, x in enumerate(levels) for t in (0, 1.6)])
+    expected = [
+        ("grasp" if b < a else "release", pytest.approx(2 * n + 1.6 + 0.4 * (0.5 - a) / (b - a)))
+        for n, (a, b) in enumerate(pairwise(levels))
+        if (a < 0.5) != (b < 0.5)
+    ]
+    found = use(block(state, names=("gripper.pos",))).crossings
+    assert [(each.kind, each.t_ns / 1e9) for each in found] == expected
+
+
+def test_drifting_about_the_midpoint_is_no_chatter():
+    state = stroke([(0, 1), (1, 1), (1.3, 0.5), (8, 0.5), (8.3, 0)]) + 0.03 * np.sin(2 * T_S)
+    assert [each.kind for each in use(block(state), closed="low").crossings] == ["grasp"]
+
+
+def test_two_picks_from_resting_closed_are_not_read_upside_down():
+    state = stroke([(n + t, n % 2) for n in range(7) for t in (0, 0.7)])
+    assert [each.kind for each in use(block(state)).crossings] == ["release", "grasp"] * 3
+
+
+def test_a_light_touch_counts_on_a_gripper_that_is_known_to_stall():
+    firm, light = (block(np.maximum(stroke(PICK), x), stroke(PICK)) for x in (0.3, 0.03))
+    assert not use(light).contacts
+    [gripper] = find_grippers([firm, light, block(stroke(PICK), stroke(PICK))])
+    assert [x.start_ns / 1e9 for x in gripper.use(light).contacts] == pytest.approx([2.4], abs=0.03)
 
 
 @pytest.mark.parametrize("late_s", [0.1, 0.5, 1.0])
@@ -100,7 +137,7 @@ def test_a_command_in_other_units_shows_no_contact():
     ],
 )
 def test_an_unused_gripper_has_no_events(state):
-    assert use(block(state)) == ([], [], [])
+    assert use(block(state)) == ([], [], [], [])
 
 
 def test_a_twitch_is_nothing_beside_the_other_episodes():

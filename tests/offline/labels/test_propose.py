@@ -36,8 +36,10 @@ CALIBRATION = """cameras:
 
 def test_the_demo_robot_s_events_are_all_found_within_a_tenth_of_a_second():
     recording = Simulated([()] * 10, (), start_ns=5_000_000_000)
-    labels = propose(recording).labels
+    labels = propose(recording, skip_empty=True).labels
     assert len(labels) == 10 * 2 * 3
+    # It starts and ends just under half open.
+    assert sum(label.value == "empty" for label in propose(recording).labels) == 10 * 2 * 2
     for label in labels:
         truth = true_events(recording.takes[label.episode], SIDES.index(label.side))
         assert label.start_s == label.end_s == pytest.approx(truth[label.label], abs=0.03)
