@@ -5,6 +5,7 @@
 #   values:   the choices for its `value`. Without them, an episode label takes any text.
 #   window_s: for an instant that cannot be placed exactly, the width of the window around it.
 #   at_end:   for an episode label, that only the last part of a split episode keeps it.
+#   open:     for an episode label, that a file may bring values of its own, up to 200 in all.
 version: 1
 tracks:
   episode:
@@ -14,6 +15,7 @@ tracks:
       outcome: {values: [success, partial, failure], at_end: true}
       failure_cause:
         values: [missed_grasp, dropped, collision, misplaced, wrong_object, timeout, rig_fault, other]
+        open: true
         at_end: true
   phase:
     kind: segment

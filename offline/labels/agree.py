@@ -62,7 +62,7 @@ def agree(
     if not 0 <= tolerance_s <= 60:
         raise SteadyhandError(f"--tolerance {tolerance_s} should be from 0 to 60 seconds.")
     sets = [read_labels(source, schema, need_origin=False) for source in sources]
-    notes: list[str] = []
+    notes = [note for each in sets for note in each.notes]
     annotators = _annotators(sources, sets, notes)
     if len(homes := sorted({each.recording for each in sets if each.recording})) > 1:
         notes.append(
@@ -133,7 +133,9 @@ def _annotators(
                 "a proposal, which flatters agreement."
             )
         if any(label.origin is None for label in each.labels):
-            notes.append(f"Labels with no origin in {file} are taken as a person's.")
+            notes.append(
+                f"Labels in {file} that say neither person nor program are taken as a person's."
+            )
         for by, labels in (people or {None: each.labels}).items():
             name = by or file
             if any(name == other.name for other in found):

@@ -12,6 +12,7 @@ import yaml
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.labels.label import Label, placed
 from steadyhand.offline.labels.schema import Schema, load_schema
+from steadyhand.offline.labels.spelling import as_fields, with_value
 from steadyhand.output import SUMMARY
 from steadyhand.settings_file import checked
 from steadyhand.text import printable
@@ -76,10 +77,22 @@ def read_labels(
     beside = path.with_name(SCHEMA)
     schema = schema or (beside if beside.is_file() else None)
     result = LabelSet([], schema if isinstance(schema, Schema) else load_schema(schema))
+    unread: set[str] = set()
     for number, entry in json_lines(path):
         if len(result.labels) == MAX_LABELS:
             raise SteadyhandError(f"{path} has over {MAX_LABELS:,} labels: split it by episode")
-        result.labels.append(_label(entry, f"{path}, line {number}", result.schema, need_origin))
+        where = f"{path}, line {number}"
+        label = _label(entry, where, result.schema, unread)
+        if need_origin and not label.origin:
+            raise SteadyhandError(f'{where} has no origin: give "origin": "person", or "program"')
+        if label.value:
+            result.schema = with_value(label, result.schema)
+        result.labels.append(fitted(label, result.schema, where))
+    if unread:
+        keys = ", ".join(key[:40] for key in sorted(unread)[:10])
+        result.notes.append(
+            f"These keys in {path} are no part of a label, and are not read: {keys}."
+        )
     if path.with_name(SUMMARY).is_file():
         summary = read_json(path.with_name(SUMMARY))
         recording = summary.get("recording") if isinstance(summary, dict) else None
@@ -87,21 +100,15 @@ def read_labels(
     return result
 
 
-def _label(entry: Any, where: str, schema: Schema, need_origin: bool) -> Label:
+def _label(entry: Any, where: str, schema: Schema, unread: set[str]) -> Label:
+    """Adds the keys that no label has to `unread`."""
     if not isinstance(entry, dict):
         raise SteadyhandError(f"{where} is not a label: put one JSON object on each line")
     if entry.get("version", 1) != 1:
         raise SteadyhandError(f"{where} is not in version 1 of the format: upgrade Steadyhand")
-    if entry.get("origin") is None and need_origin:
-        raise SteadyhandError(f'{where} has no origin: add "origin": "person", or "program"')
-    entry = {"origin": None} | {key: value for key, value in entry.items() if value is not None}
-    if "start_s" not in entry and any(
-        str(entry.get("label")) in track.labels for track in schema.of_kind("episode").values()
-    ):
-        entry["start_s"] = 0.0
-    if "start_s" in entry:
-        entry.setdefault("end_s", entry["start_s"])
-    return fitted(checked(Label, entry, where), schema, where)
+    fields = as_fields(entry, schema)
+    unread |= (others := fields.keys() - Label.model_fields.keys())
+    return checked(Label, {key: x for key, x in fields.items() if key not in others}, where)
 
 
 def fitted(label: Label, schema: Schema, where: object) -> Label:

@@ -52,7 +52,7 @@ def follow(
     """
     given = read_labels(labels, schema)
     target = dataset if isinstance(dataset, Recording) else open_recording(dataset)
-    result = LabelSet(given.labels, given.schema, str(target.path.resolve()))
+    result = LabelSet(given.labels, given.schema, str(target.path.resolve()), [*given.notes])
     home = made_on or given.recording
     route = [] if home == result.recording else _route(home, target, bool(made_on), progress)
     for pieces in route:

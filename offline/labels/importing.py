@@ -69,6 +69,7 @@ def import_labels(
                 "Import them apart, or if these are one recording, give it as --recording."
             )
         result.recording = result.recording or own.recording
+        result.schema = own.schema  # with any values that this file added
         result.labels += own.labels
         result.notes += own.notes
         progress("Importing", done, len(paths))
@@ -116,7 +117,11 @@ def _read(
         case "cvat":
             return read_cvat(path, project, footage, schema, by)
         case "labels":
-            return read_labels(path, schema)
+            result = read_labels(path, schema, need_origin=not by)
+            result.labels = [
+                x.changed(origin="person", by=x.by or by) if by and x.origin != "program" else x
+                for x in result.labels
+            ]
         case "100doh":
             result.labels += egocentric.read_100doh(content, path, footage.view(path))
         case "egohos":

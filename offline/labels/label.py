@@ -7,16 +7,13 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from steadyhand.offline.labels.schema import Schema
 from steadyhand.settings_file import checked
 
 MAX_SECONDS = 9e9  # some datasets' timestamps count from 1970
 MAX_SIDE_PX = 16_384
-_ORIGINS = {"human": "person", "manual": "person", "annotator": "person"} | dict.fromkeys(
-    ("auto", "automatic", "model", "machine", "proposal"), "program"
-)
 
 Seconds = Annotated[float, Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -75,11 +72,6 @@ class Label(BaseModel):
     mask: Mask | None = None
     note: Annotated[str, Field(max_length=2000)] | None = None
 
-    @field_validator("origin", mode="before")
-    @classmethod
-    def _usual_words(cls, origin: object) -> object:
-        return _ORIGINS.get(_plain(origin), _plain(origin)) if isinstance(origin, str) else origin
-
     @model_validator(mode="after")
     def _in_order(self) -> "Label":
         if self.end_s < self.start_s:
@@ -107,7 +99,7 @@ def proposal(episode: int, track: str, label: str, *times_s: float, by: str, **m
 
 def placed(label: Label, schema: Schema) -> Label:
     """The label on its track, spelt as in the schema. Raises ValueError if it does not fit."""
-    name, named = _plain(label.label), _plain(label.track)
+    name, named = plain(label.label), plain(label.track)
     homes = [key for key, track in schema.tracks.items() if name in track.labels]
     if not homes:
         known = {each for track in schema.tracks.values() for each in track.labels}
@@ -120,13 +112,15 @@ def placed(label: Label, schema: Schema) -> Label:
         named = next((key for key in homes if schema.tracks[key].kind == shape), homes[0])
     kind, allowed = schema.tracks[named].kind, schema.tracks[named].labels[name]
     if kind == "instant" and label.end_s - label.start_s > allowed.window_s + 1e-6:
-        raise ValueError(f"{name} is an instant: make end_s the same as start_s")
+        if label.end_s - label.start_s > 2 * allowed.window_s + 1e-6:
+            raise ValueError(f"{name} is an instant: make end_s the same as start_s")
+        label = label.changed(start_s=label.at_s, end_s=label.at_s)  # it had a window either side
     if kind == "segment" and label.start_s == label.end_s:
         raise ValueError(f"{name} is a segment: end_s must be after start_s")
     needs = {"episode": ["value"], "segment": [], "instant": []}.get(kind, [kind, "camera"])
     if missing := [field for field in needs if not getattr(label, field)]:
         raise ValueError(f"{name} needs a {missing[0]}")
-    value = _plain(label.value) if label.value and allowed.values else label.value
+    value = plain(label.value) if label.value and allowed.values else label.value
     if value and allowed.values and value not in allowed.values:
         raise ValueError(
             f"{label.value!r} is no value of {name}: use one of {', '.join(allowed.values)}, "
@@ -139,5 +133,5 @@ def placed(label: Label, schema: Schema) -> Label:
 
 
 @lru_cache(maxsize=1024)
-def _plain(word: str) -> str:
+def plain(word: str) -> str:
     return re.sub(r"[\s-]+", "_", word.strip().casefold())

@@ -12,7 +12,8 @@ from steadyhand.settings_file import checked, parse_yaml, read_yaml
 
 Kind = Literal["episode", "segment", "instant", "box", "mask", "point"]
 # Names end up in column names, XML attributes and Label Studio's templates.
-Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+NAME = r"^[a-z][a-z0-9_]{0,39}$"
+Name = Annotated[str, Field(pattern=NAME)]
 _STRICT = ConfigDict(extra="forbid", frozen=True)
 
 
@@ -24,6 +25,7 @@ class LabelType(BaseModel):
     values: tuple[Name, ...] = ()
     window_s: float = Field(default=0.0, ge=0, le=60)
     at_end: bool = False
+    open: bool = False
 
 
 class Track(BaseModel):

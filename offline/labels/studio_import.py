@@ -83,7 +83,8 @@ def read_studio(
     authors: set[str | None] = set()
     for number, entry in enumerate(content if isinstance(content, list) else [content], 1):
         where = f"{path}, task {number}"
-        if not isinstance(entry, dict) or "steadyhand" not in (entry.get("data") or ()):
+        data = entry.get("data") if isinstance(entry, dict) else None
+        if not isinstance(data, dict) or "steadyhand" not in data:
             raise SteadyhandError(
                 f"{where} is not from a project that `label export` wrote. "
                 "In Label Studio, export as JSON, not as JSON-MIN or CSV."

@@ -78,7 +78,7 @@ def export(recording: str, out: Path, options: "ReadOptions", **choices: Any) ->
 @click.option("--episode", type=int, metavar="N", help="Default: the one in the file's name.")
 @click.option("--camera", metavar="NAME", help="Where the recording has several.")
 @click.option("--first-frame", type=int, default=0, metavar="N", help="1 if frames count from 1.")
-@click.option("--by", metavar="NAME", help="Who did the work in Label Studio or CVAT.")
+@click.option("--by", metavar="NAME", help="The person who did the work.")
 @own.schema
 @shared.overwrite
 @recording_options

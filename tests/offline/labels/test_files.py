@@ -5,6 +5,7 @@ import pytest
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.labels.files import MAX_LINE, read_labels
+from steadyhand.offline.labels.importing import import_labels
 from steadyhand.offline.labels.label import Mask
 from steadyhand.offline.labels.schema import load_schema
 
@@ -37,6 +38,50 @@ def test_a_file_as_a_person_types_it_gives_the_same_labels(tmp_path):
     assert read(tmp_path, typed).labels == read(tmp_path, json.dumps(GRASP)).labels
 
 
+WHOLE = {"start_s": 0, "end_s": 9}
+SUCCESS = WHOLE | {"label": "outcome", "value": "success"}
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ({"origin": None, "source": "human"}, {}),
+        ({"origin": None, "by": "program"}, {"origin": "program"}),
+        ({"origin": "human: Ada"}, {"by": "Ada"}),
+        ({"annotator": "Ada"}, {"by": "Ada"}),
+        ({"kind": "instant", "track": "instant"}, {}),
+        ({"label": "failure", "start_s": 1, "end_s": 2}, {"label": "failure"}),
+        (WHOLE | {"label": "success"}, SUCCESS),
+        (WHOLE | {"label": "Outcome: success"}, SUCCESS),
+        (WHOLE | {"label": "outcome", "outcome": "success"}, SUCCESS),
+        (SUCCESS | {"value": True}, SUCCESS),
+        (SUCCESS | {"start_s": None, "end_s": None}, SUCCESS | {"end_s": 0}),
+        (WHOLE | {"label": "failure"}, SUCCESS | {"value": "failure"}),
+        (
+            WHOLE | {"label": "task: Put A/B down"},
+            WHOLE | {"label": "task", "value": "Put A/B down"},
+        ),
+    ],
+)
+def test_other_ways_of_writing_a_label_mean_the_same(tmp_path, written, meant):
+    one, other = (read(tmp_path, json.dumps(GRASP | each)).labels for each in (written, meant))
+    assert one == other
+
+
+def test_keys_that_are_not_read_are_named(tmp_path):
+    assert read(tmp_path, json.dumps(GRASP | {"frame": 45})).notes[0].endswith(": frame.")
+
+
+def test_a_team_s_own_failure_cause_joins_the_schema_that_is_imported(tmp_path):
+    cause = GRASP | {"label": "Failure cause", "value": "Lid slipped", "origin": None}
+    (tmp_path / "ada.jsonl").write_text(json.dumps(cause))
+    import_labels([tmp_path / "ada.jsonl"], tmp_path / "out", by="Ada")
+
+    result = read_labels(tmp_path / "out")
+    assert [(x.value, x.origin, x.by) for x in result.labels] == [("lid_slipped", "person", "Ada")]
+    assert result.schema.tracks["episode"].labels["failure_cause"].values[-1] == "lid_slipped"
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -50,7 +95,10 @@ def test_a_file_as_a_person_types_it_gives_the_same_labels(tmp_path):
         ({"label": "hand"}, "needs a box"),
         ({"track": "recovery"}, "on the track"),
         ({"origin": None}, "no origin"),
-        ({"frame": 3}, "frame"),
+        ({"origin": "Ada"}, "no origin"),
+        ({"end_s": None, "end": 3}, "end_s: is missing"),
+        ({"label": "failure_cause", "value": "colision"}, "collision"),
+        ({"label": "failure", "end_s": 4}, "is an instant"),
         ({"version": 2}, "upgrade"),
         ({"mask": {"size": [2, 2], "counts": [9]}}, "add up"),
     ],

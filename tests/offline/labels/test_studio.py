@@ -51,6 +51,11 @@ def test_every_region_and_channel_has_its_place_in_the_project(project, task):
     assert traces["time"] == pytest.approx(np.arange(225) / 25)
 
 
+def test_a_task_whose_data_is_no_mapping_is_refused(task, tmp_path):
+    with pytest.raises(SteadyhandError, match="task 1 is not from a project"):
+        imported(task | {"data": 3}, tmp_path)
+
+
 def test_untouched_proposals_stay_a_program_s(project, task, tmp_path):
     assert set(imported(task, tmp_path)) == set(project[1])
     whole = import_labels([project[0] / "tasks.json"]).labels
