@@ -9,12 +9,13 @@ from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.preparation.rows import Episodes
 from steadyhand.offline.preparation.shared_action import Flags
 from steadyhand.records import Floats
-from steadyhand.units import MAX_DEG, MAX_PERCENT, MAX_RAD, Seen, guess_units
+from steadyhand.units import MAX_DEG, MAX_PERCENT, MAX_RAD, Seen, exceeds, guess_units
 
 # Limits are judged in float32, as the data is stored: its pi is a little above the true one.
 PI = np.float32(math.pi)
 DEGREE = math.pi / 180
 THREE_TURNS = 6 * math.pi
+SERVO_TICKS = 4096  # in a turn of a Feetech or a Dynamixel
 
 
 def wrapped(angles: Floats) -> Floats:
@@ -47,9 +48,11 @@ def radians_per_unit(angles: list[Floats], episodes: Episodes, units: str, drops
     if units == "deg":
         return DEGREE
     many, far = unlike_radians(angles, episodes)
-    if units == "rad" and many.mean() > 0.5:
+    if units == "rad" and (many & far).mean() > 0.5:
         raise SteadyhandError("its angles are far beyond 2 pi, so not radians. Correct `units`.")
     odd = many | far
+    if units == "auto" and not odd.any() and _steps_like_degrees(angles):
+        return DEGREE
     if units == "rad" or not odd.any() or (drops and odd.mean() <= 0.5):
         return 1.0
     if not odd.all():
@@ -68,9 +71,17 @@ def radians_per_unit(angles: list[Floats], episodes: Episodes, units: str, drops
     if peak > MAX_PERCENT or guess_units(seen, math.inf, None, True).units == "deg":
         return DEGREE
     raise SteadyhandError(
-        f"its angles reach {peak:.0f}, so are degrees or a scale of ±100, not radians. "
-        "If they are degrees, give --set units=deg."
+        f"its angles reach {peak:.0f}, so may be degrees or a scale of ±100. If they are degrees, "
+        "give --set units=deg; if radians that turn on past 2 pi, units=rad."
     )
+
+
+def _steps_like_degrees(angles: list[Floats]) -> bool:
+    """A servo's ticks show degrees even where the arm stays close to zero."""
+    seen = [_seen(angle[:2000]) for angle in angles]
+    if sum(each.step > 0 for each in seen) < 3 or exceeds(seen, MAX_RAD):
+        return False
+    return guess_units(seen, 0, SERVO_TICKS, False).units == "deg"
 
 
 def state_radians_per_unit(

@@ -1,5 +1,6 @@
 """Gives each camera its view in the mixture, finds its black bars, and measures its colours."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +22,7 @@ from steadyhand.records import Pixels
 
 SAMPLED_EPISODES, SAMPLED_FRAMES = 16, 48  # for each camera
 _MARGIN_PIXELS = 2
-_ON_ARM = {"wrist", "hand", "handeye", "gripper", "onboard", "eef", "claw"}
+_ON_ARM = re.compile(r"wrist|gripper|onboard|claw|\b(hand(eye|cam)?|eef?)\b")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ def is_wrist(view: str) -> bool:
     return view.startswith(f"{IMAGES}wrist")
 
 
+def _is_on_arm(camera: str) -> bool:
+    return bool(_ON_ARM.search(" ".join(parse_name(camera).words)))
+
+
 def choose_views(recording: Recording, switches: Switches) -> dict[str, str]:
     """By camera, its view. Datasets share views, so that their samples can share a batch."""
     cameras = source_of(recording).cameras if recording.cameras else {}
@@ -52,7 +57,7 @@ def choose_views(recording: Recording, switches: Switches) -> dict[str, str]:
 
     wrist, fixed = named(switches.wrist_cameras or ()), named(switches.fixed_cameras or ())
     if switches.wrist_cameras is None:
-        wrist = [key for key in keys if key not in fixed and _ON_ARM & {*parse_name(key).words}]
+        wrist = [key for key in keys if key not in fixed and _is_on_arm(key)]
         wrist.sort(key=lambda key: parse_name(key).side == "right")
     if switches.fixed_cameras is None:
         fixed = [key for key in keys if key not in wrist]

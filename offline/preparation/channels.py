@@ -23,21 +23,23 @@ _NOT_THE_ARM = (
 _POSES = {"cartesian", "pose", "ee", "eef", "tcp", "effector", "xyz"}
 _TURNS = {"rot", "rotation", "orientation", "ori", "quat", "quaternion", "rotvec", "angular"}
 _NUMBERED = re.compile(r"((action|state|motor|dim|a)s?[\W_]?)?\d*")
+_TURN_ABOUT = re.compile(
+    r"(?<![a-z])(?:r|rot|rotation|ori|orientation)[._]?([wxyz])(?![a-z])", re.I
+)
 
 
 class _Unfit(Exception):
     """Why some channels are not what a recipe takes."""
 
 
-def map_action(columns: Columns, switches: Switches) -> tuple[Recipe, ChannelMap]:
-    """The recipe, and the first set of the action's `columns` that fits it."""
+def map_action(columns: Columns, switches: Switches) -> tuple[Recipe, ChannelMap, bool]:
+    """The recipe, the first set of `columns` that fits it, and whether its order was assumed."""
     if not columns:
         raise SteadyhandError("it holds no action, so there is nothing to train on.")
     causes = []
     for keys in [*_candidates(columns, switches.action, ("action", "actions"))] or [[*columns]]:
-        names = _names(columns, keys, switches.names, "names")
-        if switches.recipe == "delta-eef" and is_unnamed(columns, keys) and len(names) == 7:
-            names = list(switches.names or (*AXES, "gripper"))  # the recipe's own layout
+        own = _names(columns, keys, switches.names, "names")
+        names = _assumed(own, switches.recipe)
         posed = bool(switches.recipe == "delta-eef" or any(_axis(n) in AXES[:3] for n in names))
         recipe = switches.recipe or RECIPES[not posed]
         try:
@@ -47,7 +49,7 @@ def map_action(columns: Columns, switches: Switches) -> tuple[Recipe, ChannelMap
                 slots = _pose_slots(names, switches.absolute)
             else:
                 slots = _joint_slots(names, bool(switches.names))
-            return recipe, _as_map(keys, names, slots)
+            return recipe, _as_map(keys, names, slots), names != own
         except _Unfit as error:
             causes.append(
                 f"{' + '.join(keys)} does not fit {switches.recipe or 'a recipe'}: {error}"
@@ -62,13 +64,17 @@ def map_action(columns: Columns, switches: Switches) -> tuple[Recipe, ChannelMap
 def map_state(columns: Columns, switches: Switches, action: ChannelMap) -> ChannelMap:
     """The state's channels of the same kind as the action's, or none."""
     usual = ("observation.state", "state", "observation.qpos")
+    posed = bool(action.among(POSE))
     for keys in _candidates(columns, switches.state, usual):
         names = _names(columns, keys, switches.state_names, "state_names")
+        counted = keys[0] in usual and is_unnamed(columns, keys) and not switches.state_names
+        counted |= not posed and _assumed(names, switches.recipe) != names
+        if counted and len(names) == len(action.names) and switches.absolute:
+            names = list(action.names)
         try:
-            if action.among(POSE):
+            if posed:
+                names = _as_euler(names)
                 return _as_map(keys, names, _pose_slots(names, True, strict=False))
-            if keys[0] in usual and is_unnamed(columns, keys) and len(names) == len(action.names):
-                names = list(switches.state_names or action.names)
             if sorted(names) == sorted(action.names):
                 slots = dict(zip(action.names, action.slots, strict=True))
                 return _as_map(keys, names, {i: slots[name] for i, name in enumerate(names)})
@@ -82,6 +88,31 @@ def map_state(columns: Columns, switches: Switches, action: ChannelMap) -> Chann
 def is_unnamed(columns: Columns, keys: Sequence[str]) -> bool:
     """Whether it is one column, whose channels are at most counted."""
     return len(keys) == 1 and all(map(_NUMBERED.fullmatch, columns[keys[0]]))
+
+
+def _assumed(names: list[str], recipe: Recipe | None) -> list[str]:
+    """The recipe that was asked for settles what names leave open, if it is just as wide."""
+    if recipe == "delta-eef":
+        return _as_euler(names) if any(names) or len(names) != 7 else [*AXES, "gripper"]
+    parsed = [parse_name(name) for name in names]
+    if recipe != "absolute-joints" or len(names) != 2 * (ARM + 1):
+        return names
+    sides = [name.side for name in parsed]
+    if not any(sides):
+        sides = ["left"] * (ARM + 1) + ["right"] * (ARM + 1)
+    numbers = [int(name.words[-1]) for name in parsed if name.generic]
+    for arm in (slice(ARM + 1), slice(ARM + 1, None)):
+        rising = len(numbers) == len(names) and numbers[arm] == sorted(set(numbers[arm]))
+        if len(set(sides[arm])) > 1 or (any(names) and not rising):
+            return names
+    return [f"{side}_{part}" for side in sides[:: ARM + 1] for part in (*range(ARM), "gripper")]
+
+
+def _as_euler(names: list[str]) -> list[str]:
+    """Takes rx, ry and rz for roll, pitch and yaw, unless rw makes a quaternion."""
+    if any(about.lower() == "w" for name in names for about in _TURN_ABOUT.findall(name)):
+        return names
+    return [_TURN_ABOUT.sub(lambda m: AXES[3 + AXES.index(m[1].lower())], name) for name in names]
 
 
 def _candidates(
@@ -133,7 +164,6 @@ def _has(name: str, words: set[str]) -> bool:
 
 
 def _axis(name: str) -> str | None:
-    """Not rx, ry and rz: some makers mean Euler angles by them, and some a rotation vector."""
     words = parse_name(name).words
     found = [word.removeprefix("d") for word in words if word.removeprefix("d") in AXES]
     if len(found) != 1 or (found[0] in AXES[:3] and _has(name, _TURNS | {"axis", "base"})):

@@ -48,12 +48,11 @@ class ChunkDataset(Dataset[Sample]):  # type: ignore[misc]
     ) -> None:
         self.prepared = prepared = open_prepared(folder)
         self._augment, self._history = augment, (len(history_s),) if history_s else ()
-        given = checked(Switches, {"quality": quality or {}}, "the arguments").quality
+        given = checked(Switches, {"quality": quality or {}}, "the arguments").quality_weights
         index, asked = prepared.chunks(), set[str]()
         self._served: list[Served] = []
         for part in prepared.datasets:
-            rules = [*part.switches.quality.items(), *given.items()]
-            weights = {f"quality.{key.removeprefix('quality.')}": rule for key, rule in rules}
+            weights = part.switches.quality_weights | given
             asked |= weights.keys()
             cameras = [camera for camera in part.cameras if is_wrist(camera.view) or not wrist_only]
             root = Path((roots or {}).get(part.name, part.path))

@@ -2,27 +2,30 @@
 
 import numpy as np
 
-from steadyhand.offline.preparation.rows import Episodes
+from steadyhand.offline.preparation.rows import Episodes, Integers
 from steadyhand.offline.preparation.shared_action import Flags
 from steadyhand.records import Floats
 
 SAMPLED_EPISODES = 100
 BRIEF = 0.02  # the share of an episode's rows at each end of its range that may be glitches
 EXTREME_SPANS = 3
+MOST_ERROR_CODES = 0.1  # the share of an episode's rows that one far value may take
+_WINDOW = np.arange(-2, 3)  # whose median passes over a spike of one or two rows
 
 
 def gripper_range(values: Floats, episodes: Episodes) -> tuple[tuple[float, float], Flags]:
     """The lowest and the highest value that is not extreme, and which rows are not.
 
-    A value is extreme when it lies more than three spans outside what a typical episode covers.
-    Trimming by quantiles instead would shrink the range of clean data.
+    A value is extreme when it lies more than three spans outside what a typical episode covers,
+    or one span if it is a spike. Trimming by quantiles would shrink the range of clean data.
     """
     usual = np.isfinite(values)
     if typical := _typical_travel(values, episodes):
         span, low = typical
-        usual = (values >= low - EXTREME_SPANS * span) & (
-            values <= low + (1 + EXTREME_SPANS) * span
-        )
+        outside = np.abs(values - (low + span / 2)) - span / 2
+        usual = outside <= EXTREME_SPANS * span
+        far = np.flatnonzero(usual & (outside > 1.001 * span))  # -1 beside 0 and 1 is a command
+        usual[far] = ~(np.abs(values[far] - _local_median(values, far)) > span)
     kept = values if usual.all() else values[usual]
     low, high = (float(kept.min()), float(kept.max())) if len(kept) else (0.0, 0.0)
     if low == high:  # it never moves, so has no range of its own
@@ -39,7 +42,8 @@ def _typical_travel(values: Floats, episodes: Episodes) -> tuple[float, float] |
     for rows in episodes.spans(len(episodes.numbers) // SAMPLED_EPISODES + 1):
         own = values[rows][np.isfinite(values[rows])]
         if len(own) > 2:
-            brief = max(1, int(BRIEF * len(own)))
+            own = _without_error_codes(_local_median(own, np.arange(len(own))))
+            brief = int(BRIEF * len(own))
             low, high = np.sort(own)[[brief, -1 - brief]].tolist()
             if low < high:
                 moving.append((high - low, low))
@@ -47,3 +51,20 @@ def _typical_travel(values: Floats, episodes: Episodes) -> tuple[float, float] |
                     gradual.append((high - low, low))
     picks = (sorted(some)[3 * (len(some) - 1) // 4] for some in (moving, gradual) if some)
     return max(picks, default=None)
+
+
+def _local_median(values: Floats, rows: Integers) -> Floats:
+    last = len(values) - 1
+    mirrored = last - np.abs(last - np.abs(rows[:, None] + _WINDOW))
+    return np.sort(values[mirrored], axis=1)[:, len(_WINDOW) // 2]
+
+
+def _without_error_codes(values: Floats) -> Floats:
+    """A failing sensor repeats one value, such as 255, far from all else that it reads."""
+    ends = values.min(), values.max()
+    rare = [end for end in ends if np.mean(values == end) <= MOST_ERROR_CODES]
+    rest = values[~np.isin(values, rare)]
+    reach = EXTREME_SPANS * np.ptp(rest)
+    return (
+        values[(values >= rest.min() - reach) & (values <= rest.max() + reach)] if reach else values
+    )

@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.cache import remembering
 from steadyhand.offline.checks.episodes import is_placeholder
+from steadyhand.offline.curation.columns import DEFECT
 from steadyhand.offline.damage import name_episodes, name_some
 from steadyhand.offline.preparation import cache, reading
 from steadyhand.offline.preparation.cameras import choose_views, measure_camera
 from steadyhand.offline.preparation.channels import is_unnamed, map_action, map_state
+from steadyhand.offline.preparation.plausibility import state_follows
 from steadyhand.offline.preparation.prepared import Part, data_bytes
 from steadyhand.offline.preparation.rows import Episodes, Rows
 from steadyhand.offline.preparation.rules import Indexer
 from steadyhand.offline.preparation.settings import Switches
-from steadyhand.offline.preparation.shared_action import GRIPPERS
+from steadyhand.offline.preparation.shared_action import GRIPPERS, ChannelMap
 from steadyhand.offline.preparation.statistics import measure, save_spreads
 from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
 from steadyhand.offline.recording import Recording
@@ -48,18 +50,17 @@ def index_dataset(
 ) -> tuple[Indexer, Rows, NDArray[np.void]]:
     """Read a dataset and apply every rule. Returns their account, the kept rows and their masks."""
     actions, states = reading.columns_of(recording)
-    recipe, action = map_action(actions, switches)
-    switches = switches.under(recipe)
+    recipe, action, assumed = map_action(actions, switches)
+    asked, switches = switches.given(), switches.under(recipe)
     state = map_state(states, switches, action)
-    named = bool(switches.names) or not is_unnamed(actions, action.columns)
-    indexer = Indexer(switches, action, state, reading.rate_of(recording), chunk, named)
+    indexer = Indexer(switches, action, state, reading.rate_of(recording), chunk, not assumed)
+    if foreign := sorted(asked.keys() - switches.given().keys()):
+        indexer.notes.append(f"Not used by {recipe}: {', '.join(foreign)}.")
     channels = [name for key in action.columns for name in actions[key]]
     if left_out := [name or str(i) for i, name in enumerate(channels) if i not in action.picks]:
         indexer.notes.append(f"Left out of the action: {name_some(left_out)}.")
-    if not named:
-        indexer.notes.append(f"Its action has no names, and is taken as {', '.join(action.names)}.")
-    if not state.slots:
-        indexer.notes.append("It has no state of the action's kind, so its state is masked.")
+    if assumed:
+        indexer.notes.append(f"Its action's channels are taken as {', '.join(action.names)}.")
 
     if not isinstance(recording, LeRobotRecording):
         indexer.notes += source_of(recording).notes
@@ -69,6 +70,15 @@ def index_dataset(
     if not (numbers := [e.number for e in recording.episodes if e.number not in lost]):
         raise SteadyhandError("none of its episodes can be read. `steadyhand audit` says why.")
     rows = reading.read_rows(recording, numbers, (action, state), workers, work)
+    guessed = (
+        state.names == action.names
+        and is_unnamed(states, state.columns)
+        and not switches.state_names
+    )
+    if guessed and recipe == "delta-eef" and not state_follows(rows, action, state):
+        indexer.state, rows = ChannelMap(), rows._replace(state=rows.state[:0])
+    if not indexer.state.slots:
+        indexer.notes.append("It has no state of the action's kind, so its state is masked.")
     if switches.drop_damaged or lost:
         rows = indexer.drop(rows, "drop_damaged", np.isin(numbers, list(damaged)))
         indexer.removed[-1] = replace(indexer.removed[-1], episodes=tuple(sorted(damaged)))
@@ -79,7 +89,14 @@ def index_dataset(
         empty = {text for text in set(tasks.values()) if text is not None and is_placeholder(text)}
         flags = np.array([tasks[number] in empty for number in rows.episodes.numbers.tolist()])
         rows = indexer.drop(rows, "drop_placeholder_tasks", flags)
-    return indexer, *indexer.run(rows)
+    rows, masks = indexer.run(rows)
+    rules = {DEFECT: 0.0} | switches.quality_weights
+    stored = recording.info.features if isinstance(recording, LeRobotRecording) else {}
+    if columns := tuple(key for key, weight in rules.items() if key in stored and not weight):
+        marks = ChannelMap(columns, picks=tuple(range(len(columns)))), ChannelMap()
+        marked = reading.read_rows(recording, rows.episodes.numbers.tolist(), marks, workers, work)
+        indexer.drop_marked(masks, np.asarray((marked.action > 0).any(axis=0)))
+    return indexer, rows, masks
 
 
 def _damaged(recording: Recording, switches: Switches, workers: Workers) -> set[int]:

@@ -79,7 +79,8 @@ def _read(
     maps: tuple[ChannelMap, ChannelMap], recording: Recording, numbers: Sequence[int], folder: Path
 ) -> None:
     actions, states = columns_of(recording)
-    widths = {key: len((actions | states)[key]) for each in maps for key in each.columns}
+    named = actions | states  # anything else is a mark, one wide
+    widths = {key: len(named.get(key, [""])) for each in maps for key in each.columns}
     episodes = list(_episodes(recording, numbers, list(widths)))
     lengths = np.array([len(matrices[maps[0].columns[0]]) for matrices in episodes], np.int64)
     channels = {key: np.empty((width, lengths.sum()), np.float32) for key, width in widths.items()}

@@ -1,5 +1,6 @@
 """The recipes' rules, from a dataset's rows to its prepared steps and usable chunks."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,8 +24,9 @@ from steadyhand.offline.preparation.shared_action import (
 )
 from steadyhand.records import Floats
 
-# By row: its step counts in the loss; so do its grippers; a chunk starts on it; some chunk has it.
+# By row: its step counts in the loss; so do its grippers; a chunk starts on it; it is trained on.
 MASKS = np.dtype([(name, bool) for name in ("valid", "gripper_valid", "start", "kept")])
+_IN_DEGREES = re.compile(r"[\W_]deg(ree)?s?\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Indexer:
             if switches.gripper_bound:
                 beyond = self._beyond(rows, GRIPPERS, switches.gripper_bound)
                 rows = self.drop(rows, "gripper_bound", beyond)
+            check_action(rows, self.action, self.state, switches, self.named)
             radians = self._radians(rows)
             if switches.drop_beyond_2pi:
                 beyond = self._beyond(rows, JOINTS, 2 * np.pi / radians)
@@ -79,7 +82,6 @@ class Indexer:
                 state_radians = angles.state_radians_per_unit(
                     sensed, self._angles(rows), rows.episodes, radians
                 )
-            check_action(rows, self.action, self.state, switches, self.named)
 
             masks = np.empty(rows.action.shape[1], MASKS)
             invalid = np.zeros(len(masks), bool)
@@ -101,6 +103,13 @@ class Indexer:
             )
         return rows, masks
 
+    def drop_marked(self, masks: NDArray[np.void], marked: Flags) -> None:
+        """Only from `kept`: the torch dataset reads the marks itself, and may have other rules."""
+        self.removed.append(Removal("quality", rows=int(np.count_nonzero(masks["kept"] & marked))))
+        masks["kept"] &= ~marked
+        if not masks["kept"].any():
+            raise SteadyhandError("the `quality` rules drop every row. Ease them.")
+
     def _beyond(self, rows: Rows, slots: range, bound: float) -> Flags:
         beyond = np.zeros(rows.action.shape[1], bool)
         for channel in self.action.among(slots):
@@ -112,8 +121,11 @@ class Indexer:
 
     def _radians(self, rows: Rows) -> float:
         switches = self.switches
+        units, names = switches.units, [self.action.names[i] for i in self.action.among(ANGLES)]
+        if units == "auto" and all(map(_IN_DEGREES.search, names)):
+            units = "deg"
         unit = angles.radians_per_unit(
-            self._angles(rows), rows.episodes, switches.units, switches.drop_beyond_2pi
+            self._angles(rows), rows.episodes, units, switches.drop_beyond_2pi
         )
         if unit != 1 and switches.units == "auto":
             self.notes.append("Its angles are in degrees, and were converted to radians.")

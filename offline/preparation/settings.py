@@ -75,7 +75,7 @@ class Switches(BaseModel):
     wrap: bool = True
     max_invalid: float = Field(default=0.5, ge=0, le=1)  # the share of a chunk's steps
     pad: bool = True
-    quality: dict[str, Weight] = Field(default_factory=dict)  # applied by the torch dataset
+    quality: dict[str, Weight] = Field(default_factory=dict)  # by curation's column
 
     fixed_cameras: Names | None = None  # None: tell them by name
     wrist_cameras: Names | None = None
@@ -102,16 +102,21 @@ class Switches(BaseModel):
     def absolute(self) -> bool:
         return self.action_is in ("auto", "absolute")
 
+    @property
+    def quality_weights(self) -> dict[str, float]:
+        """By the column's full name."""
+        return {f"quality.{k.removeprefix('quality.')}": rule for k, rule in self.quality.items()}
+
     def given(self) -> dict[str, Any]:
         """The switches that were set, without what a subclass adds."""
         return self.model_dump(exclude_unset=True, include=set(Switches.model_fields))
 
     def under(self, recipe: Recipe) -> "Switches":
-        """These switches, with the recipe's for those that were not given."""
-        given = self.given()
-        for other in set(RECIPES) - {recipe}:
-            if foreign := sorted(given.keys() & _defaults(other)):
-                raise SteadyhandError(f"{foreign[0]} belongs to {other}, not {recipe}. Omit it.")
+        """These switches, with the recipe's for those not given, and without the other's."""
+        if self.flip_joints and recipe != "absolute-joints":
+            raise SteadyhandError(f"flip_joints belongs to absolute-joints, not {recipe}. Omit it.")
+        foreign = {key for other in RECIPES if other != recipe for key in _defaults(other)}
+        given = {key: value for key, value in self.given().items() if key not in foreign}
         return Switches.model_validate(_defaults(recipe) | given | {"recipe": recipe})
 
 

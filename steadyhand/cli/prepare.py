@@ -97,7 +97,7 @@ def _print_summary(prepared: "Prepared", out: Path) -> None:
             elif each.chunks:
                 say("dropped", f"{each.step}: {counted(each.chunks, 'chunk')}", "yellow")
             elif each.rows:
-                say("masked", counted(each.rows, "invalid step"), "yellow")
+                say("masked", f"{each.step}: {counted(each.rows, 'row')}", "yellow")
         say(
             "kept",
             f"{counted(part.episodes, 'episode')}, {counted(part.rows, 'row')}, "

@@ -9,6 +9,7 @@ import yaml
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.plan_file import load_plan
+from steadyhand.offline.preparation.settings import load_mixture
 from steadyhand.offline.readers.bags.time_table import read_time_table
 from steadyhand.profile import load_profile
 from tests.fuzz.mutation import SEEDS, altered, damaged
@@ -31,6 +32,10 @@ FILES = {
     "plan.yaml": (PLAN, load_plan),
     "fitted.yaml": ((Path(__file__).parents[1] / "core/profile_v1.yaml").read_text(), load_profile),
     "robot.yaml": ((files("steadyhand.configs.robots") / "so101.yaml").read_text(), load_profile),
+    "mixture.yaml": (
+        (files("steadyhand.configs.recipes") / "example-mixture.yaml").read_text(),
+        lambda path: load_mixture(path, {}, None),
+    ),
     "arm.urdf": (URDF, load_profile),
     "times.csv": (
         "episode,start,end,task\n0,1.5,0:20,pick\n1,21,40 s,place\n",

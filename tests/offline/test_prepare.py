@@ -20,7 +20,7 @@ from tests.offline import training_sets as sets
 from tests.offline.lerobot_writer import DATA, EPISODES, TASK, editing, numbered_frames
 from tests.offline.training_sets import ALOHA, POSE
 
-WRIST, TOP = "observation.images.wrist", "observation.images.top"
+WRIST, TOP = "observation.images.wristcam", "observation.images.top"
 
 
 def read(path):
@@ -91,6 +91,29 @@ def test_statistics_are_those_of_the_kept_rows(arm, tmp_path):
     assert openpi["actions"] == {name: lerobot[name] for name in ("mean", "std", "q01", "q99")}
     assert [values[0] for values in openpi["actions"].values()] == [0, 1, -1, 1]  # unused
     assert (lerobot["q01"][18], lerobot["q99"][18]) == (0, 1)
+
+
+def test_rows_that_the_quality_rules_drop_reach_no_statistic(tmp_path):
+    action = sets.joints(0)
+    action[5, 0] = 3
+    marks = {f"quality.{k}": np.arange(120) == row for k, row in (("defect", 5), ("blur", 9))}
+    root = sets.write(tmp_path / "in", [action], ALOHA, extra=[marks])
+    for rules, lost in (({}, [5]), ({"blur": "drop"}, [5, 9]), ({"defect": 0.5}, [])):
+        out = prepare(root, tmp_path / str(len(lost)), switches={"quality": rules}).folder
+        assert np.flatnonzero(~pd.read_parquet(out / "masks.parquet")["kept"]).tolist() == lost
+        mean = read(out / "statistics.json")["action"]["mean"][0]
+        assert mean == pytest.approx(np.delete(action[:, 0], lost).mean())
+
+
+def test_one_recipes_switch_can_be_set_for_a_mixture_of_both(arm, tmp_path):
+    both = sets.joints(0)
+    sets.write(tmp_path / "arms", [both, both + 9 * np.eye(120, 14)], ALOHA)
+    mixture = sets.write_mixture(
+        tmp_path / "mix.yaml", {"path": arm}, {"path": "arms"}, drop_beyond_2pi=True
+    )
+    one, two = prepare(mixture, tmp_path / "out").datasets
+    assert (one.episodes, two.episodes) == (3, 1)
+    assert "Not used by delta-eef: drop_beyond_2pi." in one.notes
 
 
 def test_a_mixtures_statistics_follow_its_weights_and_name_a_dataset_out_of_reach(tmp_path):

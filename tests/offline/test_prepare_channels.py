@@ -72,7 +72,9 @@ def test_names_as_datasets_spell_them(columns, slots):
     ("names", "recipe", "cause"),
     [
         ([""] * 7, None, "7 channels have no names"),
-        ([f"motor_{i}" for i in range(14)], "absolute-joints", "14 channels have no names"),
+        ([f"motor_{i}" for i in range(14)], None, "14 channels have no names"),
+        ([f"joint_{i}" for i in range(14)][::-1], "absolute-joints", "is named as a gripper"),
+        (["x", "y", "z", "rx", "ry", "rz", "rw"], "delta-eef", "is named roll, pitch, yaw"),
         ([f"joint_{i}" for i in range(14)], None, "is named as a gripper"),
         (["x", "y", "z", "qx", "qy", "qz", "qw", "gripper"], None, "is named roll, pitch, yaw"),
         (["x", "y", "z", "rx", "ry", "rz", "gripper"], None, "is named roll, pitch, yaw"),
@@ -94,6 +96,26 @@ def test_what_cannot_be_placed_safely_is_refused_with_its_cause(names, recipe, c
         mapped(names, recipe=recipe)
 
 
+@pytest.mark.parametrize(
+    ("names", "recipe", "slots"),
+    [
+        ([""] * 14, "absolute-joints", ALOHA_SLOTS),
+        ([f"joint_{i}" for i in range(14)], "absolute-joints", ALOHA_SLOTS),
+        (
+            [f"{side}_joint_{i}" for side in ("right", "left") for i in range(7)],
+            "absolute-joints",
+            ALOHA_SLOTS[7:] + ALOHA_SLOTS[:7],
+        ),
+        (["x", "y", "z", "rz", "ry", "rx", "gripper"], "delta-eef", (12, 13, 14, 17, 16, 15, 18)),
+        ([f"ee_{p}_{axis}" for p in ("pos", "rot") for axis in "xyz"], "delta-eef", POSE_SLOTS[:6]),
+    ],
+)
+def test_the_recipe_asked_for_settles_what_the_names_leave_open(names, recipe, slots):
+    action = mapped(names, recipe=recipe)
+    state = map_state({"observation.state": names}, Switches(recipe=recipe), action)
+    assert action.slots == state.slots == slots
+
+
 def test_the_user_can_say_what_channels_are():
     assert mapped([""] * 7, recipe="delta-eef").slots == POSE_SLOTS
     assert mapped([""] * 14, names=",".join(ALOHA)).slots == ALOHA_SLOTS
@@ -110,4 +132,4 @@ def test_a_state_is_mapped_only_where_it_is_of_the_actions_kind():
     assert state([""] * 14, ALOHA) == ALOHA_SLOTS
     assert state(ALOHA[::-1], ALOHA) == ALOHA_SLOTS[::-1]
     assert state([*SO101[:5], *POSE], POSE) == POSE_SLOTS
-    assert state([""] * 7, POSE) == state(SO101, POSE) == state(POSE, ALOHA) == ()
+    assert state([""] * 8, POSE) == state(SO101, POSE) == state(POSE, ALOHA) == ()

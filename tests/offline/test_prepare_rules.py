@@ -146,6 +146,20 @@ def test_a_gripper_is_scaled_by_its_own_range_without_extreme_values(run):
     assert mean == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize("shape", [np.asarray, np.round])
+@pytest.mark.parametrize(
+    ("rows", "value"), [([50], 3), ([10, 11, 50, 70], [900, 800, -70, 50]), (range(10, 20), 255)]
+)
+def test_spikes_and_error_codes_are_extreme_even_in_every_episode(run, shape, rows, value):
+    clean = shape(np.abs(np.arange(100) % 40 - 20) / 20)
+    glitched = clean.copy()
+    glitched[rows] = value
+    part, _ = run([gripping(glitched)])
+    sound = part.array("masks")["gripper_valid"]
+    assert np.flatnonzero(~sound).tolist() == list(rows)
+    assert part.actions(0)[sound, 18] == pytest.approx(clean[sound])
+
+
 @pytest.mark.parametrize("closed_rows", [1, 3, 100])
 def test_a_gripper_that_seldom_closes_still_reaches_both_ends(run, closed_rows):
     part, _ = run([gripping(np.where(np.arange(300) < closed_rows, -1.0, 1.0))])
@@ -203,6 +217,43 @@ def test_degrees_are_converted_whether_in_the_action_or_in_the_state(run):
         assert np.allclose(part.array("action"), expected, atol=1e-6)
         assert np.allclose(part.array("state"), expected, atol=1e-6)
         assert np.allclose(part.action.to_robot(part.actions(0)), actions, atol=1e-4)
+
+
+def test_a_few_degrees_are_told_by_a_servos_ticks_or_by_their_names(run):
+    small, tick = sets.joints(0) * 2, 360 / 4095
+    named = [name if "gripper" in name else f"{name}_deg" for name in ALOHA]
+    for action, names in ((np.round(small / tick) * tick, ALOHA), (small, named)):
+        part, _ = run([action], names)
+        assert np.allclose(part.actions(0)[:, :6], np.radians(action[:, :6]), atol=1e-6)
+
+
+def test_a_yaw_that_keeps_turning_can_be_declared_radians(run):
+    action = moved(300, {(row, 5): 1 / 32 for row in range(299)})
+    with pytest.raises(SteadyhandError, match="units=rad"):
+        run([action])
+    assert set(run([action], units="rad")[0].actions(0)[:-1, 17]) == {0.5}
+
+
+def test_fourteen_unnamed_channels_are_alohas_unless_their_ranges_differ(run):
+    action = sets.joints(0)
+    part, _ = run([action], None, recipe="absolute-joints")
+    assert np.array_equal(part.actions(0), run([action], ALOHA)[0].actions(0))
+    with pytest.raises(SteadyhandError, match="do not say which are grippers"):
+        run([action[:, [*range(6), *range(7, 13), 6, 13]]], None, recipe="absolute-joints")
+
+
+def test_an_unnamed_state_is_served_only_if_it_follows_the_pose(run):
+    pose = sets.poses(1)
+    behind = np.r_[pose[:2], pose[:-2]]
+    part, _ = run([pose], None, states=[behind], fps=10, recipe="delta-eef")
+    assert np.allclose(part.array("state")[:, :6], behind[:, :6], atol=1e-6)
+    part, _ = run([pose], None, states=[sets.joints(0)[:, :7]], fps=10, recipe="delta-eef")
+    assert not part.state.mask.any()
+
+
+def test_a_restless_command_that_the_arm_follows_is_not_taken_for_speeds(run):
+    action = np.random.default_rng(0).uniform(-1, 1, (100, 14))
+    assert run([action], ALOHA, states=[np.roll(action, 1, axis=0)])[0].chunks == 100
 
 
 def test_what_may_not_be_radians_is_refused_rather_than_wrapped(run):
