@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,9 +10,11 @@ import numpy as np
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.joint_names import parse_name
+from steadyhand.offline.gripper_channels import percentile
 from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
+from steadyhand.offline.readers.lerobot.meta import UNREADABLE
+from steadyhand.offline.readers.lerobot.slabs import SlabReader
 from steadyhand.offline.recording import Episode, Recording
-from steadyhand.offline.writing.sources import source_of
 from steadyhand.records import Floats, JointBlock, Times
 
 LONGEST_REACH_M = 20.0  # beyond this, positions are in millimetres
@@ -47,6 +50,7 @@ class Poses:
                 f"Give --pose one of: {', '.join(wide) or 'it has none'}."
             )
         named = [key for key in wide if _is_pose(key.lower())]
+        self._slabs = SlabReader(recording.path)
         self._columns = {
             side or parse_name(key).side: (key, picks)
             for key in reversed(columns or named)
@@ -61,15 +65,20 @@ class Poses:
             for block in blocks
             for side, picks in _triples(block.names).items()
         }
-        if self._columns:
-            rows = source_of(recording).rows(episode.number)
-            for side, (key, picks) in self._columns.items():
-                if key in rows.table.column_names and rows.matrix(key).shape[1] > max(picks):
-                    found[side] = rows.t_ns, rows.matrix(key)[:, picks]
+        if self._columns and isinstance(recording, LeRobotRecording):
+            run = recording.survey.runs[episode.number]
+            keys = {key for key, _ in self._columns.values()} & {
+                *recording.survey.columns[run.file]
+            }
+            with suppress(*UNREADABLE):  # the episode then has no path
+                matrices = self._slabs.read(run.file, sorted(keys), run.start, run.stop)
+                for side, (key, picks) in self._columns.items():
+                    if key in keys and matrices[key].shape[1] > max(picks):
+                        found[side] = run.t_ns, matrices[key][:, picks]
         trails = [finite_trail(side, *track) for side, track in found.items()]
         return [
             trail._replace(points_m=trail.points_m / 1000)
-            if np.median(np.linalg.norm(trail.points_m, axis=1)) > LONGEST_REACH_M
+            if percentile(trail.points_m**2 @ np.ones(3), 50) > LONGEST_REACH_M**2
             else trail
             for trail in trails
             if len(trail.t_ns)
