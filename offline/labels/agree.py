@@ -69,6 +69,9 @@ def agree(
             f"The labels name different recordings: {', '.join(homes)}. Unless these are copies, "
             "bring them to one with `label follow`."
         )
+    sided = [any(x.side for own in each.episodes.values() for x in own) for each in annotators]
+    if any(sided) and not all(sided):
+        notes.append("Only some annotators give a `side`, and labels match only within a side.")
     known = Schema.model_construct(tracks={})
     for each in sets:
         for name, track in each.schema.tracks.items():

@@ -127,3 +127,9 @@ def levenshtein(a, b):
 @given(st.text("abc", max_size=6), st.text("abc", min_size=1, max_size=6))
 def test_the_edit_score_follows_the_definition(a, b):
     assert metrics.edit_score([*a], [*b]) == 1 - levenshtein(a, b) / max(len(a), len(b))
+
+
+def test_labels_that_differ_only_in_giving_a_side_are_explained(tmp_path):
+    result = agree([write(tmp_path / "a", FIRST), write(tmp_path / "b", FIRST, side="left")])
+    assert result.figures["event_f1"] == 0
+    assert "`side`" in result.notes[0]
