@@ -26,6 +26,7 @@ from steadyhand.cli import (
     watch,
 )
 from steadyhand.errors import SteadyhandError
+from steadyhand.text import printable
 
 
 class CouldNotRun(click.ClickException):
@@ -43,7 +44,8 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone
         except (SteadyhandError, OSError) as error:
-            raise CouldNotRun(str(error)) from error
+            lines = str(error).split("\n")  # which may quote any name in a recording
+            raise CouldNotRun("\n".join(map(printable, lines))) from error
         except KeyboardInterrupt as error:
             raise CouldNotRun("interrupted") from error
         except (click.ClickException, click.exceptions.Exit, click.Abort):
