@@ -147,6 +147,14 @@ class Voided(Entry):
     reason: str
 
 
+class Upheld(Entry):
+    """A void that came after the audit's draw. The label stands, and can no longer be undone."""
+
+    event: Literal["upheld"] = "upheld"
+    rollout: int
+    reason: str
+
+
 class Undone(Entry):
     """Takes back a label, which must then be given again, or an operator's void."""
 
@@ -188,6 +196,7 @@ Event = Annotated[
     | Measured
     | Tagged
     | Voided
+    | Upheld
     | Undone
     | Noted
     | Departed

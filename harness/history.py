@@ -13,6 +13,7 @@ Amendment = (
     | events.Measured
     | events.Tagged
     | Voided
+    | events.Upheld
     | events.Undone
 )
 
@@ -35,6 +36,7 @@ class Trial:
     judged: Judged | None = None
     margin: float | None = None
     tag: Tag | None = None
+    upheld: events.Upheld | None = None
 
     @property
     def audit_chance(self) -> float | None:
@@ -147,6 +149,8 @@ class History:
             rollout.margin = event.margin
         elif isinstance(event, events.Tagged):
             rollout.tag = event.tag
+        elif isinstance(event, events.Upheld):
+            rollout.upheld = event
         elif isinstance(event, events.Undone):
             self.undos.append(event)
             self._withdraw_draw()
@@ -190,3 +194,5 @@ def _keep_to_the_audit(rollout: Trial, event: Amendment) -> None:
         raise ValueError("a rollout cannot be voided once its audit is drawn")
     elif isinstance(event, events.Labelled | events.Undone) and passed_over:
         raise ValueError("a rollout that the audit passed over cannot be labelled")
+    elif isinstance(event, events.Undone) and rollout.upheld:
+        raise ValueError("a label cannot be undone once it has been upheld")

@@ -118,6 +118,11 @@ def _departures(history: History) -> list[str]:
             )
         if trial.ending == "abort":
             lines.append(f"The operator aborted {trial.policy} in pair {trial.pair}.")
+        if trial.upheld:
+            lines.append(
+                f"The operator asked to void {trial.policy} in pair {trial.pair} "
+                f"({trial.upheld.reason}). Its audit had been drawn, so its label stands."
+            )
     counted = [trial for pair in history.pairs for trial in pair.outcomes.values()]
     unseen = sum(
         not (t.cameras or (t.measures and t.measures.path_length is not None)) for t in counted

@@ -30,6 +30,7 @@ class Conductor:
         self._flight: Flight | None = None
         self._hindsight = Hindsight(session)
         self._asks_stage = self._warms_all = False
+        self._void_reason = ""  # of a void that waits for the rollout's label
         self._message = "Resumed. Nothing moves until you press g." * bool(session.history.resumes)
         if not session.history.attempts:
             session.advance()
@@ -78,7 +79,7 @@ class Conductor:
         if dead := [each.name for each in streams if each.is_camera and each.quiet]:
             self._message = f"{dead[0]} sends no frames. Bring it back, then press g."
             return
-        self._message = ""
+        self._message = self._void_reason = ""
         if phase == "cold":
             self._warms_all = True
             self._warm_up()
@@ -115,6 +116,8 @@ class Conductor:
         self.session.log(events.Labelled(rollout=last.number, success=success, failed_stage=name))
         self._asks_stage = not success and name is None and bool(stages)
         self._message = f"Saved: {'success' if success else 'failure'}" + f" at {name}" * bool(name)
+        if self._void_reason:
+            self.void(self._void_reason)
 
     def measure(self, text: str) -> None:
         """Give the margin, as it was typed."""
@@ -138,13 +141,18 @@ class Conductor:
             self._message = f"{'Tagged' if given else 'No longer tagged'}: {WORDS[tag]}"
 
     def void(self, reason: str) -> None:
-        last = self._at_hand()
-        if last and last.audit_chance:
-            self.note(reason)
-            self._message = "Too late to void: the audit was drawn. Your reason is now a note"
-        elif last and self._can_void():
-            self._end_rollout()
-            reason = reason.strip() or "no reason was given"
+        """With a detector it waits for the label, since its answer tells if there was a draw."""
+        if not (self._can_void() and (last := self.session.last)):
+            return
+        self._end_rollout()
+        reason, self._void_reason = reason.strip() or "no reason was given", ""
+        if self.session.scorer and last.success is None:
+            self._void_reason = reason
+            self._message = "Label it as it stood. That counts only if it is too late to void"
+        elif last.audit_chance:
+            self.session.log(events.Upheld(rollout=last.number, reason=reason))
+            self._message = "Too late to void: the audit was drawn. The label stands"
+        else:
             self.session.log(events.Voided(rollout=last.number, cause="operator", reason=reason))
             self._asks_stage, self._message = False, ""
 
@@ -243,7 +251,7 @@ class Conductor:
 
     def _can_void(self) -> bool:
         """By its ending, since the offer must not show that an audit was drawn while it ran."""
-        if (last := self._at_hand()) is None or last.void:
+        if (last := self._at_hand()) is None or last.void or last.upheld:
             return False
         return not (self.session.scorer and last.ending in (*DRAWN_ENDINGS, "detector"))
 
@@ -255,4 +263,4 @@ class Conductor:
         last = self.session.last
         if last is None or self.phase not in ("scene", *GRADING, "review"):
             return False
-        return last.void.cause == "operator" if last.void else last.labelled
+        return last.void.cause == "operator" if last.void else last.labelled and not last.upheld

@@ -84,6 +84,7 @@ def test_the_person_labels_only_the_audit_and_cannot_touch_the_rest(bench, tmp_p
 
         voided = bench.roll(done=False, draw=AUDITED)
         operator.do("void", "to be rid of its partner")
+        operator.do("label", False)
         assert "That rollout will be repeated" in operator.wait("scene").message
         assert (alone.void, voided.audit_chance) == (None, None)
 
@@ -128,6 +129,27 @@ def test_a_label_given_before_the_draw_counts_in_full(bench, tmp_path):
     rollouts = read_run(tmp_path / "run").rollouts
     assert [r.score(bench.plan) for r in rollouts] == [1, 0]
     assert all(r.probability < 0.5 for r in rollouts)
+
+
+def test_asking_for_a_void_tells_nothing_of_the_detector_until_the_label_is_final(bench, tmp_path):
+    with bench.sit() as operator:
+        screens = []
+        for done in (False, True):
+            trial = bench.roll(done, AUDITED)
+            until(lambda trial=trial, done=done: trial.judged or not done)
+            operator.do("abort")
+            operator.do("void", "the table was bumped")
+            operator.wait("label")
+            screens.append(operator.screen()[-4:])
+            operator.do("label", False, 0)
+            assert (bool(trial.void), bool(trial.upheld)) == (not done, done)
+            until(lambda: not operator.conductor._flight)
+            operator.do("proceed")
+        assert screens[0] == screens[1]
+    with bench.sit() as operator:
+        operator.do("undo")
+        assert operator.history.rollouts[-1].success is False
+    assert any("(the table was bumped)" in line for line in read_run(tmp_path / "run").departures)
 
 
 def test_a_crash_never_gives_a_rollout_a_second_draw(bench, tmp_path):
