@@ -20,9 +20,9 @@ lint: .venv/dev-installed
 test-browser: .venv/dev-installed
 	$(BIN)/python -m pytest -m browser
 
+# `make bench ONLY="audit joint_speed"` runs a part. Without bytecode, every start-up would compile.
 bench: .venv/installed
-	for name in joint_speed camera_speed publish_cost monitor_load audit_speed reader_speed; do \
-		$(BIN)/python -m benchmarks.$$name || exit; done
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m benchmarks $(ONLY)
 
 clean:
 	rm -rf .venv .venv-* build

@@ -8,9 +8,6 @@ $(ROS_ENV)/installed: pyproject.toml .ci/ros-requirements.txt
 		-r .ci/ros-requirements.txt -e ".[test]" "ros-rclpy[fastrtps]"
 	touch $@
 
-.PHONY: test-ros bench-ros
+.PHONY: test-ros
 test-ros: $(ROS_ENV)/installed
 	.ci/ros-sandbox $(ROS_ENV)/bin/python -m pytest tests/ros/test_*.py
-
-bench-ros: $(ROS_ENV)/installed
-	.ci/ros-sandbox $(ROS_ENV)/bin/python benchmarks/ros_load.py

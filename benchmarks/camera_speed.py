@@ -1,19 +1,18 @@
 """The CPU cost of all camera checks on a 640x480 frame, against the plain OpenCV recipe.
 
-    python benchmarks/camera_speed.py
+    python -m benchmarks.camera_speed
 
 It uses a real wrist view if STEADYHAND_DATA has one, and the demo robot's otherwise.
 """
 
-import os
-import time
 from itertools import islice
-from pathlib import Path
 
 import av
 import cv2
 import numpy as np
 
+from benchmarks.recordings import DATA
+from benchmarks.timing import best_cpu_s
 from steadyhand.detectors.camera import CameraJudge, FrameMeter
 from steadyhand.online.demo.robot import SimulatedRobot
 from steadyhand.records import Frame
@@ -23,8 +22,7 @@ PERIOD_NS = 33_333_333
 
 
 def pictures():
-    data = Path(os.environ.get("STEADYHAND_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    clip = data / "clips" / "agilex_cam_left_wrist.mp4"
+    clip = DATA / "clips" / "agilex_cam_left_wrist.mp4"
     if clip.exists():
         with av.open(clip) as video:
             return [f.to_ndarray(format="rgb24") for f in islice(video.decode(video=0), FRAMES)]
@@ -68,12 +66,8 @@ def main():
         "imdecode alone": lambda: [cv2.imdecode(data, cv2.IMREAD_COLOR).shape for data in jpeg],
         "all checks, JPEG": lambda: all_checks(jpeg, "jpeg"),
     }
-    best_ms = dict.fromkeys(jobs, np.inf)
-    for _ in range(ROUNDS):
-        for name, job in jobs.items():
-            started = time.process_time()
-            job()
-            best_ms[name] = min(best_ms[name], (time.process_time() - started) / FRAMES * 1e3)
+    best_s = best_cpu_s(*jobs.values(), runs=ROUNDS, enough_s=60)
+    best_ms = {name: 1e3 * s / FRAMES for name, s in zip(jobs, best_s, strict=True)}
     for name, cost_ms in best_ms.items():
         base = "imdecode alone" if "JPEG" in name else "plain recipe"
         ratio = f"{best_ms[base] / cost_ms:5.1f}x faster than {base}" if "checks" in name else ""

@@ -8,7 +8,6 @@ the Python that has lerobot: it then also times `lerobot-edit-dataset`, and stoc
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from importlib.util import find_spec
@@ -16,12 +15,13 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.recordings import DATA
+from benchmarks.timing import best_cpu_s, process_cpu_s
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.writing.dataset import write_dataset
 from steadyhand.offline.writing.rows import Cut
 from steadyhand.offline.writing.sources import source_of
 
-DATA = Path(os.environ.get("STEADYHAND_DATA", "../shared/data")) / "lerobot"
 SECONDS, REPEATS = 600, 2
 DECODE = """
 import pathlib, sys, av
@@ -34,29 +34,26 @@ for path in pathlib.Path(sys.argv[1]).glob("videos/**/*.mp4"):
 
 
 def build(root):
-    """The G1's episodes over and over. Each starts idle, and one in five must be split."""
-    source, rng = source_of(open_recording(DATA / "g1_v30")), np.random.default_rng(0)
+    """The G1's episodes over and over. Each starts and ends idle, and one in five must be split.
+
+    Half have their keyframes on odd rows, so that a cut falls on one no more often than by chance.
+    """
+    source, rng = source_of(open_recording(DATA / "lerobot/g1_v30")), np.random.default_rng(0)
     cuts = []
     while sum(len(cut.rows) for cut in cuts) < SECONDS * source.fps:
         rows = source.rows(len(cuts) % len(source.episodes))
         shift = rng.normal(0, 1e-3)  # or they would be duplicates
         columns = {key: rows.matrix(key) + shift for key in ("observation.state", "action")}
-        idle, lost = rng.integers(50, 80), rng.integers(190, 210)
+        (idle, rest), lost = rng.integers(50, 80, 2), rng.integers(170, 190)
         for values in columns.values():
-            values[:idle] = values[idle]
+            values[:idle], values[-rest:] = values[idle], values[-rest]
+            values[-rest::2] += 1e-4  # exact repeats after a sudden stop would be a freeze
         if len(cuts) % 5 == 0:
             columns["observation.state"][lost : lost + 7] = np.nan
-        cuts.append(Cut(rows.episode.number, range(len(rows)), columns))
+        first = len(cuts) % 2
+        columns = {key: values[first:] for key, values in columns.items()}
+        cuts.append(Cut(rows.episode.number, range(first, len(rows)), columns))
     write_dataset(source, cuts, root)
-
-
-def cpu_s(*command):
-    before = os.times()
-    done = subprocess.run([sys.executable, *map(str, command)], capture_output=True, text=True)
-    if done.returncode > ("audit" in command):
-        sys.exit(done.stdout + done.stderr)
-    after = os.times()
-    return sum(after[2:4]) - sum(before[2:4])
 
 
 def main(folder):
@@ -65,7 +62,7 @@ def main(folder):
     os.environ |= {"HF_HUB_OFFLINE": "1"}
     if not root.exists():
         build(root)
-    cpu_s("-m", "steadyhand", "audit", root)
+    process_cpu_s(["-m", "steadyhand", "audit", root])
     curate = ["-m", "steadyhand", "curate", root, "--out", out, "--overwrite"]
     commands = {"curate": curate, "decoding once": ["-c", DECODE, root]}
     if find_spec("lerobot"):
@@ -76,10 +73,13 @@ def main(folder):
             *(f"--new_root={edited}", "--operation.type=delete_episodes"),
             "--operation.episode_indices=[1]",
         ]
-    best_s = dict.fromkeys(commands, float("inf"))
-    for _ in range(REPEATS):
+
+    def timer(command):
         shutil.rmtree(edited, ignore_errors=True)
-        best_s = {name: min(best_s[name], cpu_s(*commands[name])) for name in commands}
+        return process_cpu_s(command)
+
+    times_s = best_cpu_s(*commands.values(), timer=timer, runs=REPEATS, enough_s=10)
+    best_s = dict(zip(commands, times_s, strict=True))
     for name, own in (("before", open_recording(root)), ("after", open_recording(out))):
         print(f"{name}: {own.info.total_episodes} episodes, {own.info.total_frames} rows")
     baselines = {name: s for name, s in best_s.items() if not name.startswith("curate")}

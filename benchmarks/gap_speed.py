@@ -3,12 +3,12 @@
 python -m benchmarks.gap_speed
 """
 
-import os
 import tempfile
 from itertools import count
 from pathlib import Path
 
-from benchmarks.audit_speed import DATA, best_cpu_s
+from benchmarks.recordings import DATA
+from benchmarks.timing import best_cpu_s, empty_cache
 from steadyhand.harness.gap import gap
 from steadyhand.offline.audit import audit
 
@@ -18,11 +18,11 @@ def main():
         folders = (Path(scratch, str(number)) for number in count())
 
         def fresh():
-            os.environ["STEADYHAND_CACHE"] = str(next(folders))
+            empty_cache(scratch)
             return next(folders)
 
         for name in ("so101_v30_no_videos", "dobot_v21"):
-            root = DATA / name
+            root = DATA / "lerobot" / name
             ours, floor = best_cpu_s(
                 lambda root=root: gap(root, root, fresh(), backbone="pixels"),
                 lambda root=root: audit(root, fresh()),

@@ -3,12 +3,11 @@
 python -m benchmarks.joint_speed
 """
 
-import time
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, signal
 
+from benchmarks.timing import best_cpu_s
 from steadyhand.engine import Engine
 from steadyhand.fitting import fit_profile
 from steadyhand.online.demo.robot import SimulatedRobot
@@ -77,13 +76,9 @@ def row_by_row(blocks, profile):
 
 
 def cost_us(work, blocks, *arguments):
-    """The best of five runs, in CPU microseconds a row."""
-    seconds = []
-    for _ in range(5):
-        began = time.process_time()
-        work(blocks, *arguments)
-        seconds.append(time.process_time() - began)
-    return 1e6 * min(seconds) / sum(len(block.t_ns) for block in blocks)
+    """In CPU microseconds a row."""
+    [best_s] = best_cpu_s(lambda: work(blocks, *arguments), runs=5)
+    return 1e6 * best_s / sum(len(block.t_ns) for block in blocks)
 
 
 def main():

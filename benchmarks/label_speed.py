@@ -18,6 +18,11 @@ URDF = DATA / "urdf/so_arm/so101_new_calib.urdf"
 EPISODES = 500
 
 
+def tip_paths(blocks):
+    kinematics = Kinematics(URDF, blocks)
+    return [kinematics.trails(None, None, [block])[0][-1] for block in blocks]
+
+
 def compare(root, out, urdf):
     where = (root, "--out", out, "--overwrite")
     calls_s = best_cpu_s(
@@ -47,6 +52,9 @@ if __name__ == "__main__":
                 repeated(name, scratch / f"{name} x {EPISODES}", EPISODES), scratch / "out", urdf
             )
         posed = repeated(
-            "so101_v30_no_videos", scratch / "so101 x 500 with a pose column", pose=True
+            "so101_v30_no_videos",
+            scratch / "so101 x 500 with a pose column",
+            EPISODES,
+            paths=tip_paths,
         )
         compare(posed, scratch / "out", None)

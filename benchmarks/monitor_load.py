@@ -3,14 +3,13 @@
 The load is 14 joints at 1 kHz and four 640x480 JPEG cameras at 30 fps, from the simulated robot.
 Targets: nothing dropped, no more CPU than the subscriber, under 300 MB and flat.
 
-    python benchmarks/monitor_load.py [SECONDS]
+    python -m benchmarks.monitor_load [SECONDS]
 """
 
 import contextlib
 import io
 import itertools
 import multiprocessing
-import resource
 import sys
 import time
 
@@ -18,16 +17,11 @@ import msgpack
 import numpy as np
 import zmq
 
+from benchmarks.timing import peak_mb
 from steadyhand.online import Publisher
 
 TAKE_S, RATE_HZ, FPS = 10, 1000, 30
 VIEWS = {"a": "overhead", "b": "left_wrist", "c": "right_wrist", "d": "overhead"}
-
-
-def peak_mb():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 1e3
-    )
 
 
 def plain_subscriber(pipe):

@@ -1,6 +1,6 @@
 """What metrics and the flight recorder add to the monitor's CPU time, as a ratio in one run.
 
-    python benchmarks/outputs_cost.py [SECONDS]
+    python -m benchmarks.outputs_cost [SECONDS]
 
 The load is 14 joints at 1 kHz with commands, and one raw and one JPEG 640x480 camera at 30 fps,
 fed in real time from memory, so that transport does not dilute the ratio.

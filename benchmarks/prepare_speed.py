@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
-from benchmarks.audit_speed import DATA, best_cpu_s
+from benchmarks.recordings import DATA
+from benchmarks.timing import best_cpu_s
 from steadyhand.offline.preparation.one_dataset import index_dataset
 from steadyhand.offline.preparation.prepare import prepare
 from steadyhand.offline.preparation.settings import Switches
@@ -92,7 +93,7 @@ def loading(scratch):
 
     torch.set_num_threads(1)
     os.environ["STEADYHAND_CACHE"] = str(scratch / "cache")
-    video = decode(next((DATA / "g1_v30").glob("videos/**/*.mp4")))
+    video = decode(next((DATA / "lerobot/g1_v30").glob("videos/**/*.mp4")))
     real = [next(video).to_ndarray(format="rgb24") for _ in range(64)]
     vector = {"dtype": "float32", "shape": (14,), "names": list(ALOHA)}
     for cameras, height, width in ((0, 0, 0), (1, 224, 224), (1, 480, 640), (2, 480, 640)):

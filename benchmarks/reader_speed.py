@@ -20,7 +20,8 @@ import h5py
 import numpy as np
 from rosbags.highlevel import AnyReader
 
-from benchmarks.audit_speed import best_cpu_s
+from benchmarks.recordings import DATA
+from benchmarks.timing import best_cpu_s
 from steadyhand.detectors.camera import MEASURES, FrameMeter
 from steadyhand.engine import Engine
 from steadyhand.fitting import fit_profile
@@ -30,7 +31,6 @@ from steadyhand.offline.readers import open_recording
 from steadyhand.records import MeasuredFrames
 from tests.offline.bag_writing import Bag, store, wave
 
-DATA = Path(os.environ.get("STEADYHAND_DATA", "../shared/data"))
 CLIPS = {"high": "agilex_cam_high.mp4", "wrist": "agilex_cam_left_wrist.mp4"}
 NAMES = [f"joint_{i}" for i in range(14)]
 

@@ -3,8 +3,8 @@
 The load is 14 joints at 1 kHz, commands at 50 Hz, and a raw and a JPEG camera of 640x480 at 30 fps,
 all reliable. Targets: nothing lost, and at most half the CPU of the default subscriber.
 
-    make bench-ros
-    .ci/ros-sandbox .venv-ros/bin/python benchmarks/ros_load.py [SECONDS]
+    make bench ONLY=ros_load
+    .ci/ros-sandbox .venv-ros/bin/python -m benchmarks.ros_load [SECONDS]
 """
 
 import contextlib

@@ -9,7 +9,6 @@ is work that a frame's decoding does not hide. `frames` needs STEADYHAND_DATA.
 
 import json
 import os
-import resource
 import sys
 import tempfile
 import time
@@ -19,7 +18,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.audit_speed import DATA, apart
+from benchmarks.recordings import DATA
+from benchmarks.timing import apart, empty_cache, peak_mb
 from steadyhand.offline.audit import audit
 from tests.offline.lerobot_writer import CAMERA, EPISODES, numbered_frames, reach, write_dataset
 
@@ -66,10 +66,9 @@ def timed_audit(root, out, video):
 
     audit(root, out, video=video, overwrite=True, progress=note)
     note("Done")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(
         f"video {video}: {seconds.total():.1f} s, "
-        f"peak {peak / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB, "
+        f"peak {peak_mb():.0f} MB, "
         f"report {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
     )
     print(*(f"  {stage}: {spent:.1f} s" for stage, spent in seconds.items()), sep="\n")
@@ -86,11 +85,11 @@ def frames(scratch):
     from steadyhand.offline.curation.curate import curate
 
     def cold(path):
-        os.environ["STEADYHAND_CACHE"] = tempfile.mkdtemp(dir=scratch)
+        empty_cache(scratch)
         return audit(path, scratch / "out", overwrite=True)
 
     for name in ("g1_v30", "dobot_v21"):
-        result = cold(root := DATA / name)
+        result = cold(root := DATA / "lerobot" / name)
         table = result.frames_table()
         start_s = time.process_time()
         cold(root)
@@ -109,5 +108,5 @@ def frames(scratch):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["STEADYHAND_CACHE"] = f"{folder}/cache"
+        empty_cache(folder)
         {"episodes": episodes, "frames": frames}[sys.argv[1]](Path(folder), *sys.argv[2:])

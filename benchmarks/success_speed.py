@@ -6,11 +6,10 @@ load is that of `monitor_load`, with two of its four cameras scored.
     python -m benchmarks.success_speed [train] [live]
 """
 
+import contextlib
+import io
 import multiprocessing
-import os
-import resource
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,7 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import monitor_load
-from benchmarks.success.datasets import WRITER
+from benchmarks.recordings import WRITER
+from benchmarks.timing import STEADYHAND, cpu_s, empty_cache, process_cpu_s
 from steadyhand.harness.success.backbone import load_backbone
 from steadyhand.harness.success.examples import EACH
 from steadyhand.harness.success.live import LiveScorer
@@ -63,29 +63,24 @@ def rollouts():
 def training(scratch):
     labels = scratch / "labels.csv"
     labels.write_text("episode,success\n" + "".join(f"{n},{n % 2}\n" for n in range(ROLLOUTS)))
-    command = [sys.executable, "-m", "steadyhand", "success", "train", rollouts(), "--overwrite"]
+    command = [*STEADYHAND, "success", "train", rollouts(), "--overwrite"]
     command += ["--labels", labels, "--out", scratch / "model"]
-    environment = os.environ | {"STEADYHAND_CACHE": str(scratch / "cache")}
+    empty_cache(scratch)
     for name in ("first", "cached"):
-        began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.run(command, env=environment, stdout=subprocess.DEVNULL)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        cpu_s = sum(after[:2]) - sum(before[:2])
-        print(
-            f"training, {name:7} {cpu_s:5.1f} s of CPU, {time.perf_counter() - began:.1f} s in all"
-        )
+        began, spent_s = time.perf_counter(), process_cpu_s(command)
+        wall_s = time.perf_counter() - began
+        print(f"training, {name:7} {spent_s:5.1f} s of CPU, {wall_s:.1f} s in all")
     backbone, pictures = load_backbone(), np.zeros((48, 224, 224, 3), np.uint8)
     backbone.features(pictures[:8])
-    began = time.process_time()
-    backbone.features(pictures)
-    each_s = (time.process_time() - began) / len(pictures)
+    each_s = cpu_s(lambda: backbone.features(pictures)) / len(pictures)
     print(f"the network alone {each_s * ROLLOUTS * EACH * len(VIEWS):5.1f} s of CPU")
 
 
 def produce(pipe):
     joints, jpegs = monitor_load.record_take()
     pipe.send("ready")
-    monitor_load.feed(pipe.recv(), joints, jpegs, takes=2)
+    while True:
+        monitor_load.feed(pipe.recv(), joints, jpegs, takes=2)
 
 
 def live():
@@ -96,33 +91,37 @@ def live():
     seconds = 2 * monitor_load.TAKE_S
 
     class Watcher(Sink):
-        def start(self, monitor):
-            self.began = time.process_time(), time.thread_time()
-            ours.send(monitor.addresses[0])
+        def __init__(self, see):
+            self.see = see
 
-        def see(self, record):
-            scorer.see(record)
+        def start(self, monitor):
+            self.began_s = time.process_time()
+            ours.send(monitor.addresses[0])
 
         def finish(self, monitor):
             self.scored, self.checked = scorer.scored, monitor.tally.checked.total()
-            own_s = time.thread_time() - self.began[1]
-            self.cpu_s = time.process_time() - self.began[0] - own_s
+            self.cpu_s = time.process_time() - self.began_s
 
     ours.recv()
-    watcher, anywhere = Watcher(), "tcp://127.0.0.1:*"
-    run_in_console(
-        [anywhere],
-        load_profile("aloha"),
-        dashboard=False,
-        until_end=True,
-        state_address=anywhere,
-        sinks=[watcher],
-    )
-    scorer.close()
     sent = seconds * (monitor_load.RATE_HZ + FPS * len(monitor_load.VIEWS))
-    print(f"scored   {watcher.scored / seconds / len(VIEWS):.2f} frames a second of each camera")
-    print(f"scorer   {watcher.cpu_s / seconds:.0%} of a core")
-    print(f"dropped  {sent - watcher.checked} of {sent:,} messages")
+    print(f"{sent:,} messages each time")
+    for name, see in (("monitor alone", lambda record: None), ("with the scorer", scorer.see)):
+        watcher, anywhere = Watcher(see), "tcp://127.0.0.1:*"
+        with contextlib.redirect_stdout(io.StringIO()):
+            run_in_console(
+                [anywhere],
+                load_profile("aloha"),
+                dashboard=False,
+                until_end=True,
+                state_address=anywhere,
+                sinks=[watcher],
+            )
+        print(
+            f"{name:16} {watcher.cpu_s / seconds:4.0%} of a core, "
+            f"{sent - watcher.checked} dropped, "
+            f"{watcher.scored / seconds / len(VIEWS):.2f} frames a second scored of each camera"
+        )
+    scorer.close()
 
 
 if __name__ == "__main__":

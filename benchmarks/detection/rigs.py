@@ -1,21 +1,19 @@
 """The real recordings, and what is really wrong with them."""
 
 import json
-import os
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.recordings import DATA
 from steadyhand.findings import Finding
 from steadyhand.offline.inject.moments import Motion, Survey, joint_motion, picture_motion, survey
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.readers.video_decode import brightness, decode
 from steadyhand.offline.recording import Episode, Recording
 from steadyhand.records import SECOND_NS, Frame, JointBlock
-
-DATA = Path(os.environ.get("STEADYHAND_DATA", Path(__file__).parents[3] / "shared" / "data"))
 
 
 class Loose(Recording):

@@ -1,18 +1,15 @@
 """Simulated rollouts as LeRobot datasets, made once and kept, each with the truth about it."""
 
 import json
-import runpy
 from contextlib import closing
-from pathlib import Path
 
+from benchmarks.recordings import write_dataset
 from steadyhand.offline.cache import cache_folder
 from steadyhand.output import SUMMARY, staged_folder
 
 # No seed is in two of them. Choices are made on "development" alone.
 SEEDS = {"development": range(5000, 5200), "labelled": range(60), "held_out": range(1000, 1300)}
 CAMERAS = ("observation.images.front", "observation.images.wrist")
-# By its path, since one of LeRobot's dependencies installs a package named `tests`.
-WRITER = runpy.run_path(str(Path(__file__).parents[2] / "tests/offline/lerobot_writer.py"))
 
 
 def dataset(name, seeds=None, **scene):
@@ -31,7 +28,7 @@ def _simulate(folder, seeds, scene):
     env = make_env()
     rollouts = [roll_out(env, seed, **scene) for seed in seeds]
     with closing(Studio()) as studio:
-        WRITER["write_dataset"](
+        write_dataset(
             folder,
             [rollout.columns() for rollout in rollouts],
             fps=FPS,

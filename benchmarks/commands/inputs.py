@@ -1,0 +1,130 @@
+"""The table's inputs. All come from seeds that no test or threshold was fitted on."""
+
+import json
+import os
+from functools import cached_property
+
+import numpy as np
+
+from benchmarks.recordings import write_dataset
+from benchmarks.timing import empty_cache
+from steadyhand.harness.plan_file import load_plan
+from steadyhand.harness.running.run import run_plan
+from steadyhand.harness.success.training import train
+from steadyhand.offline.audit import audit
+from steadyhand.offline.cache import cache_folder
+from steadyhand.offline.curation.curate import curate
+from steadyhand.offline.labels.export import export
+from steadyhand.offline.labels.propose import propose
+from steadyhand.online.demo.robot import NAMES, Fault, SimulatedRobot
+from steadyhand.output import staged_folder
+
+SEED, FPS, SECONDS, SIZE, PER_FILE = 7340, 30, 6, (120, 160), 50
+CAMERA = "observation.images.left_wrist"
+KEPT = cache_folder() / "bench-inputs-1"
+
+
+class Inputs:
+    """Each is made when it is first asked for. Only the dataset is kept for later runs."""
+
+    def __init__(self, scratch, episodes, pairs, rigs):
+        self.scratch, self.episodes, self.pairs, self.rigs = scratch, episodes, pairs, rigs
+
+    @cached_property
+    def dataset(self):
+        """LeRobot v3.0. One episode in ten has a freeze, and another a blur."""
+        folder = KEPT / str(self.episodes)
+        if not folder.exists():
+            robot = SimulatedRobot(SEED, rate_hz=FPS, fps=FPS, size=SIZE)
+            faults = {1: [Fault("freeze", 3.0, 3.4)], 3: [Fault("blur", 2.0, 3.0, "left_wrist")]}
+            takes = [robot.take(n, faults.get(n % 10, ()), SECONDS) for n in range(self.episodes)]
+            rows = [
+                {"observation.state": take.joints.position, "action": take.joints.command}
+                for take in takes
+            ]
+            with staged_folder(folder) as stage:
+                write_dataset(
+                    stage / "dataset",
+                    rows,
+                    fps=FPS,
+                    cameras=[CAMERA],
+                    frames=lambda n, _: [frame.image for frame in takes[n].frames("left_wrist")],
+                    per_file=PER_FILE,
+                    names=dict.fromkeys(rows[0], NAMES),
+                )
+        return folder / "dataset"
+
+    @cached_property
+    def audited(self):
+        """A cache that an audit of the dataset has filled."""
+        cache = empty_cache(self.scratch)
+        audit(self.dataset)
+        return cache
+
+    @cached_property
+    def curated(self):
+        os.environ["STEADYHAND_CACHE"] = self.audited
+        curate(self.dataset, out := self.scratch / "curated", stock=False)
+        return out
+
+    @cached_property
+    def proposals(self):
+        propose(self.dataset, out := self.scratch / "proposals")
+        return out
+
+    @cached_property
+    def annotated(self):
+        """Two people's labels: the proposals, each moved a little."""
+        random, lines = np.random.default_rng(SEED), []
+        for line in (self.proposals / "labels.jsonl").read_text().splitlines():
+            label = json.loads(line)
+            for by, late_s in zip("AB", random.uniform(0, 0.3, 2), strict=True):
+                times = {key: label[key] + late_s for key in ("start_s", "end_s")}
+                lines.append(json.dumps(label | times | {"origin": "person", "by": by}))
+        return self._write("annotated.jsonl", lines)
+
+    @cached_property
+    def tasks(self):
+        """Label Studio's export, with every proposal submitted as it stood."""
+        export(self.dataset, project := self.scratch / "project", self.proposals)
+        tasks = json.loads((project / "tasks.json").read_text())
+        done = [task | {"annotations": task["predictions"]} for task in tasks]
+        return self._write("project/export.json", [json.dumps(done)])
+
+    @cached_property
+    def outcomes(self):
+        lines = (f"{number},{number % 2}" for number in range(self.episodes))
+        return self._write("outcomes.csv", ["episode,success", *lines])
+
+    @cached_property
+    def model(self):
+        train(self.dataset, out := self.scratch / "model", self.outcomes, backbone="pixels")
+        return out
+
+    @cached_property
+    def results(self):
+        wins = np.random.default_rng(SEED).integers(2, size=(self.pairs, 2))
+        lines = (f"{scene},{a},{b}" for scene, (a, b) in enumerate(wins))
+        return self._write("results.csv", ["scene,baseline,candidate", *lines])
+
+    @cached_property
+    def plan(self):
+        """McNemar's test never stops early, so every pair is run."""
+        world = "benchmarks.commands.world"
+        runner = {"kind": "gym", "env": f"{world}:Walk-v0", "callable": f"{world}:load"}
+        plan = {
+            "task": "Walk",
+            "success": "It ends on the right",
+            "policies": [{"name": name, "runner": runner} for name in ("baseline", "candidate")],
+            "test": {"design": "mcnemar", "max_pairs": self.pairs},
+        }
+        return self._write("plan.yaml", [json.dumps(plan)])
+
+    @cached_property
+    def run(self):
+        run_plan(load_plan(self.plan), out := self.scratch / "run")
+        return out
+
+    def _write(self, name, lines):
+        (path := self.scratch / name).write_text("\n".join(lines) + "\n")
+        return path

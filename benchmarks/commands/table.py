@@ -1,0 +1,59 @@
+"""Prints the table, a row at a time."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks.commands import live, recorded
+from benchmarks.commands.inputs import Inputs
+from benchmarks.timing import STEADYHAND, best_cpu_s, empty_cache, process_cpu_s
+from steadyhand.online.warm_up import warm_up
+
+# Episodes, pairs and rigs. The usual size is 50, 100 and 1.
+SIZES = {"small": (10, 20, 1), "large": (500, 1000, 10)}
+
+
+def time_help(_):
+    jobs = [*STEADYHAND, "--help"], ["-c", "import click"]
+    command_s, floor_s = best_cpu_s(*jobs, timer=process_cpu_s)
+    return command_s, None, floor_s, "Python importing click"
+
+
+def first_run(*words):
+    """A command in a new installation, where Numba has compiled nothing."""
+
+    def timed(inputs):
+        arguments = [*STEADYHAND, *(word.format(inputs) for word in words)]
+        kernels = {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=inputs.scratch)}
+        times_s = []
+        for _ in range(2):
+            empty_cache(inputs.scratch)
+            times_s.append(process_cpu_s(arguments, env=os.environ | kernels))
+        return times_s[0], None, times_s[1], "The second run"
+
+    return timed
+
+
+SMALL_ONLY = {
+    "--help": time_help,
+    "first audit": first_run("audit", "{0.dataset}"),
+    "first eval plan": first_run("eval", "plan"),
+    "demo": live.time_demo,
+}
+CASES = SMALL_ONLY | live.CASES | recorded.CASES
+
+
+def print_table(names, sizes):
+    print("| Command | Input | Command, s | Call, s | Floor, s | Ratio | The floor |")
+    print("|---|---|--:|--:|--:|--:|---|", flush=True)
+    warm_up()
+    with tempfile.TemporaryDirectory() as folder:
+        inputs = {size: Inputs(Path(tempfile.mkdtemp(dir=folder)), *SIZES[size]) for size in sizes}
+        for name in names:
+            for size in sizes[:1] if name in SMALL_ONLY else sizes:
+                empty_cache(folder)
+                command_s, call_s, floor_s, floor = CASES[name](inputs[size])
+                call = "" if call_s is None else f"{call_s:.3f}"
+                ratio = (command_s if call_s is None else call_s) / floor_s
+                cells = f"{size} | {command_s:5.2f} | {call:>6} | {floor_s:7.4f} | {ratio:5.1f}"
+                print(f"| {name:16} | {cells} | {floor} |", flush=True)
