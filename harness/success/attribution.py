@@ -94,7 +94,7 @@ def attribute(recording: Recording, episode: Episode, rig: Rig | None = None) ->
     seen: list[_Seen] = []
     attempts: list[tuple[int, str | None]] = []
     not_checked: dict[Cause, str] = {}
-    why = "" if grips else "no gripper is known: name its joint"
+    why = "" if grips else "no gripper moves, or its joint has to be named"
     for grip in grips:
         side = grip.gripper.channels.side
         own = [camera for camera in wrists if parse_name(camera).side == side]

@@ -40,6 +40,16 @@ def test_a_picture_is_the_frame_with_that_time(tmp_path, rate):
     assert picture.image.mean() == pytest.approx(3 * 33 + 9, abs=1.4)
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.avi", "a.h264"])
+def test_many_pictures_come_from_one_call(tmp_path, name):
+    recording = open_recording(write(tmp_path / name))
+    episode, rows = recording.episodes[0], [0, 1, 7, 40, 41, 59]
+    times = recording.frame_times(episode, "a")
+    pictures = recording.pictures(episode, "a", [times[row] for row in rows])
+    assert times == [frame.t_ns for frame in frames(recording)]
+    assert [round((each.image.mean() - 9) / 3) for each in pictures] == rows
+
+
 @pytest.mark.parametrize(("name", "options"), [("a.mkv", {}), ("a.mp4", {"movflags": "faststart"})])
 def test_a_video_cut_short_is_read_up_to_the_damage(tmp_path, name, options):
     path = write(tmp_path / name, **options)
