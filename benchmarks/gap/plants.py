@@ -156,6 +156,12 @@ def drift(block, at, size):
     return altered(block, _arm(block), lambda x: x + creep)
 
 
+def veers(block, at, size):
+    """Only the one joint does, and later."""
+    creep = np.clip(np.linspace(-1.2, 1, len(block.t_ns)), 0, 1) * size * at.travel
+    return altered(block, [at.joint], lambda x: x + creep)
+
+
 def brighter(image, size):
     return cv2.convertScaleAbs(image, alpha=size)
 
@@ -169,6 +175,13 @@ def _warped(image, degrees=0.0, zoom=1.0, right=0.0):
 
 def shifted(image, size):
     return _warped(image, right=size)
+
+
+def slid(image, size):
+    """It leaves a black border, which is no matter of exposure."""
+    height, width = image.shape[:2]
+    warp = np.array([[1, 0, size * width], [0, 1, size * height]])
+    return cv2.warpAffine(image, warp, (width, height))
 
 
 def turned(image, size):
@@ -215,14 +228,16 @@ OF_JOINTS = [
     ("latency", late, (0.05, 0.1, 0.3)),
     ("latency", held_back, (0.2,)),
     ("ranges", moved_range, (0.6, -1.0)),
-    ("ranges", wider, (2.0,)),
+    ("ranges", wider, (2.0, 0.4)),
     ("dynamics", sluggish, (0.1, 0.25)),
     ("dynamics", springy, (0.15,)),
     ("covariate_shift", drift, (0.5, 1.0)),
+    ("covariate_shift", veers, (1.5,)),
 ]
 OF_PICTURES = [
     ("exposure", brighter, (0.4, 0.7, 1.5)),
     ("camera_pose", shifted, (0.05, -0.15)),
+    ("camera_pose", slid, (0.1,)),
     ("camera_pose", turned, (10,)),
     ("perception", tinted, (0.25,)),
     ("perception", blurred, (0.012,)),

@@ -18,6 +18,7 @@ TICKS = 4096
 PER_RAD = {"rad": 1.0, "deg": math.degrees(1), "ticks": TICKS / math.tau}
 FACTORS = np.array(sorted({a / b for a in PER_RAD.values() for b in PER_RAD.values()}))
 SAME = 0.0025  # of a joint's scale: actions this near are a replay
+HELD = 0.25  # of the travel of its command
 LEAST_SCALE = 0.4  # of the working joints' travel: a parked joint's tremble is no range
 
 
@@ -41,18 +42,54 @@ class Arms:
         return [int(joint) for joint in np.flatnonzero(~self.gripper)]
 
     @cached_property
+    def free(self) -> list[int]:
+        """The arm, less any joint that SIM shows held far from its target: an unnamed finger."""
+
+        def held(take: Take, joint: int) -> bool:
+            state, command = take.state[:, joint], take.command[:, joint]
+            short = np.ptp(np.quantile(np.abs(state - command), (0.1, 0.8)))
+            return bool(
+                short > HELD * max(np.ptp(command), self.scale[joint])
+                and np.cov(state, command)[0, 1] > 0
+            )
+
+        return [
+            joint
+            for joint in self.arm
+            if self.sim.columns[joint].action != "target"
+            or np.mean([held(take, joint) for take in self.sim.takes]) < 0.3
+        ]
+
+    @cached_property
     def twins(self) -> dict[int, Take]:
-        """By REAL's episode number, the episode of SIM that it replays, on most working joints."""
+        """By REAL's episode number, the episode of SIM that it replays.
+
+        Most working joints have the same commands, or speed up and slow down as in that episode
+        and in no other. The second holds with no commands, and where a replay has gone astray.
+        """
+        working = (np.diff(self.sim.extent, axis=0)[0] >= self.scale / 2) & ~self.gripper
         firsts = [motion.takes[0].command[0] for motion in (self.sim, self.real)]
-        working = np.diff(self.sim.extent, axis=0)[0] >= self.scale / 2
-        joints = np.flatnonzero(np.isfinite(firsts).all(axis=0) & working & ~self.gripper)
-        twins = {}
-        for take in self.real.takes if len(joints) else ():
-            for twin in self.sim.takes:
-                if self.same_commands(take, twin)[joints].mean() > 0.5:
-                    twins[take.number] = twin
-                    break
-        return twins
+        sent = working & np.isfinite(firsts).all(axis=0)
+
+        def accelerations(take: Take) -> Array:
+            return np.diff(np.where(sent, take.command, take.state)[::10, working], 2, axis=0)
+
+        ours, twins = [accelerations(take) for take in self.sim.takes], {}
+        alike = {}
+        for take in self.real.takes if working.any() else ():
+            theirs = accelerations(take)
+            unlike = np.array([_unlikeness(each, theirs) for each in ours])
+            twin, (best, second) = self.sim.takes[unlike.argmin()], np.sort([*unlike, 1])[:2]
+            if 2 * self.same_commands(take, twin)[sent].sum() > sent.sum():
+                twins[take.number] = twin
+            elif best < second / 3:
+                alike[take.number] = twin
+        # Generated episodes may share a source, so a few that are alike make no replay.
+        return twins | alike if 2 * len(twins | alike) > len(self.real.takes) else twins
+
+    @property
+    def replayed(self) -> bool:
+        return 2 * len(self.twins) > len(self.real.takes)
 
     def same_commands(self, real: Take, sim: Take) -> NDArray[np.bool_]:
         """For each joint, whether it was given the same commands in both."""
@@ -66,7 +103,7 @@ class Arms:
     def caution(self) -> float:
         """Widens thresholds where a few episodes, and no replays, say little of how much varies."""
         episodes = len(self.sim.takes) + len(self.real.takes)
-        return 1 if self.twins else min(1 + (5 / episodes) ** 2, 4)
+        return 1 if self.replayed else min(1 + (5 / episodes) ** 2, 4)
 
     def correct(self, joint: int, gain: float, offset: float, *signals: str) -> None:
         """Change the scale and zero of REAL's "state", its "command", or both."""
@@ -104,6 +141,16 @@ def limits_of(hardware: Hardware, motion: Motion) -> Limits:
     step = np.array([column.traits.step for column in motion.columns])
     evidence = Evidence(motion.names, motion.columns[0].units, low, high, step, ENOUGH_MOTION_S)
     return resolve_limits(hardware, evidence)
+
+
+def _unlikeness(sim: Array, real: Array) -> float:
+    """From 0 to 1, for the typical joint. A replay may be cut short, but not run on."""
+    if not 0 < len(real) <= len(sim) + 1:
+        return 1.0
+    sim, real = sim[: len(real)], real[: len(sim)]
+    apart, size = np.abs(sim - real).sum(axis=0), (np.abs(sim) + np.abs(real)).sum(axis=0)
+    shares = np.sort(np.divide(apart, size, np.ones(len(size)), where=size > 0))
+    return float(shares[len(shares) // 2])
 
 
 def _match(sim: list[str], real: list[str], notes: list[str]) -> dict[int, int]:

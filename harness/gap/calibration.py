@@ -21,7 +21,7 @@ def check_calibration(arms: Arms, responses: Responses) -> Outcome:
     outcome = Outcome("calibration")
     outcome.method = "Realised less commanded position, and their ratio, once the lag is taken out."
     lines = {}
-    for joint in arms.arm:
+    for joint in arms.free:
         one, other = responses[joint]
         if any(side.columns[joint].action == "velocity" for side in (arms.sim, arms.real)):
             continue

@@ -13,7 +13,13 @@ from steadyhand.harness.gap.exposure import check_exposure, same_tones
 from steadyhand.harness.gap.gripper import check_grippers
 from steadyhand.harness.gap.latency import Delays, camera_delays, joint_delay
 from steadyhand.harness.gap.limits import NO_HARDWARE, check_limits
-from steadyhand.harness.gap.matching import match_states, pair_cameras, take_shots
+from steadyhand.harness.gap.matching import (
+    any_moments,
+    is_fixed,
+    match_states,
+    pair_cameras,
+    take_shots,
+)
 from steadyhand.harness.gap.motion import read_motion
 from steadyhand.harness.gap.outcome import Outcome
 from steadyhand.harness.gap.perception import check_perception, same_size
@@ -111,19 +117,21 @@ def _joints(result: Gap, robots: list[Hardware]) -> Arms | None:
     result.delays = Delays(delay_s, {})
     checks["dynamics"] = check_dynamics(arms, responses, delay_s, softer_s)
     stopped = list(ranges.where)
-    check_ranges(arms, ranges)
-    shift = check_shift(arms)
-    checks["covariate_shift"], result.traces = shift.outcome, shift.traces
+    strays = check_ranges(arms, ranges)
+    shift, result.traces = check_shift(arms, strays)
+    checks["covariate_shift"] = shift
 
     # An arm that drifts away leaves its ranges too, and one in other ranges is in new states.
     _explain(checks["dynamics"], [checks["limits"]], by_place=True)
+    if not (checks["dynamics"].where or checks["encoder_steps"].minor):  # steps spoil the lag's fit
+        _explain(checks["dynamics"], [checks["encoder_steps"]])
     if checks["limits"].not_checked[:1] == [NO_HARDWARE]:  # a softer arm is a slower one
         _explain(checks["limits"], [checks["dynamics"]])
     _explain(ranges, [checks["limits"], checks["calibration"]], by_place=True)
     if not stopped:
         _explain(ranges, [checks["dynamics"]], by_place=True)
-        _explain(ranges, [shift.outcome] if shift.drifts else [])
-    _explain(shift.outcome, [checks["dynamics"], ranges])
+        _explain(ranges, [shift] if strays else [])
+    _explain(shift, [checks["dynamics"], ranges])
     return arms
 
 
@@ -132,8 +140,7 @@ def _cameras(
 ) -> None:
     sim, real, checks = result.sim, result.real, result.checks
     cameras = pair_cameras(sim, real, result.conventions)
-    checks["exposure"] = exposure = check_exposure(sim, real, cameras)
-    pose, perception = checks["camera_pose"], checks["perception"]
+    exposure, pose, perception = (checks[kind] for kind in OF_CAMERAS)
     if not cameras:
         reason = f"{'REAL' if sim.footage else 'SIM'} has no pictures"
         for kind in OF_CAMERAS:
@@ -142,17 +149,30 @@ def _cameras(
     result.delays = result.delays._replace(cameras_s=late_s)
     matches = match_states(arms, sim, real) if arms and (cameras or policy) else []
     shots = take_shots(sim, real, cameras, matches, late_s)
-    backbone = _backbone(network, perception) if cameras and matches else None
-    for camera, taken in shots.items():
-        if len(usable := [shot for shot in taken if shot]) < FEWEST_SHOTS:
+    usable = {camera: [shot for shot in taken if shot] for camera, taken in shots.items()}
+    # A fixed camera shows the same room wherever the arm is.
+    lacking = (c for c in cameras if len(usable[c]) < FEWEST_SHOTS)
+    if fixed := {c: cameras[c] for c in lacking if is_fixed(sim, c) and is_fixed(real, cameras[c])}:
+        for camera, twin in fixed.items():
+            loose = any_moments(sim.footage[camera], real.footage[twin])
+            taken = take_shots(sim, real, {camera: twin}, loose, {})[camera]
+            usable[camera] = [shot for shot in taken if shot]
+    backbone = _backbone(network, perception) if any(usable.values()) else None
+    twins = {number: twin.number for number, twin in arms.twins.items()} if arms else {}
+    for camera, seen in usable.items():
+        matched = camera not in fixed
+        seen = (
+            check_pose(camera, same_size(seen), pose, matched) if len(seen) >= FEWEST_SHOTS else []
+        )
+        check_exposure(
+            camera, sim.footage[camera], real.footage[cameras[camera]], twins, seen, exposure
+        )
+        if not seen:
             for check in (pose, perception):
                 check.skip(f"{camera}: too few of its pictures show a state that both sides reach")
             continue
-        usable = check_pose(camera, same_tones(same_size(usable)), pose)
         corrected = camera in exposure.where + pose.where
-        check_perception(camera, usable, backbone, corrected, perception)
-        if camera in exposure.where:
-            exposure.show(camera, *same_size([next(shot for shot in taken if shot)])[0][:2])
+        check_perception(camera, same_tones(seen), backbone, corrected, perception, matched)
     if policy is None:
         checks["predictions"].skip("No policy was given (--policy)")
     else:

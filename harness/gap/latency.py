@@ -45,7 +45,8 @@ def joint_delay(arms: Arms, responses: Responses, outcome: Outcome) -> tuple[flo
     extra_s = typical([b.lag_s - a.lag_s for a, b in pairs])
     outcome.method = "How far the state trails the action, and each picture the joints, in seconds."
     outcome.measured.append({"signal": "joints", "sim_s": sim_s, "real_s": sim_s + extra_s})
-    least_s = max(LEAST_S, 0.1 * sim_s) + abs(1 / arms.sim.rate_hz - 1 / arms.real.rate_hz) / 2
+    least_s = max(LEAST_S, 0.1 * sim_s) * arms.caution**0.5
+    least_s += abs(1 / arms.sim.rate_hz - 1 / arms.real.rate_hz) / 2
     if abs(extra_s) < least_s:
         return 0.0, 0.0
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from steadyhand.detectors.camera.view import outline, view_of
+from steadyhand.detectors.camera.view import View, outline, view_of
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.gap.arms import Arms
 from steadyhand.harness.gap.motion import RATE_HZ, Array, Motion
@@ -17,12 +17,14 @@ from steadyhand.harness.gap.side import Side
 from steadyhand.harness.success.cameras import match_camera
 from steadyhand.offline.damage import name_some
 from steadyhand.offline.pixels import rgb
-from steadyhand.records import SECOND_NS, Pixels
+from steadyhand.records import SECOND_NS, MeasuredFrames, Pixels
+
+Footage = Mapping[int, MeasuredFrames]  # one camera's, by episode number
 
 MATCHES = 16
 TRIES = 12  # moments of REAL, of which the best matched is kept
 FURTHEST = 0.35  # of a joint's travel, as a root mean square over the joints
-OTHER_MOMENT_NS = SECOND_NS // 5  # how far off a lone episode's second moment must be
+OTHER_MOMENT_NS = SECOND_NS // 5  # how far off a second moment in one episode must be
 
 
 class Moment(NamedTuple):
@@ -79,9 +81,33 @@ def match_states(arms: Arms, sim: Side, real: Side) -> list[Match]:
         distances = cdist(real_points[tries], sim_points)
         row, nearest = divmod(int(distances.argmin()), len(ours))
         if distances.min() <= FURTHEST * np.sqrt(len(arms.scale)):
-            again = _again(ours, sim_points, nearest), _again(theirs, real_points, tries[row])
-            matches.append(Match(ours[nearest], theirs[tries[row]], *again))
+            one, other = ours[nearest], theirs[tries[row]]
+            # A replay has its twin's scene, so other episodes would overstate what is usual.
+            twin = arms.twins.get(other.episode)
+            replay = twin is not None and twin.number == one.episode
+            again = (
+                _again(ours, sim_points, nearest, replay),
+                _again(theirs, real_points, tries[row], replay),
+            )
+            matches.append(Match(one, other, *again))
     return matches
+
+
+def any_moments(sim: Footage, real: Footage) -> list[Match]:
+    """For a fixed camera: moments in whatever state, each `again` half a recording away."""
+
+    def spread(footage: Footage) -> list[Moment]:
+        frames = [(number, t_ns) for number, each in footage.items() for t_ns in each.t_ns.tolist()]
+        picks = np.linspace(0, len(frames) - 1, MATCHES).astype(int)
+        return [Moment(*frames[pick], np.empty(0)) for pick in picks]
+
+    ours, theirs, half = spread(sim), spread(real), MATCHES // 2
+    return [Match(ours[n], theirs[n], ours[n - half], theirs[n - half]) for n in range(MATCHES)]
+
+
+def is_fixed(side: Side, camera: str) -> bool:
+    views = _views(side, camera)
+    return 2 * sum(view.steady for view in views) >= max(len(views), 1)
 
 
 def take_shots(
@@ -105,9 +131,13 @@ def take_shots(
         return dict(zip(cameras, pool.map(shots, cameras), strict=True))
 
 
+def _views(side: Side, camera: str) -> list[View]:
+    return [view for each in side.footage[camera].values() if (view := view_of(each.measures))]
+
+
 def _look(side: Side, camera: str) -> Array:
     """The camera's usual picture, and whether it is carried."""
-    views = [view for f in side.footage[camera].values() if (view := view_of(f.measures))]
+    views = _views(side, camera)
     if not views:
         return np.zeros(32 * 24 + 1)
     picture = np.mean([outline(view) for view in views], axis=0)
@@ -132,12 +162,12 @@ def _moments(motion: Motion, side: Side) -> list[Moment]:
     return moments
 
 
-def _again(moments: list[Moment], points: Array, index: int) -> Moment:
-    """The nearest state in another episode, or at another time if there is only one."""
+def _again(moments: list[Moment], points: Array, index: int, same_episode: bool) -> Moment:
+    """The nearest state in another episode, or else at another time."""
     own = moments[index]
     others = np.array([moment.episode != own.episode for moment in moments])
-    if not others.any():
-        others = np.array([abs(moment.t_ns - own.t_ns) >= OTHER_MOMENT_NS for moment in moments])
+    if same_episode or not others.any():
+        others = ~others & [abs(moment.t_ns - own.t_ns) >= OTHER_MOMENT_NS for moment in moments]
     return moments[np.where(others, cdist(points[[index]], points)[0], np.inf).argmin()]
 
 

@@ -133,7 +133,7 @@ class Outcome:
         return self
 
     def show(self, camera: str, sim: Pixels, real: Pixels) -> None:
-        self.pictures += [Picture(f"{camera}, SIM", sim), Picture("REAL, in the same state", real)]
+        self.pictures += [Picture(f"{camera}, SIM", sim), Picture("REAL", real)]
 
     @property
     def status(self) -> Status:

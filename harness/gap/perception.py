@@ -15,6 +15,7 @@ from steadyhand.harness.success.cameras import in_colour
 from steadyhand.records import Frame, Pixels
 
 WIDTH = 256
+LAYOUT = 16, 12
 TIMES_USUAL = 1.5
 
 
@@ -37,20 +38,32 @@ def same_size(shots: Sequence[Shot]) -> list[Shot]:
 
 
 def check_perception(
-    camera: str, shots: Sequence[Shot], backbone: Backbone | None, corrected: bool, outcome: Outcome
+    camera: str,
+    shots: Sequence[Shot],
+    backbone: Backbone | None,
+    corrected: bool,
+    outcome: Outcome,
+    matched: bool,
 ) -> None:
-    """Add one camera to `outcome`. `corrected` says that its exposure or pose is a cause too."""
+    """Add one camera to `outcome`. `corrected` says that its exposure or pose is a cause too.
+
+    Unless the shots are `matched` by state, the arm alone would change what is where.
+    """
     outcome.method = (
         "The median distance between features of pictures in the same state: across SIM and REAL, "
         "and within one of them. Exposure and camera pose are taken out first."
     )
-    aspects = [Aspect("layout", _layout, 0.1), Aspect("fine detail", _detail, 0.2)]
+    aspects = [Aspect("fine detail", _detail, 0.2)]
+    if matched:
+        aspects.append(Aspect("layout", _layout, 0.1))
+    else:
+        aspects.append(Aspect("background", _background, 0.1))
     if all(in_colour(np.array(pictures)) for pictures in list(zip(*shots, strict=True))[:2]):
         aspects.append(Aspect("colour", _colour, 0.025))
     else:
         outcome.skip(f"The colours of {camera}: one side's pictures are grey")
         shots = [Shot(*(np.dstack([grey(picture)] * 3) for picture in shot)) for shot in shots]
-    if backbone:
+    if backbone and matched:
         aspects.append(Aspect("network features", lambda all_: _encode(backbone, all_), 0.15))
 
     told = []
@@ -69,7 +82,7 @@ def check_perception(
     if told:
         if not outcome.where:
             outcome.pictures.clear()  # of the cameras that look alike
-        outcome.found(camera, f"In the same state, {camera} differs in {' and in '.join(told)}.")
+        outcome.found(camera, f"{camera} looks different in {' and in '.join(told)}.")
     if told or not outcome.where:
         for shot in (shots[len(shots) // 4], shots[3 * len(shots) // 4]):
             outcome.show(camera, shot.sim, shot.real)
@@ -81,10 +94,21 @@ def _distance(one: Array, other: Array) -> float:
 
 def _layout(pictures: Sequence[Pixels]) -> Array:
     """Where it is light and dark, at unit length."""
-    small = [cv2.resize(grey(p), (16, 12), interpolation=cv2.INTER_AREA).ravel() for p in pictures]
+    small = [cv2.resize(grey(p), LAYOUT, interpolation=cv2.INTER_AREA).ravel() for p in pictures]
     rows = np.array(small, float)
     rows -= rows.mean(axis=1, keepdims=True)
     return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1))
+
+
+def _background(pictures: Sequence[Pixels]) -> Array:
+    """The layout as it is for the typical pixel: what differs in under half of them is left out."""
+    rows = _layout(pictures).reshape(-1, 4, LAYOUT[0] * LAYOUT[1])
+    apart = np.abs(rows[:, [0, 0, 1]] - rows[:, [1, 2, 3]]).max(axis=1)
+    return np.asarray(
+        (rows * (apart <= np.median(apart, axis=1, keepdims=True))[:, None]).reshape(
+            len(pictures), -1
+        )
+    )
 
 
 def _detail(pictures: Sequence[Pixels]) -> Array:
@@ -99,13 +123,15 @@ def _detail(pictures: Sequence[Pixels]) -> Array:
 
 
 def _colour(pictures: Sequence[Pixels]) -> Array:
-    """The mean and the spread of two opponent colours, as shares of the brightness."""
+    """The mean and the extremes of two opponent colours, as shares of the brightness."""
     rows = []
     for picture in pictures:
         small = cv2.resize(picture, (32, 24), interpolation=cv2.INTER_AREA)
         red, green, blue = small.reshape(-1, 3).T / (small.mean() + 10)
         opponents = np.array([red - green, (red + green) / 2 - blue]) / 2
-        rows.append([*opponents.mean(axis=1), *opponents.std(axis=1)])
+        rows.append(
+            [*opponents.mean(axis=1), *np.quantile(opponents, (0.05, 0.95), axis=1).ravel() / 2]
+        )
     return np.array(rows)
 
 

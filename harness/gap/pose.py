@@ -17,20 +17,25 @@ from steadyhand.records import Pixels
 LEAST_MOVE = 0.012  # of the width, over the whole picture
 FEWEST_POINTS = 15
 FEWEST_SHOTS = 3  # that line up
+ALL_OVER = 0.4  # of the width and of the height
 WIDTH = 320  # at which corners are sought
 REACH = np.array([1, 1, 0.36, 0.36])  # how far a unit of each part of a pose moves a typical pixel
 
 
-def check_pose(camera: str, shots: Sequence[Shot], outcome: Outcome) -> list[Shot]:
-    """Add one camera to `outcome`, and give its shots with any move taken out."""
+def check_pose(camera: str, shots: Sequence[Shot], outcome: Outcome, matched: bool) -> list[Shot]:
+    """Add one camera to `outcome`, and give its shots with any move taken out.
+
+    Unless the shots are `matched` by state, an arm that is parked elsewhere could pass for a move,
+    so the corners that agree must lie all over the picture.
+    """
     outcome.method = (
         "Corners are matched between pictures at matched states. Shifts are in picture widths."
     )
     corners = [[_corners(picture) for picture in shot] for shot in shots]
     height, width = shots[0].sim.shape[:2]
     centre = np.array([WIDTH, WIDTH * height / width]) / 2
-    across = _poses([(each[0], each[1]) for each in corners], centre)
-    within = _poses([(each[n], each[n + 2]) for each in corners for n in (0, 1)], centre)
+    across = _poses([(each[0], each[1]) for each in corners], centre, 0 if matched else ALL_OVER)
+    within = _poses([(each[n], each[n + 2]) for each in corners for n in (0, 1)], centre, 0)
     if len(across) < FEWEST_SHOTS:
         _compare_outlines(camera, shots, outcome)
         return list(shots)
@@ -41,8 +46,9 @@ def check_pose(camera: str, shots: Sequence[Shot], outcome: Outcome) -> list[Sho
         | {"turn_deg": np.degrees(turn), "zoom": np.exp(zoom)}
     )
     # A carried camera is a little elsewhere in each shot, since no two states are quite the same.
-    doubt = max(_typical(across - pose), _typical(within)) * 2 / np.sqrt(len(across))
-    if _typical(pose[None]) < LEAST_MOVE + doubt:
+    # That is mostly a shift, so each part of the pose has a doubt of its own.
+    doubt = np.maximum(_typical(across - pose), _typical(within)) * 3 / np.sqrt(len(across))
+    if np.linalg.norm(np.maximum(np.abs(pose) - doubt, 0) * REACH) < LEAST_MOVE:
         return list(shots)
     parts = (
         f"{abs(right):.1%} of its width to the {'right' if right > 0 else 'left'}",
@@ -74,7 +80,7 @@ def _corners(picture: Pixels) -> tuple[Array, Any]:
     return np.array([point.pt for point in points]), descriptors
 
 
-def _poses(pairs: Sequence[tuple[Any, Any]], centre: Array) -> Array:
+def _poses(pairs: Sequence[tuple[Any, Any]], centre: Array, least_span: float) -> Array:
     """(pairs that line up, 4): right, down, the turn in radians, and the log of the zoom."""
     poses = []
     for (before, one), (after, other) in pairs:
@@ -89,13 +95,14 @@ def _poses(pairs: Sequence[tuple[Any, Any]], centre: Array) -> Array:
         )
         if warp is not None and np.sum(agreed) >= FEWEST_POINTS:
             (cos, _, right), (sin, _, down) = warp
-            if (zoom := np.hypot(cos, sin)) > 0.3:
+            span = np.diff(np.quantile(before[ours][agreed[:, 0] > 0], (0.1, 0.9), axis=0), axis=0)
+            if (zoom := np.hypot(cos, sin)) > 0.3 and (span >= least_span * 2 * centre).all():
                 poses.append((right / WIDTH, down / WIDTH, np.arctan2(sin, cos), np.log(zoom)))
     return np.array(poses).reshape(-1, 4)
 
 
-def _typical(poses: Array) -> float:
-    return float(np.median(np.linalg.norm(poses * REACH, axis=1))) if len(poses) else 0.0
+def _typical(poses: Array) -> Array:
+    return np.asarray(np.median(np.abs(poses), axis=0)) if len(poses) else np.zeros(4)
 
 
 def _compare_outlines(camera: str, shots: Sequence[Shot], outcome: Outcome) -> None:

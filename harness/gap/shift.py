@@ -29,14 +29,11 @@ class Trace(NamedTuple):
     takeoff_s: float | None  # when it began to leave; None if it stayed near
 
 
-class Shift(NamedTuple):
-    outcome: Outcome
-    traces: list[Trace]
-    drifts: bool  # episodes start among SIM's states and end away from them
+def check_shift(arms: Arms, strays: bool) -> tuple[Outcome, list[Trace]]:
+    """SIM's episodes, held out in runs, show how far apart states are when nothing is wrong.
 
-
-def check_shift(arms: Arms) -> Shift:
-    """SIM's episodes, held out in runs, show how far apart states are when nothing is wrong."""
+    Replays need no such allowance, and a joint that `strays` from its range leaves little doubt.
+    """
     outcome, takes = Outcome("covariate_shift"), arms.sim.takes
     tree = _tree(arms, takes)
     held_out = [np.zeros(1)]
@@ -44,12 +41,20 @@ def check_shift(arms: Arms) -> Shift:
         states = np.concatenate([_points(arms, takes[n].state) for n in fold])
         rest = _tree(arms, [take for n, take in enumerate(takes) if n not in fold])
         held_out.append(rest.query(states[:: 1 + len(states) // MOST_HELD_OUT])[0])
-    usual = float(np.quantile(np.concatenate(held_out), 0.95))
+    held = np.concatenate(held_out)
+    if arms.replayed:
+        usual, basis = 0.0, "REAL replays SIM's episodes"
+    elif strays:
+        usual = float(np.median(held))
+        basis = f"SIM's own episodes are typically {usual:.2f} from the others"
+    else:
+        usual = float(np.quantile(held, 0.95))
+        basis = f"SIM's own episodes stay within {usual:.2f} of the others"
     threshold = max(TIMES_USUAL * usual, LEAST_DISTANCE)
     outcome.method = (
         "The distance from each state of REAL's arm to the nearest of SIM's, where 1 is a joint's "
-        f"usual travel. SIM's own episodes stay within {usual:.2f} of the others, so an episode "
-        f"has left once it is beyond {threshold:.2f} for {LASTING_S} s."
+        f"usual travel. {basis}, so an episode has left once it is beyond {threshold:.2f} for "
+        f"{LASTING_S} s."
     )
 
     traces, blame = [], np.zeros(tree.m)
@@ -68,10 +73,10 @@ def check_shift(arms: Arms) -> Shift:
         )
 
     left = [trace for trace in traces if trace.takeoff_s is not None]
-    drifts = False
-    if len(left) >= max(LEAST_SHARE * len(traces), min(2, len(traces))):
-        starts_near = np.median([trace.distance[0] for trace in left]) <= threshold
-        drifts = bool(starts_near and np.median([trace.distance[-1] for trace in left]) > threshold)
+    starts_near = bool(left and np.median([trace.distance[0] for trace in left]) <= threshold)
+    # A few episodes say little of where else SIM's might have started.
+    far = [t for t in left if starts_near or np.median(t.distance) > arms.caution * threshold]
+    if len(far) >= max(LEAST_SHARE * len(traces), min(2, len(traces))):
         names = [arms.names[joint] for joint in arms.arm] or arms.names
         outcome.where = [names[j] for j in np.argsort(-blame) if blame[j] >= 0.4 * blame.max()]
         takeoff_s = np.median([trace.takeoff_s or 0.0 for trace in left])
@@ -82,7 +87,7 @@ def check_shift(arms: Arms) -> Shift:
             f"{when}, mostly in {name_some(outcome.where)}.",
         )
     outcome.charts.append(_chart(traces, threshold))
-    return Shift(outcome, traces, drifts)
+    return outcome, traces
 
 
 def _points(arms: Arms, states: Array) -> Array:

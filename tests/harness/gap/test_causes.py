@@ -78,6 +78,45 @@ def test_distances_equal_those_of_a_search_through_every_state(joints):
     assert gap(sim, real).traces[0].distance == pytest.approx(nearest, abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("change", "size", "kind"),
+    [(plants.wider, 0.4, "ranges"), (plants.veers, 0.7, "covariate_shift")],
+)
+def test_replays_are_known_without_commands_and_need_no_allowance(joints, change, size, kind):
+    sim, _, at = joints
+    pair = plant(sim, sim, change, size, at)
+    result = gap(*(side.with_joints(lambda b: replace(b, command=None)) for side in pair))
+    assert kinds(result) == [kind]
+    assert "REAL replays" in result.checks["covariate_shift"].method
+
+
+def test_one_look_alike_episode_makes_no_replay(joints):
+    sim, real, at = joints
+    mixed = Held([*real.takes, *plant(sim, sim, plants.drift, 0.1, at)[1].takes[:1]])
+    assert gap(sim, mixed).checks["dynamics"].method.startswith("0 of REAL's 5")
+
+
+@pytest.mark.parametrize(
+    ("change", "size", "found"),
+    [
+        (plants.brighter, 1, []),
+        (plants.shifted, 0.05, ["camera_pose"]),
+        (plants.tinted, 0.25, ["perception"]),
+    ],
+)
+def test_a_fixed_camera_is_checked_without_matched_states(filmed, change, size, found):
+    sim, real = plant(*filmed[:2], change, size, filmed[2])
+    real.joints = lambda _: []
+    result = gap(sim, real, backbone="pixels")
+    assert kinds(result) == found
+    assert result.checks["camera_pose"].measured
+    assert result.checks["perception"].measured
+
+
+def test_unnamed_fingers_on_an_object_are_no_cause(data):
+    assert kinds(gap(*halves(dataset("gr1_sim_v20"), 12))) == []
+
+
 def test_a_replay_is_compared_with_its_own_episode(joints):
     sim, _, at = joints
     one = Held(sim.takes[:1])
