@@ -110,7 +110,8 @@ def _assumed(names: list[str], recipe: Recipe | None) -> list[str]:
 
 def _as_euler(names: list[str]) -> list[str]:
     """Takes rx, ry and rz for roll, pitch and yaw, unless rw makes a quaternion."""
-    if any(about.lower() == "w" for name in names for about in _TURN_ABOUT.findall(name)):
+    abouts = {about.lower() for name in names for about in _TURN_ABOUT.findall(name)}
+    if "w" in abouts or "roll" in map(_axis, names):
         return names
     return [_TURN_ABOUT.sub(lambda m: AXES[3 + AXES.index(m[1].lower())], name) for name in names]
 

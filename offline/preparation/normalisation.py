@@ -1,13 +1,13 @@
 """What each way of normalising would do to each dimension, found by a round trip."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from steadyhand.offline.checks.statistics import TINY_SPAN, WORST_NORMALISED
 from steadyhand.offline.damage import name_some
-from steadyhand.offline.preparation.shared_action import DIMENSIONS, GRIPPERS, JOINTS
+from steadyhand.offline.preparation.shared_action import DIMENSIONS, GRIPPERS, JOINTS, ChannelMap
 from steadyhand.offline.preparation.statistics import Spread
 
 TOKENS = 256
@@ -69,8 +69,16 @@ def round_trips(
             )
 
 
-def traps(trips: Sequence[RoundTrip]) -> list[str]:
-    """The worst of one dataset's round trips under q01/q99, which most recent models use."""
+def traps(trips: Sequence[RoundTrip], maps: Mapping[str, ChannelMap]) -> list[str]:
+    """The worst of one dataset's round trips under q01/q99, which most recent models use.
+
+    `maps`, by feature, gives the dataset's own names for the dimensions.
+    """
+
+    def name(trip: RoundTrip) -> str:
+        channels = maps[trip.feature]
+        return channels.names[channels.slots.index(DIMENSIONS.index(trip.dimension))]
+
     usual = [trip for trip in trips if trip.method == "q01/q99"]
     own = [trip for trip in usual if trip.statistics == "own"]
     sentences = []
@@ -78,8 +86,8 @@ def traps(trips: Sequence[RoundTrip]) -> list[str]:
         if some := [trip for trip in own if trip.feature == feature and trip.explodes]:
             some.sort(key=lambda trip: -trip.worst_normalised)
             sentences.append(
-                f"In the {feature}, {name_some([trip.dimension for trip in some])} would explode "
-                f"under plain q01/q99: q99 - q01 of {some[0].dimension} is {some[0].span:.2g}, and "
+                f"In the {feature}, {name_some([name(trip) for trip in some])} would explode "
+                f"under plain q01/q99: q99 - q01 of {name(some[0])} is {some[0].span:.2g}, and "
                 f"its worst normalised value is {some[0].worst_normalised:.3g}. The statistics "
                 "written for training widen such ranges."
             )
@@ -89,13 +97,13 @@ def traps(trips: Sequence[RoundTrip]) -> list[str]:
         if far.worst_error > TINY_SPAN:
             sentences.append(
                 f"Under q01/q99, a model could never reach the last {far.worst_error:.2g} rad of "
-                f"{far.dimension}."
+                f"{name(far)}."
             )
     if mixed := [trip for trip in actions if trip.statistics == "mixture"]:
         most = max(mixed, key=lambda trip: trip.unreachable)
         if most.unreachable > NOTABLE_SHARE:
             sentences.append(
                 f"Under the mixture's q01/q99, a model could never emit {most.unreachable:.0%} of "
-                f"this dataset's {most.dimension}. Normalise it by its own statistics."
+                f"this dataset's {name(most)}. Normalise it by its own statistics."
             )
     return sentences

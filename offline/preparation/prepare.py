@@ -59,6 +59,7 @@ def prepare(
                 folder = stage / "datasets" / entry.label
                 part = prepare_dataset(recording, entry, mixture.chunk, folder, workers, work)
                 part.name, part.weight = entry.label, entry.weight / total
+                part.follow_links = bool(options and options.follow_links)
                 if rlds:
                     export_rlds(part, recording, stage / "rlds", workers)
             parts.append(part)
@@ -152,7 +153,7 @@ def _write_statistics(parts: Sequence[Part], folder: Path) -> dict[str, Scaling]
             for feature in own
             for trip in round_trips(part.name, scope, feature, own[feature], by[feature])
         ]
-        part.notes += traps(trips)
+        part.notes += traps(trips, {"action": part.action, "state": part.state})
         checked += trips
     views = {view: statistics.pool_moments(moments[view], shares[view]) for view in moments}
     statistics.write_statistics(folder, pooled, views)

@@ -27,6 +27,7 @@ class Part(BaseModel):
     path: str
     format: str
     data_bytes: int | None  # of a LeRobot dataset's tables, which shows a later change to them
+    follow_links: bool = False  # whether its links were trusted to lead outside it
     fps: float
     switches: Switches
     action: ChannelMap

@@ -17,7 +17,9 @@ from steadyhand.offline.preparation.cameras import Camera
 from steadyhand.offline.preparation.images import centre_crop
 from steadyhand.offline.preparation.prepared import Part, data_bytes
 from steadyhand.offline.preparation.shared_action import GRIPPERS
+from steadyhand.offline.readers import open_recording
 from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
+from steadyhand.offline.readers.options import ReadOptions
 from steadyhand.records import Pixels
 
 with needs_extra("lerobot", "The torch dataset"):
@@ -132,7 +134,8 @@ def _open_stock(
             f"{root} has changed or moved since it was prepared. Prepare it again, or give its new "
             f"place as roots={{{part.name!r}: ...}}."
         )
-    if not _is_whole(LeRobotRecording(root)):
+    opened = open_recording(root, ReadOptions(follow_links=part.follow_links))
+    if not (isinstance(opened, LeRobotRecording) and _is_whole(opened)):
         raise SteadyhandError(
             f"{root} lacks some episodes, videos or metadata, so LeRobot cannot open it. "
             f"Finish the download, or run `steadyhand curate` and {again}."
@@ -140,6 +143,12 @@ def _open_stock(
     offsets = [round(seconds * part.fps) / part.fps for seconds in history_s]
     times = {camera.key: offsets for camera in cameras if offsets}
     stock = LeRobotDataset(part.name, root, delta_timestamps=times or None, return_uint8=True)
+    for key in stock.meta.image_keys:  # LeRobot would open any path or URL in a picture's place
+        if any(cells.field("bytes").null_count for cells in stock.hf_dataset.data[key].chunks):
+            raise SteadyhandError(
+                f"Some rows of {root} hold no picture for {key!r}, or only a path to one. Run "
+                f"`steadyhand curate`, and {again}."
+            )
     for key in set(stock.meta.video_keys) - {camera.key for camera in cameras}:
         del stock.meta.features[key]  # or it would be decoded for nothing
     return stock

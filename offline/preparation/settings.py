@@ -29,6 +29,11 @@ def _limit(value: object) -> object:
     return None if str(value).lower() in ("off", "no", "none", "false") else value
 
 
+def _unit(value: object) -> object:
+    text = str(value).strip().lower()
+    return {"degrees": "deg", "radians": "rad"}.get(text, text)
+
+
 def _weight(rule: object) -> object:
     if isinstance(rule, str) and rule[:1].isalpha():
         if rule.lower() not in ("drop", "keep"):
@@ -61,7 +66,7 @@ class Switches(BaseModel):
     state: Names = ()
     state_names: Names = ()
     action_is: Literal["auto", "absolute", "step", "velocity"] = "auto"
-    units: Literal["auto", "rad", "deg"] = "auto"
+    units: Annotated[Literal["auto", "rad", "deg"], BeforeValidator(_unit)] = "auto"
     rate: Positive | None = None  # as the readers' options of these names
     colour_order: Literal["rgb", "bgr"] | None = None
 

@@ -150,7 +150,7 @@ def test_the_round_trips_of_a_ramp_and_of_a_joint_that_hardly_moves(tmp_path):
     assert not ramp.explodes.any()
     assert fixed.explodes.all()
     assert (
-        "left_joint_1 is 0.00098, and its worst normalised value is 204" in prepared["in"].notes[0]
+        "left_shoulder is 0.00098, and its worst normalised value is 204" in prepared["in"].notes[0]
     )
     safe = read(out / "meta/stats.json")["action"]
     assert safe["q99"][1] - safe["q01"][1] == pytest.approx(0.1005, abs=1e-4)

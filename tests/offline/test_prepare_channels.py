@@ -100,6 +100,7 @@ def test_what_cannot_be_placed_safely_is_refused_with_its_cause(names, recipe, c
     ("names", "recipe", "slots"),
     [
         ([""] * 14, "absolute-joints", ALOHA_SLOTS),
+        ([f"r_{name}" for name in POSE], "delta-eef", POSE_SLOTS),
         ([f"joint_{i}" for i in range(14)], "absolute-joints", ALOHA_SLOTS),
         (
             [f"{side}_joint_{i}" for side in ("right", "left") for i in range(7)],

@@ -269,7 +269,7 @@ def test_what_may_not_be_radians_is_refused_rather_than_wrapped(run):
     ]:
         with pytest.raises(SteadyhandError, match=cause):
             run(episodes, ALOHA, **switches)
-    assert run([one_joint], ALOHA, units="deg")[0].actions(0)[0, 1] == np.float32(math.pi / 4)
+    assert run([one_joint], ALOHA, units="Degrees")[0].actions(0)[0, 1] == np.float32(math.pi / 4)
 
 
 def test_poses_in_other_units_or_already_differenced_give_the_same_steps(run):
