@@ -41,14 +41,14 @@ class Draft:
         return self.changed[key] if key in self.changed else self._read(key)
 
     def signals(self) -> list[str]:
-        """The columns of real numbers that a policy reads or predicts."""
+        """The joints, and the other columns of real numbers that a policy reads or predicts."""
         parts = (self.rows.position, self.rows.command)
         own = {key for part in parts if part for key in part.columns}
         return [
             column.name
             for column in self.rows.table.schema
-            if (column.name in own or column.name.startswith(TRAINED_ON))
-            and pa.types.is_floating(leaf_type(column.type))
+            if column.name in own
+            or (column.name.startswith(TRAINED_ON) and pa.types.is_floating(leaf_type(column.type)))
         ]
 
     def edit(self, key: str) -> NDArray[Any]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadyhand.findings import Finding
 from steadyhand.kinds import KINDS
@@ -11,9 +12,9 @@ from steadyhand.offline.curation.columns import SOURCE_FRAME
 from steadyhand.offline.curation.draft import Draft, runs, what
 from steadyhand.offline.curation.rig import Rig
 from steadyhand.offline.writing.rows import Mask, Rows
-from steadyhand.records import SECOND_NS
 
 LATE_PERIODS = 1.5
+Periods = NDArray[np.float64]
 
 
 class Fault(NamedTuple):
@@ -28,42 +29,40 @@ class Fault(NamedTuple):
     fringe: int = 0  # of `rows`, those that resampling has only tainted from beside the fault
 
 
-def start_draft(rows: Rows, repair_rows: int) -> Draft:
-    """Make room for the rows that are missing from short holes, where the source numbered them.
-
-    A hole with no numbers left free is split instead, so that `source.frame_index` counts on.
-    """
-    missing = np.diff(rows.frame_index, append=rows.frame_index[-1]) - 1
-    missing[(missing < 0) | (missing > repair_rows) | (SOURCE_FRAME in rows.table.column_names)] = 0
-    picks = np.repeat(np.arange(len(rows)), missing + 1)
+def start_draft(rows: Rows, findings: Sequence[Finding], repair_rows: int) -> Draft:
+    """Make room for the rows missing from short holes, in the frame numbers or in the times."""
+    missing, periods = np.diff(rows.frame_index) - 1, _periods(rows)
+    for finding in findings:
+        if finding.kind == "gap":
+            timed = _holes(rows, finding, periods) & (missing == 0)
+            missing[timed] = np.rint(periods[timed]) - 1
+    missing[(missing > repair_rows) | _skips_origin(rows)] = 0
+    picks = np.repeat(np.arange(len(rows)), np.append(missing, 0) + 1)
     return Draft(rows.take(picks), picks) if missing.any() else Draft(rows)
 
 
-def locate(draft: Draft, findings: Sequence[Finding], rig: Rig | None, fps: float) -> list[Fault]:
+def locate(draft: Draft, findings: Sequence[Finding], rig: Rig | None) -> list[Fault]:
     """The faults that these findings name, and then any that the rows themselves show."""
-    faults = [fault for finding in findings for fault in _named(draft, finding, rig, fps)]
+    periods = _periods(draft.rows)
+    faults = [fault for finding in findings for fault in _named(draft, finding, rig, periods)]
     for rows in runs(draft.inserted):
         faults.append(Fault("gap", f"{len(rows)} row(s) are missing", rows, True))
     for key in draft.signals():
         mask = ~np.isfinite(draft.column(key)).all(axis=1)
         faults += [Fault("non_finite", f"{key} is not finite", rows, True) for rows in runs(mask)]
-    skips = np.diff(draft.rows.frame_index) != 1
-    if SOURCE_FRAME in draft.rows.table.column_names:
-        skips |= np.diff(draft.column(SOURCE_FRAME)[:, 0]) != 1
+    skips = (np.diff(draft.rows.frame_index) > 1) | _skips_origin(draft.rows)
     return faults + [Fault("gap", "Rows are missing", range(r, r)) for r in _after(skips)]
 
 
-def _named(draft: Draft, finding: Finding, rig: Rig | None, fps: float) -> Iterator[Fault]:
+def _named(draft: Draft, finding: Finding, rig: Rig | None, periods: Periods) -> Iterator[Fault]:
     fault = Fault(finding.kind, what(finding), range(0), findings=(finding,))
     start_ns, end_ns = sorted((finding.start_ns or 0, finding.end_ns or 0))
     t_ns, resampled = draft.rows.t_ns, draft.rows.reach_ns > 0
-    periods = np.diff(t_ns) * (fps / SECOND_NS)
     spoilt = draft.spanned(finding)
     breaks: list[int] = []
     if finding.kind == "gap" and not resampled:
         # Rows put into the hole have a fault of their own, and any others there are sound.
-        inside = (t_ns[:-1] >= start_ns) & (t_ns[1:] <= end_ns)
-        breaks = _after(inside & (periods > LATE_PERIODS))
+        breaks = _after(_holes(draft.rows, finding, periods))
         spoilt &= draft.inserted
     elif finding.kind == "clock":
         breaks = _after(spoilt[:-1] & ((periods <= 0) | (periods > LATE_PERIODS)))
@@ -84,6 +83,25 @@ def _named(draft: Draft, finding: Finding, rig: Rig | None, fps: float) -> Itera
     if not spoilt.any() and not mendable and not breaks:  # it fell between two resampled rows
         breaks = _after((t_ns[:-1] < start_ns) & (t_ns[1:] > end_ns))
         yield from (fault._replace(rows=range(row, row)) for row in breaks)
+
+
+def _periods(rows: Rows) -> Periods:
+    """Each step in time over the usual one, which need not be the declared rate's."""
+    steps_ns = np.diff(rows.t_ns)
+    return steps_ns / float(np.median(steps_ns[steps_ns > 0]) if (steps_ns > 0).any() else 1)
+
+
+def _holes(rows: Rows, gap: Finding, periods: Periods) -> Mask:
+    """The steps within a `gap` finding that pass over a row."""
+    inside = (rows.t_ns[:-1] >= (gap.start_ns or 0)) & (rows.t_ns[1:] <= (gap.end_ns or 0))
+    return inside & (periods > LATE_PERIODS)
+
+
+def _skips_origin(rows: Rows) -> Mask:
+    """The steps of a curated recording that pass over rows of the first one."""
+    if SOURCE_FRAME not in rows.table.column_names:
+        return np.zeros(len(rows) - 1, bool)
+    return ~np.isin(np.diff(rows.matrix(SOURCE_FRAME)[:, 0]), (0, 1))
 
 
 def _after(steps: Mask) -> list[int]:

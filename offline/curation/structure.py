@@ -4,6 +4,7 @@ from steadyhand.findings import Finding
 from steadyhand.offline.audit_result import Audit
 from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
 
+LOST_JOINTS = "not one for each joint"
 _RETIMED = "write timestamp as frame_index / fps"
 _REINDEXED = "index the dataset again"
 

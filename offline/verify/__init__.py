@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Check, Finding
@@ -11,16 +10,14 @@ from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.readers.lerobot import meta
 from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
+from steadyhand.offline.recording import Recording
 from steadyhand.offline.verify.ends import check_ends
 from steadyhand.offline.verify.rows import TRAINED_ON, check_rows
 from steadyhand.offline.verify.stock import check_stock
 from steadyhand.text import counted
 
-_ALSO_DEFECTS = (
-    "off_grid",
-    "stats",
-    "short_episode",
-)  # only notices in an audit, which is of the motion
+# These are only notices in an audit, which is of the motion.
+_ALSO_DEFECTS = ("off_grid", "stats", "short_episode")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,38 +41,31 @@ class VerificationError(SteadyhandError):
 
 
 def verify(
-    dataset: str | Path,
+    dataset: str | Path | Recording,
     *,
     min_rows: int | None = None,
-    finite: bool | None = None,
     stock: bool = True,
     progress: Progress = no_progress,
 ) -> Verification:
     """Check a LeRobot dataset, v2.0 to v3.0, and raise VerificationError if it has a defect.
 
-    `min_rows` is the shortest episode allowed, and `finite` whether states and actions must be
-    finite; a curated dataset's manifest gives their defaults. With `stock`, it is also loaded
-    with `LeRobotDataset`, where lerobot is installed. Any other SteadyhandError means that the
-    checks could not be made.
+    `min_rows` is the shortest episode allowed: by default, what a curated dataset's manifest says.
+    With `stock`, it is also loaded with `LeRobotDataset`, where lerobot is installed. Any other
+    SteadyhandError means that the checks could not be made.
     """
-    opened = open_recording(dataset)
+    opened = dataset if isinstance(dataset, Recording) else open_recording(dataset)
     if not isinstance(opened, LeRobotRecording):
         raise SteadyhandError(
             f"{opened.path} is not a LeRobot dataset ({opened.format}). `steadyhand audit` checks "
             "it, and `steadyhand curate` converts it."
         )
-    promised = _thresholds(opened)
+    promised = _promised_rows(opened)
     if not opened.episodes and not opened.damage:
         opened.log.note("The dataset holds no episodes", "Record some, or finish the download")
     progress("Verifying", 0, 1)
     opened.check_video()
     checks = [Check("metadata", None, "ran"), *check_ends(opened, progress)]
-    checks += check_rows(
-        opened,
-        promised.get("min_rows") if min_rows is None else min_rows,
-        promised.get("finite", True) if finite is None else finite,
-        curated=bool(promised),
-    )
+    checks += check_rows(opened, min_rows or promised, curated=bool(promised))
     if not stock:
         checks.append(Check("stock loading", None, "not run", "it was turned off"))
     elif any(finding.kind in ("structure", "off_grid") for finding in opened.damage):
@@ -97,16 +87,15 @@ def verify(
 
 def _is_defect(finding: Finding) -> bool:
     if finding.kind == "non_finite":
-        return (finding.stream or "").startswith(TRAINED_ON)
+        return (finding.stream or "").startswith((*TRAINED_ON, "source."))
     return finding.severity == "defect" or finding.kind in _ALSO_DEFECTS
 
 
-def _thresholds(dataset: LeRobotRecording) -> dict[str, Any]:
-    """What curation promised. Nothing, for a dataset from elsewhere."""
+def _promised_rows(dataset: LeRobotRecording) -> int | None:
+    """The minimum length by which it was curated. None, for a dataset from elsewhere."""
     if not (path := dataset.path / "manifest.json").is_file():
-        return {}
+        return None
     try:
-        thresholds = json.loads(path.read_bytes())["thresholds"]
-        return {"min_rows": int(thresholds["min_rows"]), "finite": thresholds.get("finite", True)}
+        return int(json.loads(path.read_bytes())["thresholds"]["min_rows"])
     except meta.UNREADABLE:
-        return {}  # another tool's manifest
+        return None  # another tool's manifest

@@ -18,6 +18,7 @@ from steadyhand.offline.curation.columns import (
     SOURCE_COLUMNS,
     SOURCE_EPISODE,
     SOURCE_FRAME,
+    camera_column,
 )
 from steadyhand.offline.damage import name_some
 from steadyhand.offline.readers.lerobot import meta
@@ -27,21 +28,23 @@ from steadyhand.offline.readers.lerobot.slabs import to_matrix
 from steadyhand.offline.readers.lerobot.stored_stats import read_statistics
 from steadyhand.offline.readers.lerobot.survey import TOLERANCE_S, Run
 from steadyhand.offline.readers.parquet import open_parquet
+from steadyhand.offline.verify.declared import check_declared
 from steadyhand.offline.writing.rows import as_matrix, leaf_type
 from steadyhand.offline.writing.statistics import has_statistics
 from steadyhand.records import SECOND_NS, Floats
 
 TRAINED_ON = ("observation", "action")
 _BATCH_VALUES = 1 << 21
+_MOMENTS = {"min", "max", "mean", "std"}
 _NOT_CURATED = "`steadyhand curate` did not write this dataset"
 
 
-def check_rows(
-    dataset: LeRobotRecording, min_rows: int | None, finite: bool, curated: bool
-) -> list[Check]:
+def check_rows(dataset: LeRobotRecording, min_rows: int | None, curated: bool) -> list[Check]:
     """Note each defect in the dataset's log, and say which checks ran."""
     log, runs = dataset.log, dataset.survey.runs
     stored = {key for _, schema in dataset.survey.schemas for key in schema.names}
+    # Other tools keep the marks but not the manifest, and may rename a camera.
+    cameras = dataset.info.keys("video") + dataset.info.keys("image") if curated else []
     curated = curated or REPAIRED in stored
     traced = {SOURCE_EPISODE, SOURCE_FRAME} <= stored
     by_file: dict[str, dict[int, Run]] = defaultdict(dict)
@@ -54,15 +57,15 @@ def check_rows(
             with open_parquet(dataset.path / file) as parquet:
                 values.add(parquet, own)
                 holes |= _holes(parquet, own) if traced else {}
-                if curated and (unmarked := _unmarked(parquet)):
-                    detail = f"{name_some(unmarked)} are missing or have no value in some rows"
+                if curated and (unmarked := _unmarked(parquet, cameras)):
+                    detail = f"Missing, or with no value in some rows: {name_some(unmarked)}"
                     log.note(detail, "Curate the recording again")
         except meta.UNREADABLE as error:
             log.note(f"{file} cannot be read: {meta.cause(error)}", spoils=list(own))
 
     log.note_each(holes, "Windows across the hole join moments that were apart: split it there")
     log.note_each(dict(_off_grid(dataset)), "Write timestamp as frame_index / fps")
-    for key, details in values.not_finite.items() if finite else ():
+    for key, details in values.not_finite.items():
         advice = "One such row makes the loss NaN: curate the dataset"
         unread = "No policy reads this column"
         log.note_each(details, advice if key.startswith(TRAINED_ON) else unread, key, "non_finite")
@@ -71,11 +74,12 @@ def check_rows(
         {n: f"Episode {n} has {rows} rows, fewer than {min_rows}" for n, rows in short.items()},
         kind="short_episode",
     )
+    check_declared(dataset, values.widths)
     _compare_statistics(dataset, values)
     skipped = {
         "consecutive source rows": "" if traced else "it has no source.* columns",
         "times on the grid": "",
-        "finite values": "" if finite else "it holds rejected episodes as they were",
+        "finite values": "",
         "quality columns": "" if curated else _NOT_CURATED,
         "minimum length": "" if min_rows else "none is known: give --min-rows",
         "statistics": "",
@@ -84,9 +88,12 @@ def check_rows(
 
 
 def _holes(parquet: pq.ParquetFile, runs: dict[int, Run]) -> dict[int, str]:
-    table = parquet.read([SOURCE_EPISODE, SOURCE_FRAME], use_threads=False)
+    table = parquet.read([SOURCE_EPISODE, SOURCE_FRAME, REPAIRED], use_threads=False)
     episode, frame = (as_matrix(table[key])[:, 0] for key in (SOURCE_EPISODE, SOURCE_FRAME))
-    broken = (np.diff(episode) != 0) | (np.diff(frame) != 1)
+    steps = np.diff(frame)
+    if REPAIRED in table.column_names:  # a row put into a hole may have no number of its own
+        steps = np.where((steps == 0) & (as_matrix(table[REPAIRED])[1:, 0] == 1), 1, steps)
+    broken = (np.diff(episode) != 0) | (steps != 1)
     return {
         number: f"Episode {number} goes from source row {frame[at]} of episode {episode[at]} to "
         f"row {frame[at + 1]} of episode {episode[at + 1]}, after its own row {at - run.start}"
@@ -95,8 +102,8 @@ def _holes(parquet: pq.ParquetFile, runs: dict[int, Run]) -> dict[int, str]:
     }
 
 
-def _unmarked(parquet: pq.ParquetFile) -> list[str]:
-    wanted = (*SOURCE_COLUMNS, *QUALITY_COLUMNS)
+def _unmarked(parquet: pq.ParquetFile, cameras: Sequence[str]) -> list[str]:
+    wanted = (*SOURCE_COLUMNS, *QUALITY_COLUMNS, *dict.fromkeys(map(camera_column, cameras)))
     present = [key for key in wanted if key in parquet.schema_arrow.names]
     table = parquet.read(present, use_threads=False)
     return [key for key in wanted if key not in present or table[key].null_count]
@@ -122,6 +129,7 @@ class _Values:
 
     def __init__(self, width: int) -> None:
         self._width = width  # about how many values a row has
+        self.widths: dict[str, int] = {}
         self.not_finite: dict[str, dict[int, str]] = defaultdict(dict)
         self.sums: dict[str, NDArray[np.float64]] = {}  # (count, sum, sum of squares; channels)
         self.low: dict[str, Floats] = {}
@@ -133,6 +141,7 @@ class _Values:
         for batch in parquet.iter_batches(rows, columns=keys, use_threads=False):
             for key in keys:
                 matrix = _matrix(batch[key])
+                self.widths[key] = matrix.shape[1]
                 known = np.isfinite(matrix)
                 if not known.all():
                     self._place(key, first + np.flatnonzero(~known.all(axis=1)), runs)
@@ -173,9 +182,11 @@ def _compare_statistics(dataset: LeRobotRecording, values: _Values) -> None:
         for key in values.sums
         if key not in values.not_finite and has_statistics(key, len(values.low[key]))
     ]
-    absent = [key for key in (*keys, *dataset.cameras) if key not in stored]
+    absent = [key for key in (*keys, *dataset.cameras) if not set(stored.get(key, ())) >= _MOMENTS]
     if absent and len(dataset.damage) == known:
-        dataset.log.note(f"No statistics are stored for {name_some(absent)}", kind="stats")
+        dataset.log.note(
+            f"The min, max, mean or std of {name_some(absent)} is not stored", kind="stats"
+        )
     for key in keys:
         true = values.moments(key)
         width = len(true["min"])

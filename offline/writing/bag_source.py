@@ -10,6 +10,7 @@ class BagSource(StreamSource):
 
     def __init__(self, recording: BagRecording, fps: float | None, video: bool) -> None:
         super().__init__(recording, fps, video, recording.depth)
+        self.notes.append("Of a bag, only positions, efforts, commands and cameras are written.")
 
     def _depth_m(self, episode: int, key: str, t_ns: int) -> Floats:
         return self.recording.depth_m(self.episodes[episode], self.embedded[key], t_ns)

@@ -31,6 +31,7 @@ from steadyhand.offline.writing.end_frames import write_ends
 from steadyhand.offline.writing.lerobot_source import LeRobotSource
 from steadyhand.offline.writing.pictures import Tally
 from steadyhand.offline.writing.rows import Cut, set_columns
+from steadyhand.offline.writing.scores import write_scores
 from steadyhand.offline.writing.source import Source
 from steadyhand.offline.writing.video_files import PLACES, VideoJob, plan_camera, write_videos
 from steadyhand.output import adopt, work_folder
@@ -83,7 +84,9 @@ def write_dataset(
     totals = {"total_episodes": len(cuts), "total_frames": rows, "total_tasks": len(tasks)}
     totals |= {"data_files_size_in_mb": math.ceil(data_file_mb)}
     totals |= {"video_files_size_in_mb": math.ceil(video_file_mb)}
-    metadata.write_info(root, source, features, totals)
+    metadata.write_info(root, source, cuts, features, totals)
+    if isinstance(source, LeRobotSource):
+        write_scores(source, cuts, root)
     return Written(len(cuts), rows, writing.copied, rows * len(source.videos) - writing.copied)
 
 

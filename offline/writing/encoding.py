@@ -25,7 +25,10 @@ class Encoder(NamedTuple):
 FOOTAGE = Encoder("libx264", {"g": "2", "bf": "0", "crf": "20", "preset": "superfast"})
 _PLAIN = {"g": "16", "bf": "0"}
 _X265 = "lossless=1:bframes=0:open-gop=0:info=0:pools=none:frame-threads=1:log-level=none"
-_AOM = "lossless=1:cpu-used=11:enable-palette=0:enable-intrabc=0:enable-tpl-model=0"
+_AOM = (
+    "lossless=1:cpu-used=11:enable-palette=0:enable-intrabc=0:enable-tpl-model=0:cdf-update-mode=0"
+    ":coeff-cost-upd-freq=3:mode-cost-upd-freq=3:mv-cost-upd-freq=3"
+)
 _X264 = "ipratio=2:deadzone-intra=0:deadzone-inter=0:no-dct-decimate=1:no-fast-pskip=1"
 # For frames that cannot be copied: lossless, but for three codecs that get their finest quantiser.
 # H.264 is lossless only in another profile, and decoders that switch to it in mid-stream show

@@ -63,8 +63,8 @@ class LeRobotSource(Source):
         kept = {*self.features, *(self.videos if video else pictures), *meta.INDEX_COLUMNS}
         if absent := [key for key in dict.fromkeys([*info.features, *counts]) if key not in kept]:
             self.notes.append(f"Left out, for want of files or of values: {name_some(absent)}.")
-        if (recording.path / "scores").is_dir():
-            self.notes.append("The tables under scores/ are left out: join them on source.*.")
+        if heard := [key for key in self.videos if info.features[key].video.get("has_audio")]:
+            self.notes.append(f"The sound track of {name_some(heard)} is left out.")
 
     def _describe(self, keys: list[str]) -> None:
         """Declare each column by the first episode that has a value in it."""

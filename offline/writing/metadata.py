@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -122,7 +124,11 @@ def episode_labels(source: Source, cuts: Sequence[Cut]) -> dict[str, pa.Array]:
 
 
 def write_info(
-    root: Path, source: Source, features: Mapping[str, Feature], totals: Mapping[str, int]
+    root: Path,
+    source: Source,
+    cuts: Sequence[Cut],
+    features: Mapping[str, Feature],
+    totals: Mapping[str, int],
 ) -> None:
     """`totals` has the counts and the file sizes, under their names in info.json."""
     extra: dict[str, Any] = {}
@@ -133,9 +139,19 @@ def write_info(
                 (root / "meta" / name).write_bytes(file.read_bytes())
     info = {"codebase_version": "v3.0", "robot_type": extra.get("robot_type"), "fps": source.fps}
     info |= {**totals, "chunks_size": CHUNK_FILES}
-    info |= {"splits": {"train": f"0:{totals['total_episodes']}"}, "data_path": DATA_PATH}
+    info |= {"splits": _splits(extra.get("splits"), cuts), "data_path": DATA_PATH}
     info |= {"video_path": VIDEO_PATH if source.videos else None, "features": features}
     _write_json(root / "meta" / "info.json", info | {k: extra[k] for k in extra.keys() & {"tools"}})
+
+
+def _splits(declared: Any, cuts: Sequence[Cut]) -> dict[str, str]:
+    """Episodes that the source held out, as "val": "40:50", stay held out."""
+    numbers, splits = [cut.episode for cut in cuts], {}
+    if isinstance(declared, dict) and len(declared) > 1 and numbers == sorted(numbers):
+        for name, span in declared.items():
+            if bounds := re.fullmatch(r"([0-9]{1,9}):([0-9]{1,9})", str(span)):
+                splits[name] = ":".join(str(bisect_left(numbers, int(n))) for n in bounds.groups())
+    return splits or {"train": f"0:{len(cuts)}"}
 
 
 def _write_json(path: Path, content: Mapping[str, Any]) -> None:

@@ -62,12 +62,6 @@ class Rows:
         """A numeric column as (rows, width), in its own type. It may be read-only."""
         return as_matrix(self.table[key])
 
-    def not_finite(self) -> dict[str, Mask]:
-        """For each column that has any, the rows with a NaN or an infinity."""
-        floats = [c.name for c in self.table.schema if pa.types.is_floating(leaf_type(c.type))]
-        masks = {key: ~np.isfinite(self.matrix(key)).all(axis=1) for key in floats}
-        return {key: mask for key, mask in masks.items() if mask.any()}
-
     def joints(self) -> JointBlock | None:
         """A float32 copy of the positions and commands."""
         if self.position is None:
@@ -81,19 +75,6 @@ class Rows:
     def _channels(self, part: Selection) -> Floats:
         with np.errstate(over="ignore"):
             return part.take({key: self.matrix(key) for key in part.columns}).astype(np.float32)
-
-    def edited(self, part: Selection, values: Floats) -> dict[str, NDArray[Any]]:
-        """The columns that change if `position` or `command` takes these (rows, channels) values.
-
-        The other cells keep every digit.
-        """
-        matrices = [self.matrix(key) for key in part.columns]
-        joined = np.hstack(matrices, dtype=np.float64)
-        picks = slice(None) if part.picks is None else part.picks
-        joined[:, picks] = np.where(values == self._channels(part), joined[:, picks], values)
-        parts = np.split(joined, np.cumsum([old.shape[1] for old in matrices])[:-1], axis=1)
-        pairs = zip(part.columns, matrices, parts, strict=True)
-        return {key: new for key, old, new in pairs if not np.array_equal(old, new)}
 
     def with_columns(self, columns: Mapping[str, Column]) -> "Rows":
         """With some columns replaced, in the type that they had, or added."""

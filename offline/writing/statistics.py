@@ -42,13 +42,8 @@ def describe(values: NDArray[Any]) -> Statistics:
     return moments | dict(zip(QUANTILES, quantiles, strict=True))
 
 
-def describe_all(batches: Iterable[NDArray[Any]]) -> Statistics:
-    """`describe` of the batches' rows together, with only a few channels in memory at a time."""
-    return describe_columns({"": batch} for batch in batches)[""]
-
-
 def describe_columns(batches: Iterable[Mapping[str, NDArray[Any]]]) -> dict[str, Statistics]:
-    """`describe_all` of several columns, in one pass. Large ones wait in a temporary file."""
+    """`describe` of each column's batches together. They wait in a temporary file."""
     spool, widths = Spool(), {}
     parts: dict[str, list[tuple[int, int, np.dtype[Any]]]] = defaultdict(list)
     for batch in batches:

@@ -9,6 +9,7 @@ import yaml
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.plan_file import load_plan
+from steadyhand.offline.curation.config import load_config
 from steadyhand.offline.preparation.settings import load_mixture
 from steadyhand.offline.readers.bags.time_table import read_time_table
 from steadyhand.profile import load_profile
@@ -35,6 +36,10 @@ FILES = {
     "mixture.yaml": (
         (files("steadyhand.configs.recipes") / "example-mixture.yaml").read_text(),
         lambda path: load_mixture(path, {}, None),
+    ),
+    "rules.yaml": (
+        (files("steadyhand.configs.curation") / "default.yaml").read_text(),
+        load_config,
     ),
     "arm.urdf": (URDF, load_profile),
     "times.csv": (

@@ -10,6 +10,7 @@ from lerobot.datasets.dataset_tools import delete_episodes
 from lerobot.datasets.language import language_persistent_arrow_type
 from lerobot.datasets.language_render import active_at
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
+from lerobot.datasets.scores import ScoreWriter, load_scores
 from lerobot.policies.act.configuration_act import ACTConfig
 from lerobot.policies.factory import make_policy, make_pre_post_processors
 from lerobot.utils.import_utils import get_safe_default_video_backend
@@ -149,6 +150,16 @@ def test_lerobot_s_own_tools_can_edit_the_output(tmp_path):
     fewer = delete_episodes(load(tmp_path / "out"), [0], tmp_path / "fewer", "local/fewer")
     assert number_on(image(fewer[0], CAMERA)) == ROWS + fewer[0]["source.frame_index"]
     assert fewer.meta.stats["action"]["count"] == len(fewer)
+
+
+def test_lerobot_reads_its_scores_back_on_the_rows_that_they_were_given_to(tmp_path):
+    root, _ = write(writer.write_dataset(tmp_path / "in"), [Cut(0, range(50))] * 2, tmp_path)
+    scoring = ScoreWriter(load(root), "row", info={}, episodes=[1])
+    scoring.write_episode(1, range(50), {"value": np.arange(50.0)})
+    scoring.finalize()
+    again, _ = write(root, [Cut(0, range(7)), Cut(1, range(20, 30))], tmp_path / "again")
+    scores = load_scores(load(again), "row", download=False).with_format(None)
+    assert list(scores["value"]) == list(range(20, 30))
 
 
 def test_verify_reports_what_only_the_stock_reader_trips_on(tmp_path):

@@ -29,7 +29,7 @@ def sound(tmp_path_factory):
     folder = tmp_path_factory.mktemp("verify")
     episodes = [reach(seed, 30) | {"next.reward": np.zeros(30)} for seed in range(3)]
     source = write_dataset(folder / "in", episodes, cameras=[CAMERA])
-    marks = dict.fromkeys(QUALITY_COLUMNS, np.zeros(20, bool))
+    marks = dict.fromkeys([*QUALITY_COLUMNS, "quality.camera.top"], np.zeros(20, bool))
     root, _ = write(source, [Cut(number, range(5, 25), marks) for number in range(3)], folder)
     (root / "manifest.json").write_text(json.dumps({"thresholds": {"min_rows": 20}}))
     return root
@@ -50,10 +50,27 @@ def setting(file, *path, value):
     return spoil
 
 
-def drop_quality_column(root):
-    with editing(root / DATA) as rows, editing(root / "meta/info.json") as info:
-        for entry in (*rows, info["features"]):
-            del entry["quality.blur"]
+def dropping(key):
+    def spoil(root):
+        with editing(root / DATA) as rows, editing(root / "meta/info.json") as info:
+            for entry in (*rows, info["features"]):
+                del entry[key]
+
+    return spoil
+
+
+def declaring(key, name, value):
+    return setting("meta/info.json", "features", key, name, value=value)
+
+
+def store_last_episode_first(root):
+    with editing(root / DATA) as rows:
+        rows[:] = rows[40:] + rows[:40]
+
+
+def widen_action(root):
+    declaring("action", "shape", [7])(root)
+    declaring("action", "names", None)(root)
 
 
 def test_every_check_runs_on_a_sound_dataset(sound):
@@ -69,7 +86,15 @@ DEFECTS = {
     "Row 3 of episode 0 is 33.3 ms off": setting(DATA, 3, "timestamp", value=4 / 30),
     "action is not finite in row 2 of episode 1": setting(DATA, 22, "action", 0, value=np.inf),
     "observation.state is not finite in row 0": setting(DATA, 0, "observation.state", value=None),
-    "quality.blur are missing": drop_quality_column,
+    "to row 9 of episode 1": setting(DATA, 25, "source.frame_index", value=9),
+    "source.timestamp is not finite": setting(DATA, 4, "source.timestamp", value=np.nan),
+    "some rows: quality.blur": dropping("quality.blur"),
+    "some rows: quality.camera.top": dropping("quality.camera.top"),
+    "episode 2 are stored before those of episode 0": store_last_episode_first,
+    "but has 6 values": widen_action,
+    "declared as int64, but holds floats": declaring("action", "dtype", "int64"),
+    "has no names": declaring(CAMERA, "names", None),
+    "std of action is not stored": setting("meta/stats.json", "action", value={"count": [60]}),
     "has 20 rows, fewer than 21": setting("manifest.json", "thresholds", "min_rows", value=21),
     "total_frames is 61": setting("meta/info.json", "total_frames", value=61),
     "the mean of channel 2": setting("meta/stats.json", "action", "mean", 2, value=50),

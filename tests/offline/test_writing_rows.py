@@ -1,5 +1,7 @@
 import cv2
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -106,7 +108,7 @@ def test_batches_are_described_like_their_finite_values_together(lengths, seed):
     batches = [rng.choice([-np.inf, np.nan, *rng.normal(size=6)], (n, 5)) for n in lengths]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(statistics, "_HELD_VALUES", 20)
-        stats = statistics.describe_all(batches)
+        stats = statistics.describe_columns({"x": batch} for batch in batches)["x"]
     for channel, values in enumerate(np.vstack(batches).T):
         own = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
         expected = [own.min(), own.max(), own.mean(), own.std(), np.quantile(own, 0.9)]
@@ -130,7 +132,7 @@ def test_columns_that_stock_lerobot_refuses_are_put_right(tmp_path):
         rows[:] = [row | {"undeclared": 7} for row in rows]
         rows[1]["action"] = None
     opened = source_of(open_recording(source))
-    assert np.flatnonzero(opened.rows(0).not_finite()["action"]).tolist() == [1]
+    assert np.flatnonzero(np.isnan(opened.rows(0).matrix("action")).any(axis=1)).tolist() == [1]
     assert "observation.effort" in opened.notes[0]
     root, _ = write(source, [Cut(0, range(2, 20))], tmp_path)
     row = read_table(root).to_pylist()[0]
@@ -140,16 +142,37 @@ def test_columns_that_stock_lerobot_refuses_are_put_right(tmp_path):
     verify(root, stock=False)
 
 
-def test_editing_joints_leaves_the_other_cells_every_digit(tmp_path):
-    state = np.random.default_rng(0).normal(size=(9, 4))
-    names = {"observation.state": ["a.pos", "a.vel", "b.pos", "b.vel"]}
-    source = write_dataset(tmp_path / "in", [{"observation.state": state}], names=names)
-    rows = source_of(open_recording(source)).rows(0)
-    position = rows.joints().position
-    assert rows.edited(rows.position, position) == {}
-    position[3, 1] = state[3, 2] = 5
-    edited = rows.with_columns(rows.edited(rows.position, position))
-    assert np.array_equal(edited.matrix("observation.state"), state)
+def test_scores_follow_their_rows_and_held_out_episodes_stay_held_out(tmp_path):
+    source = write_dataset(tmp_path / "in", [reach(seed, 20) for seed in range(4)])
+    with editing(source / "meta/info.json") as info:
+        info["splits"] = {"train": "0:3", "val": "3:4"}
+    scored = [
+        {"index": 20 * episode + row, "episode_index": episode, "frame_index": row}
+        | {"value": [episode, row]}
+        for episode in (3, 0)
+        for row in range(20)
+    ]
+    (source / "scores").mkdir()
+    marks = {b"lerobot.scores.format": b"lerobot.scores"}
+    pq.write_table(pa.Table.from_pylist(scored, metadata=marks), source / "scores/s.parquet")
+    cuts = [Cut(0, range(5, 7)), Cut(2, range(9)), Cut(3, range(1)), Cut(3, range(18, 20))]
+    root, _ = write(source, cuts, tmp_path)
+    moved = pq.read_table(root / "scores/s.parquet")
+    assert moved.schema.metadata == marks
+    assert moved.to_pydict() == {
+        "index": [0, 1, 11, 12, 13],
+        "episode_index": [0, 0, 2, 3, 3],
+        "frame_index": [0, 1, 0, 0, 1],
+        "value": [[0, 5], [0, 6], [3, 0], [3, 18], [3, 19]],
+    }
+    assert read_json(root, "info")["splits"] == {"train": "0:2", "val": "2:4"}
+
+
+def test_a_sound_track_is_said_to_be_left_out(tmp_path):
+    source = write_dataset(tmp_path, [reach(0, 5)], cameras=[CAMERA])
+    with editing(source / "meta/info.json") as info:
+        info["features"][CAMERA]["info"]["has_audio"] = True
+    assert source_of(open_recording(source)).notes == [f"The sound track of {CAMERA} is left out."]
 
 
 def test_embedded_images_keep_their_bytes(tmp_path):
@@ -240,7 +263,7 @@ def test_resampling_invents_nothing_across_a_hole_or_a_wrap(tmp_path):
     assert np.flatnonzero(np.isnan(state[:, 0])).tolist() == list(range(30, 39))
     assert np.nanmin(np.abs(state[:, 0])) > 1.6
     assert np.array_equal(rows.matrix("action")[:20], state[1:21])
-    assert "next row's state" in source.notes[-1]
+    assert any("next row's state" in note for note in source.notes)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from tests.offline.curation.takes import (
     LAG,
     ROWS,
     STATE,
+    STEP,
     curated,
     frozen,
     paused,
@@ -114,8 +115,25 @@ def test_a_short_hole_is_filled_where_the_source_left_its_numbers_free(mixed):
         assert output.of(8, key) == pytest.approx(take(8)[key], abs=0.6)
 
 
-def test_other_holes_split(mixed):
-    assert mixed[2].spans(9) == [(0, 299), (300, ROWS - 4)]
+def test_a_short_hole_that_was_numbered_over_is_filled_too(mixed):
+    output = mixed[2]
+    assert (len(set(output.of(9, "episode_index"))), output.rules(9)) == (1, [("repair", "gap")])
+    assert output.of(9, "source.frame_index")[298:305].tolist() == [298, *[299] * 4, 300, 301]
+    assert np.flatnonzero(output.of(9, "quality.repaired")).tolist() == [300, 301, 302]
+    assert output.of(9, "source.timestamp") == pytest.approx(np.arange(ROWS) / 30, abs=1e-5)
+    for key in (STATE, ACTION):
+        assert output.of(9, key) == pytest.approx(take(9)[key], abs=1)
+
+
+def test_a_hole_in_servo_ticks_is_interpolated_like_any_other(tmp_path):
+    episodes = [{k: np.rint(v / STEP + 2048).astype("i4") for k, v in e.items()} for e in takes(3)]
+    truth, episodes[0] = episodes[0], without(episodes[0], range(300, 303), renumber=True)
+    output = curated(tmp_path, episodes)
+    for key in (STATE, ACTION):
+        assert output.of(0, key) == pytest.approx(truth[key], abs=6)
+
+
+def test_a_longer_hole_splits(mixed):
     assert mixed[2].spans(10) == [(0, 299), (320, ROWS - 1)]
 
 
@@ -137,7 +155,7 @@ def test_an_episode_is_a_redo_when_curation_splits_or_rejects_it(mixed):
     result = mixed[2].result
     redo = {verdict.episode for verdict in result.audit.verdicts if verdict.verdict == "redo"}
     split = {n for n in range(18) if {"split", "reject"} & {a for a, _ in mixed[2].rules(n)}}
-    assert split - redo == {9}  # a short hole that the source has numbered over
+    assert split <= redo
     assert redo - split == {8}  # the audit objects to its counters, which are written anew
 
 

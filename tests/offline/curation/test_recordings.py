@@ -105,6 +105,13 @@ def test_video_with_no_actions_is_declined(tmp_path):
         curate(tmp_path / "clip.mp4", tmp_path / "out")
 
 
+def test_joints_that_were_lost_in_conversion_are_declined_before_any_work(tmp_path):
+    row = np.arange(ROWS, dtype=np.float32)
+    source = write_dataset(tmp_path, [{"observation.state.joint_positions": row, ACTION: row}])
+    with pytest.raises(SteadyhandError, match=r"cannot be curated: .* holds one number a row"):
+        curate(source)
+
+
 def test_a_bag_is_mended_on_one_clock_and_held_frames_are_marked(tmp_path):
     bag, t_s = Bag(), np.arange(1200) / 60
     position = wave(t_s - 0.05)

@@ -1,0 +1,45 @@
+"""LeRobot's scores: tables beside the data, which name their rows by episode and frame."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from steadyhand.errors import SteadyhandError
+from steadyhand.offline.readers.lerobot import meta
+from steadyhand.offline.readers.parquet import open_parquet
+from steadyhand.offline.writing.rows import Cut, pick_numbers, set_columns
+from steadyhand.offline.writing.source import Source
+
+
+def write_scores(source: Source, cuts: Sequence[Cut], root: Path) -> None:
+    """Each row keeps its scores, under its new numbers. A row that had none still has none."""
+    if not (paths := meta.visible(source.recording.path, "scores/*.parquet")):
+        return
+    frames = [pick_numbers(source.rows(cut.episode).frame_index, cut.rows) for cut in cuts]
+    lengths = [len(own) for own in frames]
+    origins = np.repeat([cut.episode << 32 for cut in cuts], lengths) + np.concatenate(frames)
+    numbers = {
+        "index": np.arange(len(origins)),
+        "episode_index": np.repeat(np.arange(len(cuts)), lengths),
+        "frame_index": np.concatenate([np.arange(length) for length in lengths]),
+    }
+    (root / "scores").mkdir()
+    for path in paths:
+        try:
+            with open_parquet(path) as file:
+                table = file.read(use_threads=False)
+            episode, frame = (table[key].cast("int64") for key in ("episode_index", "frame_index"))
+            scored = pa.array((episode.to_numpy() << 32) + frame.to_numpy())
+        except meta.UNREADABLE as error:
+            raise SteadyhandError(
+                f"{path} is no table of scores: {meta.cause(error)}. Restore it, or move it away."
+            ) from error
+        places = pc.index_in(origins, scored)
+        moved = set_columns(table.take(places), numbers).filter(places.is_valid())
+        pq.write_table(
+            moved.replace_schema_metadata(table.schema.metadata), root / "scores" / path.name
+        )
