@@ -26,6 +26,8 @@ def check_destination(out: Path, overwrite: bool = False, inputs: Iterable[Path]
     """Refuse a path that overlaps an input, or that holds something not ours to replace."""
     _check_place(out, inputs)
     target = out.resolve()
+    if os.path.ismount(target):  # which cannot be renamed, as would show only after all the work
+        raise SteadyhandError(f"{out} is a mount point: name a folder in it, such as {out / 'new'}")
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return
     if target.is_dir() and not any((target / name).is_file() for name in (SUMMARY, FINDINGS)):
@@ -64,9 +66,12 @@ def staged_folder(
             stage.mkdir(exist_ok=True)
             yield stage
             check_destination(out, overwrite)  # something may have been put there in the meantime
+            here = target.exists() and target.samefile(os.curdir)
             if target.exists():
                 target.rename(stage.with_name("old"))
             stage.rename(target)
+            if here:  # or `out` would still mean the folder that was taken away
+                os.chdir(target)
         finally:
             _tidy(stage, target)
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -70,3 +71,18 @@ def test_the_draft_of_a_file_that_a_killed_run_left_is_cleared(tmp_path):
     write_text(tmp_path / "profile[1].yaml", "whole")
 
     assert read(tmp_path) == ["whole"]
+
+
+def test_the_current_folder_can_be_the_output(tmp_path, monkeypatch):
+    (tmp_path / "out").mkdir()
+    monkeypatch.chdir(tmp_path / "out")
+    write(Path(), "whole", overwrite=False)
+
+    assert read(Path()) == ["whole"] * 3
+
+
+def test_a_mount_point_is_refused_before_the_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(os.path, "ismount", lambda path: path == tmp_path)
+
+    with pytest.raises(SteadyhandError, match="mount point"), staged_folder(tmp_path):
+        pytest.fail("the work began")
