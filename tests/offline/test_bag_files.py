@@ -223,3 +223,11 @@ def test_real_bags_read_as_rosbags_reads_them(data, name):
         messages = [reader.deserialize(raw, c.msgtype) for c, _, raw in reader.messages(own)]
     expected = [[m.position[m.name.index(joint)] for joint in block.names] for m in messages]
     np.testing.assert_array_equal(block.position, np.float32(expected))
+
+
+def test_no_room_to_unpack_a_bag_is_not_called_damage(tmp_path, monkeypatch):
+    path = Bag("db3-file").states("/joint_states", TIMES, "abc").write(tmp_path)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+
+    with pytest.raises(SteadyhandError, match=r"cannot be unpacked.* TMPDIR"):
+        open_recording(path)

@@ -20,6 +20,8 @@ from typing import IO, Any, NamedTuple, cast
 import lz4.frame
 import zstandard
 
+from steadyhand.errors import SteadyhandError
+
 WHOLE = 1 << 28  # no message is read beyond this size
 _SKIP_BYTES = 1 << 16
 UNREADABLE = (
@@ -76,17 +78,23 @@ class BagFile(ABC):
             return self._stored
         with _unpacking:
             if self._unpacked is None:
-                folder = tempfile.mkdtemp(prefix="steadyhand-")
-                weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-                copy = Path(folder, self._stored.stem)
-                with (
-                    self._stored.open("rb") as packed,
-                    copy.open("wb") as plain,
-                    suppress(zstandard.ZstdError),
-                ):
-                    zstandard.ZstdDecompressor().copy_stream(packed, plain)
-                self._unpacked = copy
+                with self._stored.open("rb") as packed:
+                    self._unpacked = self._copy(packed)
             return self._unpacked
+
+    def _copy(self, packed: IO[bytes]) -> Path:
+        try:
+            folder = tempfile.mkdtemp(prefix="steadyhand-")
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            copy = Path(folder, self._stored.stem)
+            with copy.open("wb") as plain, suppress(zstandard.ZstdError):
+                zstandard.ZstdDecompressor().copy_stream(packed, plain)
+        except OSError as error:  # which would pass for damage to the bag
+            raise SteadyhandError(
+                f"{self._stored} cannot be unpacked: {error.strerror}. Set TMPDIR to a folder "
+                "with room for it."
+            ) from error
+        return copy
 
     @abstractmethod
     def scan(self, subscribe: Subscribe) -> None:
