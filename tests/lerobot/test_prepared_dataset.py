@@ -4,6 +4,7 @@ import math
 import pickle
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -19,6 +20,7 @@ from steadyhand.offline.curation.curate import curate
 from steadyhand.offline.preparation.dataset import ChunkDataset
 from steadyhand.offline.preparation.loss import masked_l1
 from steadyhand.offline.preparation.prepare import prepare
+from steadyhand.offline.readers.options import ReadOptions
 from tests.offline import training_sets as sets
 from tests.offline.lerobot_writer import DATA, TASK, editing
 
@@ -188,6 +190,33 @@ def test_a_source_that_moved_changed_or_lost_a_video_is_not_served_blindly(out, 
         del rows[3]
     with pytest.raises(SteadyhandError, match="has changed or moved"):
         ChunkDataset(out, roots={"one": moved})
+
+
+def test_a_link_out_of_a_source_is_served_only_if_it_was_trusted(out, tmp_path):
+    moved = shutil.copytree(out.with_name("two"), tmp_path / "two")
+    (moved / "videos").symlink_to((moved / "videos").rename(tmp_path / "elsewhere"))
+    with pytest.raises(SteadyhandError, match="leads outside"):
+        ChunkDataset(out, roots={"two": moved})
+    prepare(moved, tmp_path / "out", options=ReadOptions(follow_links=True))
+    assert row_shown(ChunkDataset(tmp_path / "out")[3][FIXED]) == 3
+
+
+def test_a_picture_that_is_only_a_path_is_not_fetched(tmp_path):
+    root = sets.write(tmp_path / "set", [sets.joints(0, ROWS)], sets.ALOHA, fps=50)
+    with editing(root / "meta/info.json") as info:
+        info["features"]["image"] = {"dtype": "image", "shape": [48, 64, 3], "names": None}
+    (private := tmp_path / "private.png").write_bytes(cv2.imencode(".png", shaded(0, "")[25])[1])
+
+    def served(name, *paths_only):
+        with editing(root / DATA) as rows:
+            for number, row in enumerate(rows):
+                content = None if number in paths_only else private.read_bytes()
+                row["image"] = {"bytes": content, "path": str(private)}
+        return ChunkDataset(prepare(root, tmp_path / name).folder)
+
+    assert row_shown(served("whole")[7][FIXED]) == 25
+    with pytest.raises(SteadyhandError, match="only a path"):
+        served("holed", 7)
 
 
 def test_a_curated_dataset_is_served_with_its_marks(tmp_path):

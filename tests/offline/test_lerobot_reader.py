@@ -207,6 +207,7 @@ def test_embedded_images_are_read_and_depth_is_left_alone(tmp_path):
         ({"data_path": "../other/{file_index}.parquet"}, "outside the dataset"),
         ({"video_path": "/videos/{file_index}.mp4"}, "outside the dataset"),
         ({"features": {"../camera": {"dtype": "video"}}}, "outside the dataset"),
+        ({"video_path": "{video_key:.<2.0}/other.mp4"}, "outside the dataset"),
         ({"codebase_version": "v1.6"}, "codebase_version"),
         ({"fps": 0}, "fps"),
         ({"storage_format": "lance"}, "Lance"),

@@ -136,6 +136,13 @@ def read_info(root: Path) -> Info:
             raise SteadyhandError(
                 f"{path}: {relative!r} leads outside the dataset. Make it a path inside it."
             )
+    for template in (info.data_path, info.video_path):
+        # LeRobot fills these in with `str.format`, which other specifications can make spell "..".
+        if template and re.search(r"\{(?!\w+(:\d?\d?d?)?\})", template):
+            raise SteadyhandError(
+                f"{path}: {template!r} could lead outside the dataset. Use plain fields, such as "
+                "{file_index:03d}."
+            )
     return info
 
 
