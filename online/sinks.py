@@ -120,8 +120,10 @@ class Folder(Sink):
         monitor.results.write(self._out, **_about(monitor, complete=True))
 
     def _append(self, line: str) -> None:
-        with suppress(OSError), (self._out / FINDINGS).open("a", encoding="utf-8") as file:
-            file.write(line)
+        with suppress(OSError), (self._out / FINDINGS).open("ab", buffering=0) as file:
+            end, data = file.tell(), line.encode()
+            if file.write(data) != len(data):  # a full disk took only a part
+                file.truncate(end)
 
 
 def _about(monitor: "Monitor", complete: bool) -> dict[str, Any]:
