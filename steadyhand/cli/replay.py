@@ -7,6 +7,7 @@ import click
 
 from steadyhand.cli.recording_options import recording_options
 from steadyhand.errors import SteadyhandError
+from steadyhand.text import printable
 
 if TYPE_CHECKING:
     from steadyhand.offline.readers.options import ReadOptions
@@ -66,7 +67,7 @@ def replay(
     chosen = source.episodes if episodes is None else choose_episodes(source, episodes)
     faulty = inject(source, wanted, chosen)
     for injection in faulty.injections:
-        click.echo(f"Injecting {faulty.describe(injection)}")
+        click.echo(f"Injecting {printable(faulty.describe(injection))}")
 
     flat_out = speed == 0
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)  # say goodbye, as on Ctrl-C
