@@ -212,7 +212,8 @@ def test_a_picture_that_is_only_a_path_is_not_fetched(tmp_path):
             for number, row in enumerate(rows):
                 content = None if number in paths_only else private.read_bytes()
                 row["image"] = {"bytes": content, "path": str(private)}
-        return ChunkDataset(prepare(root, tmp_path / name).folder)
+        unseen = {"fixed_cameras": []} if paths_only else {}  # or prepare finds the hole itself
+        return ChunkDataset(prepare(root, tmp_path / name, switches=unseen).folder)
 
     assert row_shown(served("whole")[7][FIXED]) == 25
     with pytest.raises(SteadyhandError, match="only a path"):
