@@ -75,7 +75,7 @@ def plan_episode(setting: Setting, recording: Recording, job: Job) -> Planned:
         uses = (gripper.use(block) for gripper in rig.grippers)
         record.grasped = any(u.holds or any(m.kind == "grasp" for m in u.moments) for u in uses)
 
-    draft = _edit(rows, job.findings, rig, config)
+    draft = _edit(rows, job.findings, rig, config, source.fps)
     mark(draft, job.findings, source.cameras)
     recheck = bool(draft.decisions or rows.reach_ns)  # resampling is an edit too
     if source.videos:
@@ -102,12 +102,14 @@ def is_false(finding: Finding, config: Config) -> bool:
     return rowwise and finding.start_ns is not None and not kept and not slowed
 
 
-def _edit(rows: Rows, findings: Sequence[Finding], rig: Rig | None, config: Config) -> Draft:
-    draft = start_draft(rows, findings, config.repair_rows)
+def _edit(
+    rows: Rows, findings: Sequence[Finding], rig: Rig | None, config: Config, fps: float
+) -> Draft:
+    draft = start_draft(rows, findings, fps, config.repair_rows)
     for key, channel in rig.absent if rig else ():
         draft.edit(key)[np.isnan(draft.channel((key, channel))), channel] = 0
     false = [finding for finding in findings if is_false(finding, config)]
-    mend(draft, locate(draft, false, rig), rig, config.repair_rows)
+    mend(draft, locate(draft, false, rig, fps), rig, config.repair_rows)
     for finding in findings:
         if finding.kind == "lag" and rig and config.realign:
             realign(draft, finding, rig)

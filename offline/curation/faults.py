@@ -11,9 +11,11 @@ from steadyhand.kinds import KINDS
 from steadyhand.offline.curation.columns import SOURCE_FRAME
 from steadyhand.offline.curation.draft import Draft, runs, what
 from steadyhand.offline.curation.rig import Rig
-from steadyhand.offline.writing.rows import Mask, Rows
+from steadyhand.offline.writing.rows import Mask, Numbers, Rows
+from steadyhand.records import SECOND_NS
 
 LATE_PERIODS = 1.5
+ROUNDING = 0.05  # of a period: float32 moves the times of an hour's episode by less
 Periods = NDArray[np.float64]
 
 
@@ -29,9 +31,9 @@ class Fault(NamedTuple):
     fringe: int = 0  # of `rows`, those that resampling has only tainted from beside the fault
 
 
-def start_draft(rows: Rows, findings: Sequence[Finding], repair_rows: int) -> Draft:
+def start_draft(rows: Rows, findings: Sequence[Finding], fps: float, repair_rows: int) -> Draft:
     """Make room for the rows missing from short holes, in the frame numbers or in the times."""
-    missing, periods = np.diff(rows.frame_index) - 1, _periods(rows)
+    missing, periods = _missing(rows, fps), _periods(rows)
     for finding in findings:
         if finding.kind == "gap":
             timed = _holes(rows, finding, periods) & (missing == 0)
@@ -41,7 +43,7 @@ def start_draft(rows: Rows, findings: Sequence[Finding], repair_rows: int) -> Dr
     return Draft(rows.take(picks), picks) if missing.any() else Draft(rows)
 
 
-def locate(draft: Draft, findings: Sequence[Finding], rig: Rig | None) -> list[Fault]:
+def locate(draft: Draft, findings: Sequence[Finding], rig: Rig | None, fps: float) -> list[Fault]:
     """The faults that these findings name, and then any that the rows themselves show."""
     periods = _periods(draft.rows)
     faults = [fault for finding in findings for fault in _named(draft, finding, rig, periods)]
@@ -50,7 +52,7 @@ def locate(draft: Draft, findings: Sequence[Finding], rig: Rig | None) -> list[F
     for key in draft.signals():
         mask = ~np.isfinite(draft.column(key)).all(axis=1)
         faults += [Fault("non_finite", f"{key} is not finite", rows, True) for rows in runs(mask)]
-    skips = (np.diff(draft.rows.frame_index) > 1) | _skips_origin(draft.rows)
+    skips = (_missing(draft.rows, fps) > 0) | _skips_origin(draft.rows)
     return faults + [Fault("gap", "Rows are missing", range(r, r)) for r in _after(skips)]
 
 
@@ -83,6 +85,16 @@ def _named(draft: Draft, finding: Finding, rig: Rig | None, periods: Periods) ->
     if not spoilt.any() and not mendable and not breaks:  # it fell between two resampled rows
         breaks = _after((t_ns[:-1] < start_ns) & (t_ns[1:] > end_ns))
         yield from (fault._replace(rows=range(row, row)) for row in breaks)
+
+
+def _missing(rows: Rows, fps: float) -> Numbers:
+    """How many rows each step passes over, by the frame numbers or by times that keep the grid."""
+    steps, ticks = np.diff(rows.frame_index), np.diff(rows.t_ns) * (fps / SECOND_NS)
+    whole = np.rint(ticks).astype(np.int64)
+    # Times that are all several ticks apart show a slower loop, and no holes.
+    if len(whole) and whole.min() == np.median(whole) == 1 and abs(ticks - whole).max() < ROUNDING:
+        steps = np.maximum(steps, whole)
+    return steps - 1
 
 
 def _periods(rows: Rows) -> Periods:

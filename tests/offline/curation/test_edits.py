@@ -133,6 +133,12 @@ def test_a_hole_in_servo_ticks_is_interpolated_like_any_other(tmp_path):
         assert output.of(0, key) == pytest.approx(truth[key], abs=6)
 
 
+def test_holes_too_frequent_for_the_audit_to_name_are_not_closed_up(tmp_path):
+    output = curated(tmp_path, [without(take(0), range(10, ROWS - 1, 25), renumber=True)])
+    assert output.of(0, "source.timestamp") == pytest.approx(np.arange(ROWS) / 30, abs=1e-5)
+    assert np.flatnonzero(output.of(0, "quality.repaired")).tolist() == list(range(10, ROWS, 25))
+
+
 def test_a_longer_hole_splits(mixed):
     assert mixed[2].spans(10) == [(0, 299), (320, ROWS - 1)]
 
