@@ -3,8 +3,8 @@
 from math import log
 
 import numpy as np
-from scipy.stats import binom
 
+from steadyhand.harness.statistics.binomial import at_least
 from steadyhand.harness.statistics.boundary import Boundary, Counts, boundary, mirrored
 from steadyhand.harness.statistics.exact import crossing_chance
 from steadyhand.harness.statistics.rule import Rule
@@ -23,7 +23,7 @@ def mcnemar(rule: Rule) -> Boundary:
 def significant_wins(rule: Rule) -> Counts:
     """The fewest wins that one look would accept, by the count of discordant pairs."""
     counts = np.arange(rule.max_pairs + 1)
-    tails = binom.sf(counts - 1, counts[:, None], 0.5)  # (discordant, wins)
+    tails = at_least(counts, counts[:, None], 0.5)  # (discordant, wins)
     return np.asarray((tails > rule.alpha / rule.sides).sum(axis=1))
 
 

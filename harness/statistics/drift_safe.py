@@ -5,8 +5,8 @@ is a fair coin and the test never gives up. Ties, a worse candidate and giving u
 """
 
 import numpy as np
-from scipy.stats import binom
 
+from steadyhand.harness.statistics.binomial import at_least
 from steadyhand.harness.statistics.boundary import Boundary, Counts, Floats
 from steadyhand.harness.statistics.classic import significant_wins
 from steadyhand.harness.statistics.exact import crossing_chance
@@ -25,7 +25,7 @@ def wins_needed(rule: Rule) -> Counts:
     """For a claim, by the count of discordant pairs."""
     prior, size = Prior.above(rule.min_gain), rule.max_pairs + 1
     # (discordant, ways): the chance that the budget holds at least so many discordant pairs
-    reached = binom.sf(np.arange(-1, size)[:, None], rule.max_pairs, prior.discordance)
+    reached = at_least(np.arange(size + 1)[:, None], rule.max_pairs, prior.discordance)
     reached /= len(prior.discordance)
     rewards, waits = [], []
     for discordant, fewest in enumerate(significant_wins(rule)):

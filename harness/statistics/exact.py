@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import binom
 
 from steadyhand.detectors.compiled import kernel
+from steadyhand.harness.statistics.binomial import exactly
 from steadyhand.harness.statistics.boundary import Boundary, Counts, Floats
 
 
@@ -18,7 +18,7 @@ class Performance(NamedTuple):
 def performance(table: Boundary, win: float, loss: float) -> Performance:
     """How a design does when pairs are independent, with these chances of a win and a loss."""
     max_pairs, discordance = len(table) - 1, min(win + loss, 1.0)
-    weights = binom.pmf(np.arange(max_pairs + 1), max_pairs, discordance)
+    weights = exactly(np.arange(max_pairs + 1), max_pairs, discordance)
     given = given_discordant(table, win / discordance if discordance else 0.5)
     return Performance(*(weights @ given).tolist())
 

@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import binom
 
 from steadyhand.detectors.compiled import kernel
+from steadyhand.harness.statistics.binomial import exactly
 from steadyhand.harness.statistics.boundary import Boundary, Counts, Floats, mirrored
 from steadyhand.harness.statistics.rule import Rule
 
@@ -60,7 +60,7 @@ def layers(rule: Rule) -> Iterator[Layer]:
     rates = np.concatenate([prior.discordance, EQUAL_DISCORDANCE])
     ways = len(prior.discordance)
     for discordant in range(rule.max_pairs, -1, -1):
-        chances = binom.pmf(discordant, np.arange(discordant, rule.max_pairs + 1)[:, None], rates)
+        chances = exactly(discordant, np.arange(discordant, rule.max_pairs + 1)[:, None], rates)
         odds = prior.odds(discordant) / ways
         if rule.sides == 2:
             odds = (odds + odds[:, ::-1]) / 2

@@ -5,8 +5,8 @@ worst. Each rate has its own price for a false claim.
 """
 
 import numpy as np
-from scipy.stats import binom
 
+from steadyhand.harness.statistics.binomial import exactly
 from steadyhand.harness.statistics.boundary import Boundary, Floats
 from steadyhand.harness.statistics.exact import given_discordant
 from steadyhand.harness.statistics.induction import induce, layers
@@ -26,8 +26,8 @@ def random_scene(rule: Rule) -> Boundary:
     counts = np.arange(rule.max_pairs + 1)
     likelihoods = list(layers(rule))
     # (pairs, discordant, rates)
-    priced = binom.pmf(counts[:, None], counts[:, None, None], _rates(PRICED_RATES)[1:])
-    checked = binom.pmf(counts, rule.max_pairs, _rates(CHECKS_PER_PAIR * rule.max_pairs)[:, None])
+    priced = exactly(counts[:, None], counts[:, None, None], _rates(PRICED_RATES)[1:])
+    checked = exactly(counts, rule.max_pairs, _rates(CHECKS_PER_PAIR * rule.max_pairs)[:, None])
 
     def design(prices: Floats) -> Boundary:
         return induce(rule, likelihoods, priced @ prices, counts + 1)
