@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 from steadyhand.harness import events
 from steadyhand.harness.history import Trial
 from steadyhand.harness.log import Log, rollout_folder
-from steadyhand.harness.log_reading import as_run
+from steadyhand.harness.log_reading import as_rollout
+from steadyhand.harness.outcomes import Rollout
 from steadyhand.harness.plan import Scene
 from steadyhand.harness.progress import progress
 from steadyhand.harness.running.schedule import draw
@@ -33,6 +35,7 @@ class Session:
         self.policies = {policy.name: policy for policy in self.plan.policies}
         self.scorer = scorer
         self.chores = ThreadPoolExecutor(2, "steadyhand-chores")  # too slow to hold up a key for
+        self._pairs: list[list[Rollout]] = []  # as they stood at the last look
         progress(self.plan, [])  # solves the design now, rather than at a key press
         last = self.last
         # Once its audit is drawn, a rollout stands: repeating it would give it a second draw.
@@ -64,7 +67,10 @@ class Session:
 
     def advance(self) -> None:
         """Between pairs: draw the next, or close the run. Only here is the tally looked at."""
-        needed = progress(self.plan, as_run(self.history).rollouts).needed
+        del self._pairs[-1:]  # no earlier one can have changed
+        for pair in self.history.pairs[len(self._pairs) :]:
+            self._pairs.append([as_rollout(self.history, t) for t in pair.outcomes.values()])
+        needed = progress(self.plan, chain.from_iterable(self._pairs)).needed
         self.log(draw(self.history, needed) if needed else events.Closed())
 
     def begin(self, standing: Collection[str] = (), cameras: Collection[str] = ()) -> Take:

@@ -1,7 +1,10 @@
 """Calls to a policy or an environment, which may never return."""
 
 from collections.abc import Callable
-from multiprocessing.pool import ThreadPool
+from concurrent.futures import Future, wait
+from functools import partial
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any
 
 
@@ -14,27 +17,25 @@ class Worker:
 
     def __init__(self, name: str) -> None:
         self.name, self.busy = name, False
-        self._thread = ThreadPool(1)  # unlike an executor's, it is a daemon
+        self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        Thread(target=self._serve, daemon=True).start()  # an executor's would hold up the exit
 
     def call(self, patience_s: float | None, function: Callable[..., Any], *arguments: Any) -> Any:
         self.busy = True
-        answer = self._thread.apply_async(_caught, [function, *arguments])
-        answer.wait(patience_s)
-        if not answer.ready():
+        answer: Future[Any] = Future()
+        self._calls.put((partial(function, *arguments), answer))
+        if not wait([answer], patience_s).done:
             raise HungError(self.name)
         self.busy = False
-        result, error = answer.get()
-        if error:
-            raise error
-        return result
+        return answer.result()
 
     def close(self) -> None:
-        self._thread.terminate()
+        self._calls.put(None)
 
-
-def _caught(function: Callable[..., Any], *arguments: Any) -> tuple[Any, BaseException | None]:
-    """A pool passes on only an `Exception`: an exit would end its thread, and look like a hang."""
-    try:
-        return function(*arguments), None
-    except BaseException as error:
-        return None, error
+    def _serve(self) -> None:
+        while call := self._calls.get():
+            job, answer = call
+            try:
+                answer.set_result(job())
+            except BaseException as error:  # an exit would end the thread, and look like a hang
+                answer.set_exception(error)
