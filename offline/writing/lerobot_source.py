@@ -18,7 +18,7 @@ from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
 from steadyhand.offline.readers.lerobot.slabs import group_edges, read_cells, row_groups
 from steadyhand.offline.readers.parquet import open_parquet
 from steadyhand.offline.writing.lerobot_columns import conform, describe_column
-from steadyhand.offline.writing.packets import Filmed, open_packets
+from steadyhand.offline.writing.packets import Filmed, list_packets, open_packets
 from steadyhand.offline.writing.rows import (
     Numbers,
     Picks,
@@ -43,6 +43,7 @@ class LeRobotSource(Source):
         # A row group may hold many episodes, and a footer describes thousands.
         self._footer = lru_cache(4)(self._read_footer)
         self._groups = lru_cache(4)(self._read_groups)
+        self._listed = lru_cache(16)(list_packets)
         self._counted = False  # the frames, by this object where no audit has
         info, runs = recording.info, recording.survey.runs
         self.tasks = recording.tasks or {}
@@ -151,7 +152,7 @@ class LeRobotSource(Source):
                 yield Frame(key, t_ns, np.frombuffer(data, np.uint8), "jpeg" if jpeg else "png")
             return
         filmed = self.filmed(episode, key, rows)
-        with open_packets(filmed.path) as video:
+        with open_packets(filmed.path, self._listed) as video:
             for t_ns, frame in zip(times, video.decode(video.place(filmed)), strict=True):
                 image = np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
                 yield Frame(key, t_ns, image, "rgb", self.fps)

@@ -1,6 +1,6 @@
 """A video file as numbered packets, to copy some and to decode as few as possible."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from itertools import islice
@@ -45,15 +45,10 @@ class Packets:
     They differ where there are B-frames: `shown[packet]` is the frame that a packet holds.
     """
 
-    def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
+    def __init__(self, container: InputContainer, stream: av.VideoStream, listed: Numbers) -> None:
         self._container, self.stream, self.coding = container, stream, coding_of(stream)
         stream.codec_context.thread_count = 1
-        listed = [
-            (packet.pts, packet.is_keyframe)
-            for packet in container.demux(stream)
-            if packet.pts is not None and not packet.is_corrupt
-        ]
-        self._pts, is_key = np.array(listed, np.int64).reshape(-1, 2).T
+        self._pts, is_key = listed.T
         self._holder = np.argsort(self._pts, kind="stable")  # the packet of each frame
         self.shown = np.argsort(self._holder)
         self.keyframes = np.flatnonzero(is_key)
@@ -107,7 +102,19 @@ class Packets:
         yield from self.stream.codec_context.decode(None)
 
 
-@contextmanager
-def open_packets(path: Path) -> Iterator[Packets]:
+def list_packets(path: Path) -> Numbers:
+    """Each packet's time, and whether it is a keyframe. This reads the whole file."""
     with open_video(path) as (container, stream):
-        yield Packets(container, stream)
+        listed = [
+            (packet.pts, packet.is_keyframe)
+            for packet in container.demux(stream)
+            if packet.pts is not None and not packet.is_corrupt
+        ]
+    return np.array(listed, np.int64).reshape(-1, 2)
+
+
+@contextmanager
+def open_packets(path: Path, lister: Callable[[Path], Numbers] = list_packets) -> Iterator[Packets]:
+    """A `lister` that remembers saves reading a file again for each of its episodes."""
+    with open_video(path) as (container, stream):
+        yield Packets(container, stream, lister(path))
