@@ -43,7 +43,8 @@ class Announcer(Lines):
 
     def see(self, record: Record) -> None:
         if isinstance(record, Frame):
-            sample = record.image[::SAMPLE_STEP, ::SAMPLE_STEP]
+            image = record.image  # a JPEG or PNG is a row of bytes
+            sample = image[::SAMPLE_STEP, ::SAMPLE_STEP] if image.ndim > 1 else image
             if np.array_equal(sample, self._samples.get(record.stream, ())):
                 self._stale[record.stream] += 1
             self._samples[record.stream] = sample

@@ -100,3 +100,15 @@ def test_a_lerobot_that_the_tap_does_not_understand_goes_on(source, warning, tmp
     done = tapped("from lerobot.robots.robot import robot; robot(); print(robot())", tmp_path)
     assert (done.returncode, done.stdout) == (0, "went on\n")
     assert done.stderr.count(warning) == done.stderr.count("\n") == 1
+
+
+def test_a_script_may_send_the_monitor_a_jpeg():
+    code = (
+        "import os, cv2, numpy as np; from steadyhand.online import Publisher\n"
+        "with Publisher(os.environ['STEADYHAND_TAP']) as publisher:\n"
+        "    publisher.wait_for_monitor()\n"
+        "    publisher.frame('top', cv2.imencode('.jpg', np.eye(64, dtype='u1'))[1].tobytes())"
+    )
+    done = watched(code)
+    assert "Traceback" not in done.stderr
+    assert "nothing was checked" not in done.stderr
