@@ -23,12 +23,6 @@ def video(inputs, _):
     decode_video(inputs.dataset)
 
 
-def video_twice(inputs, _):
-    """Decoding both videos"""
-    for _ in range(2):
-        decode_video(inputs.dataset)
-
-
 def packets(inputs, _):
     """Reading the parquet and the video's packets"""
     read_rows(inputs.dataset)

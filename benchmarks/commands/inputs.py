@@ -19,9 +19,9 @@ from steadyhand.offline.labels.propose import propose
 from steadyhand.online.demo.robot import NAMES, Fault, SimulatedRobot
 from steadyhand.output import staged_folder
 
-SEED, FPS, SECONDS, SIZE, PER_FILE = 7340, 30, 6, (120, 160), 50
+SEED, FPS, SECONDS, SIZE, PER_FILE = 7340, 30, 5, (96, 128), 50
 CAMERA = "observation.images.left_wrist"
-KEPT = cache_folder() / "bench-inputs-1"
+KEPT = cache_folder() / "bench-inputs-2"
 
 
 class Inputs:
@@ -29,29 +29,14 @@ class Inputs:
 
     def __init__(self, scratch, episodes, pairs, rigs):
         self.scratch, self.episodes, self.pairs, self.rigs = scratch, episodes, pairs, rigs
+        self.floors_s = {}  # many commands share one
 
     @cached_property
     def dataset(self):
-        """LeRobot v3.0. One episode in ten has a freeze, and another a blur."""
         folder = KEPT / str(self.episodes)
         if not folder.exists():
-            robot = SimulatedRobot(SEED, rate_hz=FPS, fps=FPS, size=SIZE)
-            faults = {1: [Fault("freeze", 3.0, 3.4)], 3: [Fault("blur", 2.0, 3.0, "left_wrist")]}
-            takes = [robot.take(n, faults.get(n % 10, ()), SECONDS) for n in range(self.episodes)]
-            rows = [
-                {"observation.state": take.joints.position, "action": take.joints.command}
-                for take in takes
-            ]
             with staged_folder(folder) as stage:
-                write_dataset(
-                    stage / "dataset",
-                    rows,
-                    fps=FPS,
-                    cameras=[CAMERA],
-                    frames=lambda n, _: [frame.image for frame in takes[n].frames("left_wrist")],
-                    per_file=PER_FILE,
-                    names=dict.fromkeys(rows[0], NAMES),
-                )
+                self._record(stage / "dataset", [CAMERA])
         return folder / "dataset"
 
     @cached_property
@@ -85,8 +70,8 @@ class Inputs:
 
     @cached_property
     def tasks(self):
-        """Label Studio's export, with every proposal submitted as it stood."""
-        export(self.dataset, project := self.scratch / "project", self.proposals)
+        """Label Studio's export, with every proposal submitted as it stood. It needs no clips."""
+        export(self._record(self.scratch / "rows", []), project := self.scratch / "project")
         tasks = json.loads((project / "tasks.json").read_text())
         done = [task | {"annotations": task["predictions"]} for task in tasks]
         return self._write("project/export.json", [json.dumps(done)])
@@ -124,6 +109,22 @@ class Inputs:
     def run(self):
         run_plan(load_plan(self.plan), out := self.scratch / "run")
         return out
+
+    def _record(self, root, cameras):
+        """LeRobot v3.0. One episode in ten has a freeze, and another a blur."""
+        robot = SimulatedRobot(SEED, rate_hz=FPS, fps=FPS, size=SIZE)
+        faults = {1: [Fault("freeze", 2.4, 2.8)], 3: [Fault("blur", 2.0, 3.0, "left_wrist")]}
+        takes = [robot.take(n, faults.get(n % 10, ()), SECONDS) for n in range(self.episodes)]
+        rows = [{"observation.state": t.joints.position, "action": t.joints.command} for t in takes]
+        return write_dataset(
+            root,
+            rows,
+            fps=FPS,
+            cameras=cameras,
+            frames=lambda n, _: [frame.image for frame in takes[n].frames("left_wrist")],
+            per_file=PER_FILE,
+            names=dict.fromkeys(rows[0], NAMES),
+        )
 
     def _write(self, name, lines):
         (path := self.scratch / name).write_text("\n".join(lines) + "\n")

@@ -59,9 +59,15 @@ class Case(NamedTuple):
                 shutil.copytree(filled, cache, copy_function=os.link, dirs_exist_ok=True)
             return job()
 
+        def best_s(job):
+            timed = partial(cpu_s, partial(job, inputs, out))
+            return best_cpu_s(timed, timer=afresh, runs=2, enough_s=1.5)
+
         command_s = afresh(partial(process_cpu_s, [*STEADYHAND, *words]))
-        jobs = (partial(cpu_s, partial(job, inputs, out)) for job in (self.call, self.floor))
-        return command_s, *best_cpu_s(*jobs, timer=afresh, runs=2, enough_s=2), self.floor.__doc__
+        [call_s] = best_s(self.call)
+        if self.floor not in inputs.floors_s:
+            [inputs.floors_s[self.floor]] = best_s(self.floor)
+        return command_s, call_s, inputs.floors_s[self.floor], self.floor.__doc__
 
 
 def _forecast(inputs, _):
@@ -93,7 +99,7 @@ CASES = {
     "gap": Case(
         "gap {dataset} {curated} --out {out} --backbone pixels",
         lambda i, o: gap(i.dataset, i.curated, o, backbone="pixels"),
-        floors.video_twice,
+        floors.video,
     ),
     "success train": Case(
         "success train {dataset} --out {out} --labels {outcomes} --backbone pixels",

@@ -3,7 +3,7 @@
 import gymnasium
 import numpy as np
 
-STEPS = 30
+STEPS = 20
 
 
 class Walk(gymnasium.Env):
