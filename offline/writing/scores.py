@@ -1,5 +1,6 @@
 """LeRobot's scores: tables beside the data, which name their rows by episode and frame."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from steadyhand.offline.readers.parquet import open_parquet
 from steadyhand.offline.writing.rows import Cut, pick_numbers, set_columns
 from steadyhand.offline.writing.source import Source
 
+_IDENTITY = b"lerobot.scores.dataset"  # LeRobot refuses scores that claim a larger dataset
+
 
 def write_scores(source: Source, cuts: Sequence[Cut], root: Path) -> None:
     """Each row keeps its scores, under its new numbers. A row that had none still has none."""
@@ -27,6 +30,7 @@ def write_scores(source: Source, cuts: Sequence[Cut], root: Path) -> None:
         "episode_index": np.repeat(np.arange(len(cuts)), lengths),
         "frame_index": np.concatenate([np.arange(length) for length in lengths]),
     }
+    totals = {"total_episodes": len(cuts), "total_frames": len(origins)}
     (root / "scores").mkdir()
     for path in paths:
         try:
@@ -34,12 +38,12 @@ def write_scores(source: Source, cuts: Sequence[Cut], root: Path) -> None:
                 table = file.read(use_threads=False)
             episode, frame = (table[key].cast("int64") for key in ("episode_index", "frame_index"))
             scored = pa.array((episode.to_numpy() << 32) + frame.to_numpy())
+            marks = table.schema.metadata or {}
+            marks[_IDENTITY] = json.dumps(json.loads(marks.get(_IDENTITY, "{}")) | totals)
         except meta.UNREADABLE as error:
             raise SteadyhandError(
                 f"{path} is no table of scores: {meta.cause(error)}. Restore it, or move it away."
             ) from error
         places = pc.index_in(origins, scored)
         moved = set_columns(table.take(places), numbers).filter(places.is_valid())
-        pq.write_table(
-            moved.replace_schema_metadata(table.schema.metadata), root / "scores" / path.name
-        )
+        pq.write_table(moved.replace_schema_metadata(marks), root / "scores" / path.name)

@@ -158,7 +158,7 @@ def test_scores_follow_their_rows_and_held_out_episodes_stay_held_out(tmp_path):
     cuts = [Cut(0, range(5, 7)), Cut(2, range(9)), Cut(3, range(1)), Cut(3, range(18, 20))]
     root, _ = write(source, cuts, tmp_path)
     moved = pq.read_table(root / "scores/s.parquet")
-    assert moved.schema.metadata == marks
+    assert marks.items() <= moved.schema.metadata.items()
     assert moved.to_pydict() == {
         "index": [0, 1, 11, 12, 13],
         "episode_index": [0, 0, 2, 3, 3],
