@@ -1,7 +1,5 @@
 """An audit in one screenful, worst first."""
 
-import shutil
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from steadyhand.cli.terminal import say, say_report
 from steadyhand.findings import Check, Finding
 from steadyhand.kinds import SEVERITIES
 from steadyhand.offline.damage import name_episodes, name_some
-from steadyhand.text import counted, printable
+from steadyhand.text import counted
 
 if TYPE_CHECKING:
     from steadyhand.offline.audit_result import Audit
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 COLOURS = {"defect": "red", "quality": "yellow", "event": "blue", "notice": "cyan"}
 MAX_LINES = 8  # for each severity
 MAX_REDO = 5
-LABEL_WIDTH = 9
 
 
 def print_summary(result: "Audit", out: Path | None) -> None:
@@ -62,7 +60,7 @@ def print_summary(result: "Audit", out: Path | None) -> None:
     kept = len(verdicts) - sum(map(len, redo.values()))
     outcome = f"{counted(defects, 'defect')}. Keep {kept:,} of {counted(len(verdicts), 'episode')}."
     say("Result", outcome, "red" if defects else "green")
-    say("Report", str(out / "report.html") if out else "none written: give --out DIR")
+    say_report(out)
 
 
 def _describe(findings: Sequence[Finding]) -> list[str]:
@@ -103,12 +101,3 @@ def _unchecked(checks: Sequence[Check], joint_streams: set[str]) -> list[str]:
         where = f" on {name_some(streams)}" if streams and set(streams) != joint_streams else ""
         lines.append(f"{name_some(kinds)}{where}: {reason}")
     return lines
-
-
-def say(label: str, text: str, colour: str | None = None) -> None:
-    # Names and tasks come from the recording, and may hold escape sequences.
-    text = printable(text)
-    width = max(shutil.get_terminal_size((100, 24)).columns - LABEL_WIDTH, 30)
-    lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
-    body = ("\n" + " " * LABEL_WIDTH).join(lines)
-    click.echo(click.style(label.ljust(LABEL_WIDTH), fg=colour, bold=True) + body)

@@ -7,6 +7,8 @@ import click
 
 from steadyhand.cli import options as shared
 from steadyhand.cli.recording_options import recording_options
+from steadyhand.cli.terminal import say
+from steadyhand.text import counted
 
 if TYPE_CHECKING:
     from steadyhand.offline.readers.options import ReadOptions
@@ -44,7 +46,6 @@ def calibrate(
         fitted = work.calibrate(opened, profile, video=not no_video, progress=progress)
     save_profile(fitted, out, overwrite)
     limits = "with" if fitted.hardware else "no"
-    click.echo(
-        f"Wrote {out}: {len(fitted.joints)} joint stream(s), {len(fitted.cameras)} camera(s), "
-        f"{limits} hardware limits."
-    )
+    streams = counted(len(fitted.joints), "joint stream")
+    cameras = counted(len(fitted.cameras), "camera")
+    say("Written", f"{out}: {streams}, {cameras}, {limits} hardware limits")

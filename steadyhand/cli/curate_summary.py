@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from steadyhand.cli.audit_summary import say
+from steadyhand.cli.terminal import say, say_notes
 from steadyhand.offline.curation.curate import Curation
 from steadyhand.offline.curation.manifest import MANIFEST, Decision, Manifest
 from steadyhand.offline.damage import name_episodes
@@ -40,8 +40,7 @@ def print_plan(manifest: Manifest, whole: bool) -> None:
             amount = f"{counted(rows, 'row')} in " if rows else ""
             line = f"{amount}{where}, such as {line}"
         say(label, line, COLOURS[label])
-    for note in manifest.notes:
-        say("note", note, "cyan")
+    say_notes(manifest.notes)
     if groups or manifest.notes:
         click.echo()
 

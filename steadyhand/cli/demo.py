@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from steadyhand.cli import options
-from steadyhand.cli.monitor import has_terminal, headless_option, out_option
+from steadyhand.cli.monitor import headless_option, out_option
 from steadyhand.cli.outputs import output_options
+from steadyhand.cli.terminal import has_terminal
 
 if TYPE_CHECKING:
     from steadyhand.online.outputs import Outputs

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from steadyhand.cli import evaluate_options, options
-from steadyhand.cli.monitor import has_terminal
+from steadyhand.cli.terminal import has_terminal
 from steadyhand.errors import SteadyhandError
 
 BUDGET = "How many pairs, at most, did you mean to run before you saw any result"

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from steadyhand.cli import options
-from steadyhand.cli.monitor import has_terminal
+from steadyhand.cli.terminal import has_terminal
 from steadyhand.errors import SteadyhandError
 from steadyhand.text import printable
 

@@ -7,6 +7,8 @@ import click
 
 from steadyhand.cli import options as shared
 from steadyhand.cli.recording_options import recording_options
+from steadyhand.cli.terminal import say, say_not_run, say_notes, say_report
+from steadyhand.text import counted
 
 if TYPE_CHECKING:
     from steadyhand.harness.gap import Gap
@@ -75,15 +77,11 @@ def gap(
 
 
 def _print(result: "Gap", out: Path | None) -> None:
-    from steadyhand.cli.audit_summary import say
-    from steadyhand.text import counted
-
     for side in (result.sim, result.real):
         recording = side.recording
         episodes = counted(len(recording.episodes), "episode")
         say(side.name, f"{recording.path} ({recording.format}): {episodes}")
-    for note in result.conventions:
-        say("note", note, "cyan")
+    say_notes(result.conventions)
     for rank, cause in enumerate(result.causes, 1):
         click.echo()
         label, colour = (f"{rank} minor", "yellow") if cause.minor else (f"cause {rank}", "red")
@@ -92,15 +90,10 @@ def _print(result: "Gap", out: Path | None) -> None:
             say("", sentence)
         say("", f"Next: {cause.next_step}")
     click.echo()
-    unchecked: dict[str, list[str]] = {}
-    for kind, check in result.checks.items():
-        for reason in check.not_checked:
-            unchecked.setdefault(reason, []).append(kind)
-    for reason, kinds in unchecked.items():
-        say("not run", f"{', '.join(kinds)}: {reason}")
+    say_not_run((kind, why) for kind, check in result.checks.items() for why in check.not_checked)
     if result.causes:
         say("Result", f"Look first at: {result.causes[0].title.lower()}.", "red")
     else:
         first = " See that the policy's code allows for the notes." if result.conventions else ""
         say("Result", f"No cause found in what could be checked.{first}", "green")
-    say("Report", str(out / "report.html") if out else "none written: give --out DIR")
+    say_report(out)

@@ -9,11 +9,22 @@ import click
 from steadyhand.cli import label_options as own
 from steadyhand.cli import options as shared
 from steadyhand.cli.recording_options import recording_options
+from steadyhand.cli.terminal import say
+from steadyhand.text import printable
 
 if TYPE_CHECKING:
     from steadyhand.offline.readers.options import ReadOptions
 
 FORMATS = ["label-studio", "cvat", "100doh", "egohos", "ego4d", "hindsight", "labels"]
+NEXT = {
+    "label-studio": "Make a project with label_config.xml as its labelling code, and import "
+    "tasks.json.",
+    "cvat": "Paste cvat_labels.json into a CVAT project's raw labels, and make a task of each clip "
+    "in media/. Upload the XML of its name as CVAT 1.1.",
+}
+START = """
+LOCAL_FILES_SERVING_ENABLED=true LOCAL_FILES_DOCUMENT_ROOT={root} \\
+COLLECT_ANALYTICS=false label-studio start --internal-host 127.0.0.1"""
 
 
 @click.command()
@@ -48,23 +59,10 @@ def export(recording: str, out: Path, options: "ReadOptions", **choices: Any) ->
 
         result = work.export(open_recording(recording, options), out, progress=progress, **choices)
     own.print_labels(result, out)
-    if choices["to"] == "cvat":
-        own.say(
-            "Next", "Paste cvat_labels.json into a CVAT project's raw labels, and make a task of"
-        )
-        own.say("", "each clip in media/. Upload the XML of its name as CVAT 1.1.")
-        return
-    own.say(
-        "Next", "Make a project with label_config.xml as its labelling code, and import tasks.json."
-    )
-    if not choices["media_url"]:
-        root = shlex.quote(str(out.resolve()))
-        own.say(
-            "",
-            f"Add {out.resolve() / 'media'} as Local files storage, and do not sync it.",
-        )
-        own.say("Start", f"LOCAL_FILES_SERVING_ENABLED=true LOCAL_FILES_DOCUMENT_ROOT={root} \\")
-        own.say("", "COLLECT_ANALYTICS=false label-studio start --internal-host 127.0.0.1")
+    say("Next", NEXT[choices["to"]])
+    if choices["to"] == "label-studio" and not choices["media_url"]:
+        say("", f"Add {out.resolve() / 'media'} as Local files storage, and do not sync it.")
+        click.echo(START.format(root=printable(shlex.quote(str(out.resolve())))))
 
 
 @click.command("import")

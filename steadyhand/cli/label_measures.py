@@ -8,9 +8,11 @@ import click
 from steadyhand.cli import label_options as own
 from steadyhand.cli import options as shared
 from steadyhand.cli.recording_options import recording_options
+from steadyhand.cli.terminal import say, say_notes, say_report, say_some
 from steadyhand.text import counted
 
 if TYPE_CHECKING:
+    from steadyhand.offline.labels.offset import Offset
     from steadyhand.offline.readers.options import ReadOptions
 
 MAX_LINES = 10
@@ -42,21 +44,18 @@ def agree(files: tuple[Path, ...], out: Path | None, **choices: Any) -> None:
             (f"{' and '.join(pair.annotators)}, {counted(pair.episodes, 'episode')}", pair.figures)
         )
     for title, figures in tables:
-        own.say("Agree", title)
-        own.say(
-            "", *(f"{name:<28}{'-' if x is None else f'{x:.3f}'}" for name, x in figures.items())
-        )
+        say("Agree", title)
+        for name, figure in figures.items():
+            say("", f"{name:<28}{'-' if figure is None else f'{figure:.3f}'}")
         click.echo()
     for worst in result.disagreements[:MAX_LINES]:
         span = f"{worst.start_s:.2f}" + (
             f" to {worst.end_s:.2f}" if worst.end_s > worst.start_s else ""
         )
         name = f"{worst.side} {worst.label}" if worst.side else worst.label
-        own.say("Review", f"episode {worst.episode}, {name} at {span} s: {worst.text}")
-    own.say("Note", *result.notes)
-    own.say(
-        "Written", str(out) if out else "nothing: give --out DIR for every pair and disagreement"
-    )
+        say("Review", f"episode {worst.episode}, {name} at {span} s: {worst.text}")
+    say_notes(result.notes)
+    say_report(out, "disagreements.jsonl")
 
 
 @click.command()
@@ -91,14 +90,14 @@ def offset(recording: str, out: Path | None, options: "ReadOptions", **choices: 
         )
     for camera, usual_s in result.usual_s().items():
         usual = "no sure offset" if usual_s is None else f"{usual_s:+.3f} s as a rule"
-        own.say("Offset", f"{camera}, by {result.method}: {usual}. Positive is a late picture.")
-        episodes = [each for each in result.episodes if each.camera == camera]
-        for each in episodes[:MAX_LINES]:
-            found = each.reason or (
-                f"{each.offset_s:+.3f} s, {each.offset_frames:+.1f} frames, "
-                f"confidence {each.confidence:.2f}"
-            )
-            own.say("", f"episode {each.episode}: {found}")
-        if episodes[MAX_LINES:]:
-            own.say("", f"and {len(episodes) - MAX_LINES:,} more")
-    own.say("Written", str(out / "offsets.jsonl") if out else "nothing: give --out DIR")
+        say("Offset", f"{camera}, by {result.method}: {usual}. Positive is a late picture.")
+        say_some("", [_describe(x) for x in result.episodes if x.camera == camera], MAX_LINES)
+    say_report(out, "offsets.jsonl")
+
+
+def _describe(offset: "Offset") -> str:
+    found = offset.reason or (
+        f"{offset.offset_s:+.3f} s, {offset.offset_frames:+.1f} frames, "
+        f"confidence {offset.confidence:.2f}"
+    )
+    return f"episode {offset.episode}: {found}"

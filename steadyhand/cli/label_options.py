@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from steadyhand.cli.options import PATH
-from steadyhand.text import counted, printable
+from steadyhand.cli.terminal import say, say_notes
+from steadyhand.text import counted
 
 if TYPE_CHECKING:
     from steadyhand.offline.labels.files import LabelSet
@@ -29,11 +30,6 @@ made_on = click.option(
 )
 
 
-def say(heading: str, *lines: str) -> None:
-    for line in lines:
-        click.echo(f"{heading:<9}{printable(line)}")
-
-
 def print_labels(result: "LabelSet", file: Path) -> None:
     people = sum(label.origin == "person" for label in result.labels)
     episodes = counted(len(result.by_episode()), "episode")
@@ -44,7 +40,7 @@ def print_labels(result: "LabelSet", file: Path) -> None:
     for track in result.schema.tracks:
         if names := [label.label for label in result.labels if label.track == track]:
             say("", f"{track}: {_tally(names)}")
-    say("Note", *result.notes)
+    say_notes(result.notes)
     say("Written", str(file))
 
 

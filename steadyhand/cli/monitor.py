@@ -9,6 +9,7 @@ import click
 from steadyhand.cli import options
 from steadyhand.cli.outputs import output_options
 from steadyhand.cli.ros_options import ros_options
+from steadyhand.cli.terminal import has_terminal
 from steadyhand.errors import SteadyhandError
 
 if TYPE_CHECKING:
@@ -21,10 +22,6 @@ headless_option = click.option(
 out_option = click.option(
     "--out", type=options.PATH, metavar="DIR", help="Write findings.jsonl and summary.json here."
 )
-
-
-def has_terminal() -> bool:
-    return all(file and file.isatty() for file in (sys.stdin, sys.stdout, sys.stderr))
 
 
 @click.command()

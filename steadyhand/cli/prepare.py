@@ -7,6 +7,7 @@ import click
 
 from steadyhand.cli import options as shared
 from steadyhand.cli.recording_options import recording_options
+from steadyhand.cli.terminal import say, say_notes
 from steadyhand.text import counted
 
 if TYPE_CHECKING:
@@ -84,7 +85,6 @@ def _switch(setting: str) -> tuple[str, object]:
 
 
 def _print_summary(prepared: "Prepared", out: Path) -> None:
-    from steadyhand.cli.audit_summary import say
     from steadyhand.offline.damage import name_episodes
 
     for part in prepared.datasets:
@@ -107,12 +107,10 @@ def _print_summary(prepared: "Prepared", out: Path) -> None:
         for camera in part.cameras:
             trimmed = ", without its black bars" if any(camera.bars) else ""
             say("view", f"{camera.view.rpartition('.')[2]} is {camera.key}{trimmed}")
-        for note in part.notes:
-            say("notice", note, "cyan")
+        say_notes(part.notes)
         click.echo()
-    for note in prepared.notes:
-        say("notice", note, "cyan")
+    say_notes(prepared.notes)
     methods = (ADVICE[str(part.switches.recipe)] for part in prepared.datasets)
     say("Advice", f"Normalise {' and '.join(dict.fromkeys(methods))}. Leave grippers from 0 to 1.")
     total = counted(sum(part.chunks for part in prepared.datasets), "chunk")
-    say("Wrote", f"{out}: {total} of {counted(prepared.chunk, 'step')}")
+    say("Written", f"{out}: {total} of {counted(prepared.chunk, 'step')}")

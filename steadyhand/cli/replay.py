@@ -7,7 +7,7 @@ import click
 
 from steadyhand.cli.recording_options import recording_options
 from steadyhand.errors import SteadyhandError
-from steadyhand.text import printable
+from steadyhand.text import counted, printable
 
 if TYPE_CHECKING:
     from steadyhand.offline.readers.options import ReadOptions
@@ -90,7 +90,8 @@ def replay(
             video=not no_video,
             on_episode=lambda episode: click.echo(f"Sent episode {episode.number}"),
         )
-    click.echo(f"Sent {sent.episodes} episode(s): {sent.rows:,} rows and {sent.frames:,} frames.")
+    amount = f"{counted(sent.rows, 'row')} and {counted(sent.frames, 'frame')}"
+    click.echo(f"Sent {counted(sent.episodes, 'episode')}: {amount}.")
     if source.damage:
         click.echo(
             "Some of the recording is missing or damaged: `steadyhand audit` says what.", err=True
