@@ -25,6 +25,7 @@ from steadyhand.cli import (
     verify,
     watch,
 )
+from steadyhand.cli.listing import Listing
 from steadyhand.errors import SteadyhandError
 from steadyhand.text import printable
 
@@ -35,7 +36,7 @@ class CouldNotRun(click.ClickException):
     exit_code = 2
 
 
-class Commands(click.Group):
+class Commands(Listing):
     """Shows the errors that users can act on as one message, with no traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -60,7 +61,12 @@ def _skip_last_sweep() -> None:
         gc.freeze()
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="The exit status is 0 when done, 1 if a check ran and failed, and 2 if the command "
+    "could not run.",
+)
 @click.version_option(package_name="steadyhand")
 def main() -> None:
     """Flag freezes, lag, limits and blur in robot data, live or recorded."""
@@ -71,18 +77,11 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # a name may lie outside the locale's alphabet
 
 
-main.add_command(replay.replay)
-main.add_command(demo.demo)
-main.add_command(monitor.monitor)
-main.add_command(monitor.dashboard)
-main.add_command(preflight.preflight)
-main.add_command(audit.audit)
-main.add_command(calibrate.calibrate)
-main.add_command(curate.curate)
-main.add_command(verify.verify)
-main.add_command(prepare.prepare)
-main.add_command(watch.watch)
-main.add_command(evaluate.evaluate)
-main.add_command(success.success)
-main.add_command(gap.gap)
-main.add_command(label.label)
+main.offer(
+    {
+        "Live": [demo.demo, monitor.monitor, watch.watch, monitor.dashboard, preflight.preflight],
+        "Recordings": [audit.audit, calibrate.calibrate, replay.replay],
+        "Training data": [curate.curate, verify.verify, label.label, prepare.prepare],
+        "Policies": [evaluate.evaluate, success.success, gap.gap],
+    }
+)

@@ -29,9 +29,9 @@ def calibrate(
     overwrite: bool,
     options: "ReadOptions",
 ) -> None:
-    """Fit a profile to a healthy recording, for `monitor` and `audit`.
+    """Fit a profile to a healthy recording.
 
-    Give --profile to add a robot's hardware limits.
+    `monitor`, `preflight` and `audit` take it. Give --profile to add a robot's hardware limits.
     """
     from steadyhand.cli.progress import progress_bar
 

@@ -38,7 +38,9 @@ if TYPE_CHECKING:
 @click.option(
     "--clip-velocity", is_flag=True, help="For simulation: slow rows to the profile's limits."
 )
-@click.option("--fps", type=float, help="Bags: the rate to resample to. Default: the camera's.")
+@click.option(
+    "--fps", type=float, metavar="HZ", help="Bags: the rate to resample to. Default: the camera's."
+)
 @click.option("--no-video", is_flag=True, help="Write the rows alone, and open no video.")
 @click.option("--no-stock", is_flag=True, help="Do not load the output in LeRobot to verify it.")
 @shared.ray
@@ -52,7 +54,7 @@ def curate(
     options: "ReadOptions",
     **given: Any,
 ) -> None:
-    """Trim, repair and split a recording into a clean LeRobot v3.0 dataset.
+    """Trim, repair and split a recording into a LeRobot v3.0 dataset.
 
     Exits with 0 if it was written and verified, and 2 if nothing was written.
     """

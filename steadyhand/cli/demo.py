@@ -1,4 +1,4 @@
-"""`steadyhand demo`."""
+"""steadyhand demo"""
 
 import math
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from steadyhand.cli import options
-from steadyhand.cli.monitor import headless_option, out_option
 from steadyhand.cli.outputs import output_options
 from steadyhand.cli.terminal import has_terminal
 
@@ -16,20 +15,23 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@headless_option
+@options.headless
 @click.option(
     "--seconds",
     type=click.FloatRange(min=0, min_open=True),
-    metavar="N",
+    metavar="SECONDS",
     help="Stop after this long. Default: until you quit, or headless, after one round of faults.",
 )
-@out_option
+@options.live_out
 @options.overwrite
 @output_options
 def demo(
     headless: bool, seconds: float | None, out: Path | None, overwrite: bool, outputs: "Outputs"
 ) -> None:
-    """Monitor a simulated two-arm robot: blur, a velocity limit, a freeze and lag in 26 s."""
+    """Monitor a simulated two-arm robot that goes wrong.
+
+    It shows blur, a velocity limit, a freeze and lag in 26 s.
+    """
     from steadyhand.online.console import run_in_console
     from steadyhand.online.demo.robot import PROFILE
     from steadyhand.online.demo.show import SCRIPT_S, Player

@@ -3,14 +3,17 @@
 import click
 
 from steadyhand.cli import evaluate_plan, evaluate_results, evaluate_run
+from steadyhand.cli.listing import Listing
 
 
-@click.group("eval")
+@click.group("eval", cls=Listing)
 def evaluate() -> None:
     """Compare policies in as few rollouts as honesty allows."""
 
 
-evaluate.add_command(evaluate_plan.plan)
-evaluate.add_command(evaluate_run.run)
-evaluate.add_command(evaluate_results.analyze)
-evaluate.add_command(evaluate_results.report)
+evaluate.offer(
+    {
+        "On the robot": [evaluate_plan.plan, evaluate_run.run, evaluate_results.report],
+        "From a spreadsheet": [evaluate_results.analyze],
+    }
+)

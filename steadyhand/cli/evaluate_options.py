@@ -1,11 +1,10 @@
 """The options that choose a test, which `eval plan` and `eval analyze` share."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+from steadyhand.cli.options import Command, with_options
 
 _OPTIONS = (
     click.option("--max-pairs", "--budget", type=int, metavar="N", help="The budget, in pairs."),
@@ -39,9 +38,7 @@ _OPTIONS = (
 
 def test_options(command: Command) -> Command:
     """Each reaches the command under its key in a plan, as None if it was not given."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+    return with_options(command, _OPTIONS)
 
 
 def chosen(options: dict[str, Any], judged: bool = False) -> dict[str, Any]:

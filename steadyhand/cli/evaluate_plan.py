@@ -15,7 +15,7 @@ from steadyhand.cli.terminal import has_terminal
 @click.option("--success", help="What counts as success.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="For a rollout. Default: 60.")
 @click.option("--policy", multiple=True, metavar="NAME[=CHECKPOINT]", help="The baseline first.")
-@click.option("--condition", multiple=True, metavar="NAME", help="May be repeated.")
+@click.option("--condition", multiple=True, metavar="NAME", help="Repeatable.")
 @click.option("--detector", type=options.PATH, metavar="MODEL", help="Share the judging with it.")
 @click.option("--dwell", type=float, metavar="SECONDS", help="For success to hold. Default: 0.5.")
 @click.option("--audit", type=float, metavar="SHARE", help="Of its sure verdicts. Default: 0.3.")

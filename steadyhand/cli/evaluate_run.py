@@ -1,4 +1,4 @@
-"""`steadyhand eval run`."""
+"""steadyhand eval run"""
 
 import os
 import shlex

@@ -3,17 +3,18 @@
 import click
 
 from steadyhand.cli import label_exchange, label_making, label_measures
+from steadyhand.cli.listing import Listing
 
 
-@click.group()
+@click.group(cls=Listing)
 def label() -> None:
-    """Propose labels, have people correct them, and measure how well they agree."""
+    """Propose labels, have people correct them, and check agreement."""
 
 
-label.add_command(label_making.propose)
-label.add_command(label_making.follow)
-label.add_command(label_making.attach)
-label.add_command(label_exchange.export)
-label.add_command(label_exchange.import_)
-label.add_command(label_measures.agree)
-label.add_command(label_measures.offset)
+label.offer(
+    {
+        "Labelling": [label_making.propose, label_exchange.export, label_exchange.import_],
+        "After curation": [label_making.follow, label_making.attach],
+        "Measuring": [label_measures.agree, label_measures.offset],
+    }
+)

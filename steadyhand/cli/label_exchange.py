@@ -34,7 +34,11 @@ COLLECT_ANALYTICS=false label-studio start --internal-host 127.0.0.1"""
     "--labels", type=shared.PATH, metavar="FILE", help="Labels to load. Default: fresh proposals."
 )
 @click.option(
-    "--format", "to", type=click.Choice(FORMATS[:2]), default=FORMATS[0], show_default=True
+    "--format",
+    "to",
+    type=click.Choice(FORMATS[:2]),
+    default=FORMATS[0],
+    help="Default: label-studio.",
 )
 @click.option(
     "--episode", "episodes", type=int, multiple=True, metavar="N", help="Repeatable. Default: all."
@@ -50,7 +54,7 @@ COLLECT_ANALYTICS=false label-studio start --internal-host 127.0.0.1"""
 @shared.overwrite
 @recording_options
 def export(recording: str, out: Path, options: "ReadOptions", **choices: Any) -> None:
-    """Write a Label Studio project, or CVAT files, with clips and the labels so far."""
+    """Write clips and the labels so far for Label Studio or CVAT."""
     from steadyhand.cli.progress import progress_bar
 
     with progress_bar() as progress:
@@ -87,7 +91,7 @@ def import_(
     options: "ReadOptions",
     **choices: Any,
 ) -> None:
-    """Read annotators' work, or other programs' proposals, into one labels.jsonl."""
+    """Read annotators' work or programs' proposals into labels.jsonl."""
     from steadyhand.cli.progress import progress_bar
 
     with progress_bar() as progress:

@@ -41,9 +41,7 @@ if TYPE_CHECKING:
     metavar="JOINT",
     help="Where names do not show it. Repeatable.",
 )
-@click.option(
-    "--closed", type=click.Choice(["low", "high"]), help="The gripper's reading when shut."
-)
+@shared.closed
 @click.option("--skip-empty", is_flag=True, help="Leave out grasps and releases with no object.")
 @click.option(
     "--calibration",
@@ -76,7 +74,7 @@ def propose(recording: str, out: Path, options: "ReadOptions", **choices: Any) -
 @own.schema
 @shared.overwrite
 def follow(labels: Path, dataset: str, out: Path, **choices: Any) -> None:
-    """Carry labels through curation's trims and splits, onto a curated dataset's episodes."""
+    """Carry labels through curation, onto the curated episodes."""
     from steadyhand.cli.progress import progress_bar
 
     with progress_bar() as progress:
@@ -96,7 +94,7 @@ def follow(labels: Path, dataset: str, out: Path, **choices: Any) -> None:
 @own.schema
 @shared.overwrite
 def attach(labels: Path, dataset: str, out: Path, **choices: Any) -> None:
-    """Write a copy of a curated dataset, with the labels as per-frame columns."""
+    """Copy a curated dataset, with the labels as per-frame columns."""
     from steadyhand.cli.progress import progress_bar
 
     with progress_bar() as progress:

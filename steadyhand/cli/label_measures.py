@@ -26,14 +26,13 @@ MAX_LINES = 10
     "tolerance_s",
     type=float,
     default=0.2,
-    show_default=True,
     metavar="SECONDS",
-    help="How near two boundaries or instants must be to match.",
+    help="How near two boundaries or instants must be to match. Default: 0.2.",
 )
 @own.schema
 @shared.overwrite
 def agree(files: tuple[Path, ...], out: Path | None, **choices: Any) -> None:
-    """Measure how well annotators agree, and list their worst disagreements."""
+    """Measure how well annotators agree, and where they differ most."""
     from steadyhand.offline.labels import agree as work
 
     result = work.agree(files, out, **choices)
@@ -71,14 +70,16 @@ def agree(files: tuple[Path, ...], out: Path | None, **choices: Any) -> None:
     "most_s",
     type=float,
     default=0.5,
-    show_default=True,
     metavar="SECONDS",
-    help="The largest offset to look for.",
+    help="The largest offset to look for. Default: 0.5.",
 )
 @shared.overwrite
 @recording_options
 def offset(recording: str, out: Path | None, options: "ReadOptions", **choices: Any) -> None:
-    """Measure how late each camera is against the joints: by default, from their motion."""
+    """Measure how late each camera is against the joints.
+
+    By default, it compares their motion.
+    """
     from steadyhand.cli.progress import progress_bar
 
     with progress_bar() as progress:

@@ -16,26 +16,15 @@ if TYPE_CHECKING:
     from steadyhand.online.outputs import Outputs
     from steadyhand.online.sources import Wanted
 
-headless_option = click.option(
-    "--headless", is_flag=True, help="Print lines, as it does anyway with no terminal."
-)
-out_option = click.option(
-    "--out", type=options.PATH, metavar="DIR", help="Write findings.jsonl and summary.json here."
-)
-
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @options.profile
-@headless_option
+@options.headless
 @click.option("--until-end", is_flag=True, help="Stop when the producers have finished or died.")
-@out_option
+@options.live_out
 @options.overwrite
-@click.option(
-    "--state",
-    metavar="ADDRESS",
-    help="Where to publish for dashboards. Default: port 5879 on loopback, or a free one.",
-)
+@options.state
 @ros_options
 @output_options
 def monitor(

@@ -1,14 +1,23 @@
 """Options that several commands share."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
+Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
+TOPICS = {
+    "state": "joint states to check",
+    "command": "commands; TOPIC=a,b,c names an array's joints",
+    "camera": "images to check",
+    "mark": "episode marks",
+}
 
 profile = click.option(
     "--profile",
-    metavar="P",
+    metavar="NAME|FILE",
     help="A shipped robot's name, a URDF, or a file from `calibrate`. Default: learn the rig.",
 )
 ray = click.option(
@@ -17,3 +26,34 @@ ray = click.option(
     help="Spread the work over a Ray cluster: HOST:PORT, auto, or local to start one.",
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an earlier output.")
+headless = click.option(
+    "--headless", is_flag=True, help="Print lines, as it does anyway with no terminal."
+)
+live_out = click.option(
+    "--out", type=PATH, metavar="DIR", help="Write findings.jsonl and summary.json here."
+)
+state = click.option(
+    "--state",
+    metavar="ADDRESS",
+    help="Where to publish for dashboards. Default: port 5879 on loopback, or a free one.",
+)
+closed = click.option(
+    "--closed",
+    type=click.Choice(["low", "high"]),
+    help="The gripper's reading when shut. Default: work it out.",
+)
+
+
+def topics(where: str) -> list[Callable[[Any], Any]]:
+    return [
+        click.option(
+            f"--{role}-topic", multiple=True, metavar="TOPIC", help=f"{where}: {what}. Repeatable."
+        )
+        for role, what in TOPICS.items()
+    ]
+
+
+def with_options(command: Command, options: Sequence[Callable[[Any], Any]]) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command

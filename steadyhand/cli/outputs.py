@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from steadyhand.cli.options import PATH
+from steadyhand.cli.options import PATH, with_options
 
 _OPTIONS = (
     click.option(
@@ -52,6 +52,4 @@ def output_options(command: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError("--out is replaced as a whole, so give --record another folder.")
         command(outputs=Outputs(**given), **arguments)
 
-    for option in reversed(_OPTIONS):
-        gathered = option(gathered)
-    return gathered
+    return with_options(gathered, _OPTIONS)

@@ -1,7 +1,6 @@
-"""`steadyhand preflight`."""
+"""steadyhand preflight"""
 
 import json
-import sys
 
 import click
 
@@ -13,32 +12,35 @@ _COLOURS = {"go": "green", "no-go": "red", "note": "yellow", "not checked": "yel
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @click.option(
-    "--profile", required=True, metavar="P", help="The training data's profile, from `calibrate`."
+    "--profile",
+    required=True,
+    metavar="FILE",
+    help="The training data's profile, from `calibrate`.",
 )
 @click.option(
     "--seconds",
     type=click.FloatRange(2, 120),
     default=7.0,
-    metavar="N",
+    metavar="SECONDS",
     help="How long to listen. Default: 7.",
 )
 @click.option(
     "--wait",
     type=click.FloatRange(0, 86400),
     default=10.0,
-    metavar="N",
-    help="How many seconds to wait for the first data. Default: 10.",
+    metavar="SECONDS",
+    help="How long to wait for the first data. Default: 10.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @ros_options
 def preflight(
     sources: tuple[str, ...], profile: str, seconds: float, wait: float, as_json: bool
 ) -> None:
-    """Compare the live rig with its training data, and say go or no-go.
+    """Compare the live rig with its training data: go or no-go.
 
     It checks that the streams are there and at their rates, that no camera is moved, swapped,
     covered or differently lit, and that the joints are in range and in the same units. SOURCE is
-    as for `monitor`. The exit status is 0 for go, 1 for no-go, and 2 if it could not run.
+    as for `monitor`. Exits with 0 for go, 1 for no-go, and 2 if it could not run.
     """
     from steadyhand.online.console import warm_up_aloud
     from steadyhand.online.monitor import Monitor
@@ -64,4 +66,5 @@ def preflight(
             "GO" if report.go else "NO-GO", "green" if report.go else "red", bold=True
         )
         click.echo(verdict + f" ({unchecked} not checked)" * bool(unchecked))
-    sys.exit(0 if report.go else 1)
+    if not report.go:
+        raise SystemExit(1)

@@ -50,9 +50,9 @@ def prepare(
     overwrite: bool,
     options: "ReadOptions",
 ) -> None:
-    """Index the usable chunks of a dataset or a mixture, with masks and statistics.
+    """Index the chunks to train on, with masks and statistics.
 
-    The sources are never changed. Exits with 0 when done, and 2 if it could not run.
+    It takes one dataset or a mixture file. The sources are never changed.
     """
     from steadyhand.cli.progress import progress_bar
 

@@ -1,4 +1,4 @@
-"""`steadyhand replay`."""
+"""steadyhand replay"""
 
 import signal
 from typing import TYPE_CHECKING
@@ -31,7 +31,7 @@ A fault is KIND or KIND:SETTING=VALUE,... Left to itself it picks a moment in mo
     type=float,
     default=1.0,
     metavar="X",
-    help="1 is real time (the default). 0 is flat out, with no loss.",
+    help="0 is flat out, with no loss. Default: 1, real time.",
 )
 @click.option("--inject", "faults", multiple=True, metavar="FAULT", help="Add a fault. Repeatable.")
 @click.argument("more_faults", nargs=-1, metavar="[--inject FAULT...]")
@@ -48,7 +48,7 @@ def replay(
     no_video: bool,
     options: "ReadOptions",
 ) -> None:
-    """Stream a recording to a monitor, with faults to rehearse alerts."""
+    """Stream a recording to a monitor, with faults to rehearse."""
     from steadyhand.offline.inject import FAULTS, inject, parse_fault
     from steadyhand.offline.readers import open_recording
     from steadyhand.offline.replay import check_speed, choose_episodes

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from steadyhand.cli.recording_options import TOPICS
+from steadyhand.cli.options import TOPICS, topics, with_options
 
 
 def ros_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -22,9 +22,4 @@ def ros_options(command: Callable[..., Any]) -> Callable[..., Any]:
         wanted = [RosRequest(**named) if each == ROS2 else each for each in dict.fromkeys(sources)]
         return command(sources=wanted, **arguments)
 
-    for role, what in reversed(TOPICS.items()):
-        option = click.option(
-            f"--{role}-topic", multiple=True, metavar="TOPIC", help=f"ROS 2: {what}. Repeatable."
-        )
-        gathered = option(gathered)
-    return gathered
+    return with_options(gathered, topics("ROS 2"))

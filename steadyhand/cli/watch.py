@@ -1,4 +1,4 @@
-"""`steadyhand watch`."""
+"""steadyhand watch"""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from steadyhand.cli import options
-from steadyhand.cli.monitor import out_option
 from steadyhand.cli.outputs import output_options
 
 if TYPE_CHECKING:
@@ -17,9 +16,9 @@ if TYPE_CHECKING:
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- COMMAND...")
 @options.profile
-@out_option
+@options.live_out
 @options.overwrite
-@click.option("--state", metavar="ADDRESS", help="Where to publish for dashboards.")
+@options.state
 @output_options
 @click.option("--silent", is_flag=True, help="Give verdicts with no sound.")
 @click.option("--no-wait", is_flag=True, help="Start COMMAND before the monitor is ready.")
@@ -35,7 +34,7 @@ def watch(
     no_wait: bool,
     beside: str | None,
 ) -> None:
-    """Run a LeRobot command as it is, and say keep or redo after each take.
+    """Run a LeRobot command, and say keep or redo after each take.
 
     \b
     steadyhand watch -- lerobot-record --dataset.push_to_hub=false ...
