@@ -46,7 +46,7 @@ def audit(
     Damage becomes findings. SteadyhandError means that the audit could not be done at all.
     """
     base = as_profile(profile)
-    recording = source if isinstance(source, Recording) else open_recording(source, video=video)
+    recording = open_recording(source, video=video)
     if not recording.episodes and not recording.damage:
         raise SteadyhandError(f"{recording.path} holds no episodes, so there is nothing to audit.")
     inputs = [recording.path]

@@ -31,7 +31,7 @@ def calibrate(
     are left to be learnt when they are first seen.
     """
     base = as_profile(profile)
-    recording = source if isinstance(source, Recording) else open_recording(source, video=video)
+    recording = open_recording(source, video=video)
     episodes = sample(recording.episodes)
     measured = measure_recording(recording, episodes, progress) if video else {}
     joints = read_sample(recording, episodes, progress)

@@ -39,7 +39,7 @@ def score(
         raise SteadyhandError(f"--dwell {dwell_s} is no dwell time: give 0 to 3600, in seconds")
     inputs = [] if isinstance(model, Model) else [Path(model)]
     model = model if isinstance(model, Model) else load_model(model)
-    recording = source if isinstance(source, Recording) else open_recording(source)
+    recording = open_recording(source)
     if out:
         check_file(out, overwrite, [recording.path, *inputs])
     chosen = choose_cameras(recording, cameras or model.cameras)

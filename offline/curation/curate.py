@@ -81,7 +81,7 @@ def curate(
     if task is not None and is_placeholder(task):
         raise SteadyhandError(f"--task {task[:40]!r} is a placeholder: say what the robot does.")
     given = source.recording if isinstance(source, Audit) else source
-    recording = given if isinstance(given, Recording) else open_recording(given, video=video)
+    recording = open_recording(given, video=video)
     files = [Path(each) for each in (profile, config) if isinstance(each, str | Path)]
     inputs = [recording.path, *filter(Path.is_file, files)]
     folders = [Path(each) for each in (out, rejected) if each is not None]

@@ -53,7 +53,7 @@ def attach(
     `made_on` is as for `follow`. A person's label wins over a program's, and `by` names the person
     where several labelled one episode. With `tasks`, a `task` label replaces the episode's task.
     """
-    recording = dataset if isinstance(dataset, Recording) else open_recording(dataset)
+    recording = open_recording(dataset)
     if not recording.format.startswith("LeRobot"):
         raise SteadyhandError(
             f"{recording.path} is no LeRobot dataset. Run `steadyhand curate` on it first."

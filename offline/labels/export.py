@@ -42,7 +42,7 @@ def export(
     `media_url` is where Label Studio will find the folder `media`. Labels that were `made_on`
     the recording before its curation are carried over, as by `follow`.
     """
-    recording = source if isinstance(source, Recording) else open_recording(source)
+    recording = open_recording(source)
     known = [episode.number for episode in recording.episodes]
     if unknown := set(episodes) - set(known):
         raise SteadyhandError(

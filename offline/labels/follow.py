@@ -51,7 +51,7 @@ def follow(
     labels, or failing that the first recording, to which `source.*` points.
     """
     given = read_labels(labels, schema)
-    target = dataset if isinstance(dataset, Recording) else open_recording(dataset)
+    target = open_recording(dataset)
     result = LabelSet(given.labels, given.schema, str(target.path.resolve()), [*given.notes])
     home = made_on or given.recording
     route = [] if home == result.recording else _route(home, target, bool(made_on), progress)

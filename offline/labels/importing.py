@@ -55,8 +55,7 @@ def import_labels(
     `first_frame` is the number that they start from. `by` names whoever did the work.
     """
     paths = [Path(file) for file in files]
-    if isinstance(recording, str | Path):
-        recording = open_recording(recording)
+    recording = None if recording is None else open_recording(recording)
     homes = [Path(project)] if project else [p if p.is_dir() else p.parent for p in paths]
     schema = schema or next((home / SCHEMA for home in homes if (home / SCHEMA).is_file()), None)
     result = LabelSet([], load_schema(schema), str(recording.path.resolve()) if recording else None)

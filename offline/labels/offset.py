@@ -72,7 +72,7 @@ def measure_offsets(
         raise SteadyhandError("--led and --masks are different methods: give one.")
     if not 0.05 <= most_s <= 10:
         raise SteadyhandError(f"--most {most_s} should be from 0.05 to 10 seconds.")
-    recording = source if isinstance(source, Recording) else open_recording(source)
+    recording = open_recording(source)
     chosen = [find_camera(name, recording.cameras) for name in cameras or recording.cameras]
     inputs = [recording.path, *input_paths(masks)]
     stage = nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs)

@@ -50,7 +50,7 @@ def propose(
     their readings that is shut. Whatever is left out is worked out. `skip_empty` drops the grasps
     and releases that seem to have no object. `calibration` is a file of camera calibrations.
     """
-    recording = source if isinstance(source, Recording) else open_recording(source, video=False)
+    recording = open_recording(source, video=False)
     inputs = [recording.path, *input_paths(urdf, calibration, schema)]
     result = LabelSet([], load_schema(schema), str(recording.path.resolve()))
     stage = nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs)

@@ -18,13 +18,15 @@ _READ = (*BAGS, *HDF5, *VIDEOS, "metadata.yaml", ".db3-wal")
 
 
 def open_recording(
-    source: str | Path, options: ReadOptions | None = None, video: bool = True
+    source: str | Path | Recording, options: ReadOptions | None = None, video: bool = True
 ) -> Recording:
-    """Open a file, a folder, an s3:// URL or a Hub dataset id.
+    """Open a file, a folder, an s3:// URL or a Hub dataset id. An open recording is kept as it is.
 
     Raises SteadyhandError if nothing can be read. Without `video`, a Hub dataset's videos are not
     downloaded.
     """
+    if isinstance(source, Recording):
+        return source
     path, options = _locate(source, video), options or ReadOptions()
     if path.name == "metadata.yaml":
         path = path.parent

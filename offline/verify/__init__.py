@@ -53,7 +53,7 @@ def verify(
     With `stock`, it is also loaded with `LeRobotDataset`, where lerobot is installed. Any other
     SteadyhandError means that the checks could not be made.
     """
-    opened = dataset if isinstance(dataset, Recording) else open_recording(dataset)
+    opened = open_recording(dataset)
     if not isinstance(opened, LeRobotRecording):
         raise SteadyhandError(
             f"{opened.path} is not a LeRobot dataset ({opened.format}). `steadyhand audit` checks "
