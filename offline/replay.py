@@ -1,7 +1,6 @@
 """Streams a recording as if the robot were running."""
 
 import heapq
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -96,24 +95,6 @@ def timeline(
             latest_ns[record.stream] = max(record.t_ns, latest_ns.get(record.stream, record.t_ns))
         yield due_ns, record
     yield due_ns, end_mark(episode, max(latest_ns.values(), default=episode.origin_ns))
-
-
-def choose_episodes(recording: Recording, selection: str) -> list[Episode]:
-    """The episodes named by a list of numbers and inclusive ranges, such as "0,3-5"."""
-    chosen: dict[Episode, None] = {}
-    numbers = [episode.number for episode in recording.episodes]
-    for part in selection.split(","):
-        match = re.fullmatch(r"\s*([0-9]{1,18})\s*(?:-\s*([0-9]{1,18})\s*)?", part)
-        first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, -1)
-        if first > last:
-            raise SteadyhandError(f"Cannot read the episodes {selection!r}. Write them as 0,3-5.")
-        if missing := {first, last}.difference(numbers):
-            raise SteadyhandError(
-                f"{recording.path} has no episode {min(missing)}. "
-                f"Its episodes run from {min(numbers, default=0)} to {max(numbers, default=0)}."
-            )
-        chosen |= dict.fromkeys(e for e in recording.episodes if first <= e.number <= last)
-    return list(chosen)
 
 
 def _rows(block: JointBlock, block_ns: int) -> Iterator[tuple[int, Record]]:

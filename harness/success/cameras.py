@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.offline import choosing
 from steadyhand.offline.recording import Recording
 from steadyhand.records import Pixels
-from steadyhand.text import printable
 
 
 def match_camera(name: str, cameras: Sequence[str]) -> str | None:
@@ -19,15 +19,8 @@ def choose_cameras(recording: Recording, names: Sequence[str]) -> list[str]:
     """The recording's own names for these cameras, or all its cameras if none is named."""
     if not recording.cameras:
         raise SteadyhandError(f"{recording.path} has no pictures: give a recording with a camera")
-    chosen = []
-    for name in names:
-        if (camera := match_camera(name, recording.cameras)) is None:
-            own = ", ".join(recording.cameras)
-            raise SteadyhandError(
-                printable(f"{recording.path} has no camera {name}. Give --camera one of: {own}")
-            )
-        chosen.append(camera)
-    return list(dict.fromkeys(chosen or recording.cameras))
+    own = [match_camera(name, recording.cameras) or name for name in names]
+    return choosing.choose_cameras(recording, own)
 
 
 def in_colour(pictures: Pixels) -> bool:

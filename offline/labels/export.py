@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Literal
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.offline.choosing import choose_cameras
 from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.labels import cvat_export, studio_export
 from steadyhand.offline.labels.clips import MEDIA, Clip, write_clips
 from steadyhand.offline.labels.files import LabelSet, input_paths, read_labels
 from steadyhand.offline.labels.follow import follow
 from steadyhand.offline.labels.propose import propose
-from steadyhand.offline.labels.relevance import find_camera
 from steadyhand.offline.labels.schema import load_schema
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
@@ -49,9 +49,7 @@ def export(
             f"{recording.path} has {name_episodes(known)}, not {name_episodes(unknown)}."
         )
     chosen = sorted(set(episodes)) or known
-    shown = list(
-        dict.fromkeys(find_camera(n, recording.cameras) for n in cameras or recording.cameras)
-    )
+    shown = choose_cameras(recording, cameras)
     if to == "cvat" and not shown:
         raise SteadyhandError(f"{recording.path} has no video for CVAT. Export it to Label Studio.")
     inputs = [recording.path, *input_paths(labels, schema)]

@@ -10,11 +10,11 @@ from statistics import median
 from typing import NamedTuple
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.offline.choosing import choose_cameras
 from steadyhand.offline.gripper import find_grippers
 from steadyhand.offline.labels import offset_signals as signals
 from steadyhand.offline.labels.alignment import Fit, Signals, align
 from steadyhand.offline.labels.files import LabelSet, input_paths, read_labels, write_summary
-from steadyhand.offline.labels.relevance import find_camera
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Episode, Recording
@@ -73,7 +73,7 @@ def measure_offsets(
     if not 0.05 <= most_s <= 10:
         raise SteadyhandError(f"--most {most_s} should be from 0.05 to 10 seconds.")
     recording = open_recording(source)
-    chosen = [find_camera(name, recording.cameras) for name in cameras or recording.cameras]
+    chosen = choose_cameras(recording, cameras)
     inputs = [recording.path, *input_paths(masks)]
     stage = nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs)
     with stage as folder, Workers(None, progress) as workers:

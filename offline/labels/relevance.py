@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, field_validator
 
-from steadyhand.errors import SteadyhandError
+from steadyhand.offline.choosing import find_camera
 from steadyhand.offline.labels.label import Label, proposal
 from steadyhand.offline.labels.poses import Trail
 from steadyhand.offline.recording import Episode
@@ -73,16 +73,6 @@ def load_calibrations(path: Path, cameras: Sequence[str]) -> dict[str, Calibrati
     """By the recording's name for each camera."""
     given = checked(_File, read_yaml(path), path).cameras
     return {find_camera(name, cameras): calibration for name, calibration in given.items()}
-
-
-def find_camera(name: str | None, cameras: Sequence[str]) -> str:
-    """The camera with this name, or with this as its last part; with None, the only one."""
-    ending = [each for each in cameras if name is None or each.endswith((f".{name}", f"/{name}"))]
-    found = [name] if name in cameras else ending
-    if len(found) != 1:
-        problem = "Say which camera, with --camera" if name is None else f"{name!r} is no camera"
-        raise SteadyhandError(f"{problem}: the recording has {', '.join(cameras) or 'none'}.")
-    return str(found[0])
 
 
 def relevance_points(

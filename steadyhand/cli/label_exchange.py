@@ -41,7 +41,7 @@ COLLECT_ANALYTICS=false label-studio start --internal-host 127.0.0.1"""
     help="Default: label-studio.",
 )
 @click.option(
-    "--episode", "episodes", type=int, multiple=True, metavar="N", help="Repeatable. Default: all."
+    "--episodes", "--episode", multiple=True, metavar="LIST", help="Export only these, as in 0,3-5."
 )
 @own.cameras
 @click.option(
@@ -53,15 +53,20 @@ COLLECT_ANALYTICS=false label-studio start --internal-host 127.0.0.1"""
 @own.schema
 @shared.overwrite
 @recording_options
-def export(recording: str, out: Path, options: "ReadOptions", **choices: Any) -> None:
+def export(
+    recording: str, out: Path, episodes: tuple[str, ...], options: "ReadOptions", **choices: Any
+) -> None:
     """Write clips and the labels so far for Label Studio or CVAT."""
     from steadyhand.cli.progress import progress_bar
 
     with progress_bar() as progress:
+        from steadyhand.offline.choosing import choose_episodes
         from steadyhand.offline.labels import export as work
         from steadyhand.offline.readers import open_recording
 
-        result = work.export(open_recording(recording, options), out, progress=progress, **choices)
+        source = open_recording(recording, options)
+        numbers = [each.number for text in episodes for each in choose_episodes(source, text)]
+        result = work.export(source, out, episodes=numbers, progress=progress, **choices)
     own.print_labels(result, out)
     say("Next", NEXT[choices["to"]])
     if choices["to"] == "label-studio" and not choices["media_url"]:
