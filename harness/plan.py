@@ -13,7 +13,7 @@ from steadyhand.errors import SteadyhandError
 from steadyhand.harness.rig import Monitoring, Runner
 from steadyhand.harness.scoring import Causes, Detector, Margin
 from steadyhand.harness.statistics.rule import MAX_PAIRS, Design, Question, Rule
-from steadyhand.traits import Traits
+from steadyhand.settings_file import Strict
 
 STAGES = ("reach", "grasp", "lift", "transport", "place")
 ENOUGH_SEEDS = 3
@@ -27,14 +27,14 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000),
 Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
 
-class Policy(Traits):
+class Policy(Strict):
     name: Name
     checkpoint: Text = ""
     seeds: tuple[int, ...] = Field(default=(), max_length=100)  # of the training runs behind it
     runner: Runner = Runner()
 
 
-class Condition(Traits):
+class Condition(Strict):
     name: Name
     object: Text = ""
     pose: Text = ""
@@ -54,7 +54,7 @@ class Scene(NamedTuple):
     setup: str  # empty where the condition lists no scenes
 
 
-class Test(Traits):
+class Test(Strict):
     """The statistical test. `alpha` is the chance of any false winner, over all comparisons."""
 
     __test__ = False  # keeps pytest from collecting it
@@ -106,7 +106,7 @@ class Test(Traits):
         return [(names[0], name) for name in names[1:]]
 
 
-class Plan(Traits):
+class Plan(Strict):
     """The first policy is the baseline."""
 
     version: Literal[1] = 1

@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import Field, JsonValue, model_validator
 
-from steadyhand.traits import Traits
+from steadyhand.settings_file import Strict
 
 _NEEDS = {"command": {"command"}, "python": {"callable"}, "gym": {"callable", "env"}}
 
 
-class Runner(Traits):
+class Runner(Strict):
     """How one policy is started. Paths are taken from the plan's folder."""
 
     kind: Literal["command", "python", "gym", "manual"] = "manual"
@@ -31,7 +31,7 @@ class Runner(Traits):
         return self
 
 
-class Monitoring(Traits):
+class Monitoring(Strict):
     """What the monitor listens to, besides what the runners send it."""
 
     sources: tuple[str, ...] = ()

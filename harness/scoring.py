@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
-from steadyhand.traits import Traits
+from steadyhand.settings_file import Strict
 
 USUAL_AUDIT = 0.3
 
 
-class Detector(Traits):
+class Detector(Strict):
     """A success detector that shares the judging with the operator."""
 
     model: str = Field(min_length=1)  # the file from `success train`, from the plan's folder
@@ -18,7 +18,7 @@ class Detector(Traits):
     audit: float = Field(default=USUAL_AUDIT, ge=0.05, le=1)  # the share of its sure verdicts
 
 
-class Margin(Traits):
+class Margin(Strict):
     """Something that is measured after each rollout. Values beyond either end count as that end."""
 
     name: str = Field(default="margin", min_length=1, max_length=100)
@@ -35,7 +35,7 @@ class Margin(Traits):
         return min(max((value - self.worst) / (self.best - self.worst), 0.0), 1.0)
 
 
-class Causes(Traits):
+class Causes(Strict):
     """What the proposals of causes need to know of the rig, where its names do not show it."""
 
     grippers: tuple[str, ...] = ()  # joints

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Check, Finding, Verdict
+from steadyhand.inputs import input_paths
 from steadyhand.kinds import KINDS
 from steadyhand.offline.audit_result import Audit
-from steadyhand.offline.calibrate import as_profile, fit_sample
+from steadyhand.offline.calibrate import fit_sample
 from steadyhand.offline.checks.dataset import check_dataset
 from steadyhand.offline.damage import unchecked_camera, unchecked_joints
 from steadyhand.offline.judging import judge_recording
@@ -21,7 +22,7 @@ from steadyhand.offline.report import write_report
 from steadyhand.offline.sampling import read_sample, sample
 from steadyhand.offline.workers import Workers
 from steadyhand.output import staged_folder
-from steadyhand.profile import Profile
+from steadyhand.profile import Profile, as_profile
 from steadyhand.results import Results
 
 
@@ -49,9 +50,7 @@ def audit(
     recording = open_recording(source, video=video)
     if not recording.episodes and not recording.damage:
         raise SteadyhandError(f"{recording.path} holds no episodes, so there is nothing to audit.")
-    inputs = [recording.path]
-    if isinstance(profile, str | Path) and Path(profile).is_file():
-        inputs.append(Path(profile))
+    inputs = [recording.path, *filter(Path.is_file, input_paths(profile))]
     stage = nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs)
     with stage as folder:
         with Workers(ray, progress) as workers:

@@ -14,7 +14,7 @@ from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Episode, Recording
 from steadyhand.offline.sampling import read_sample, sample
-from steadyhand.profile import Profile, load_profile
+from steadyhand.profile import Profile, as_profile
 from steadyhand.records import JointBlock, MeasuredFrames
 
 
@@ -57,10 +57,6 @@ def _with_starts(
             with suppress(SteadyhandError):  # an unusable frame is `audit`'s to report
                 views += start_view(index, frame, joints[episodes[index].number])
     return traits.model_copy(update={"views": views})
-
-
-def as_profile(profile: str | Path | Profile | None) -> Profile | None:
-    return load_profile(profile) if isinstance(profile, str | Path) else profile
 
 
 def fit_sample(

@@ -4,6 +4,9 @@ from typing import Any
 
 import yaml
 
+from steadyhand.errors import SteadyhandError
+from steadyhand.text import printable
+
 MAX_DEPTH = 20
 MAX_NODES = 200_000  # with aliases unfolded; a fitted profile takes about 30 for each joint
 
@@ -21,6 +24,17 @@ class BoundedLoader(yaml.SafeLoader):
                 raise yaml.YAMLError("it is nested or repeated too much")
             pending += [(child, depth + 1) for child in children]
         return super().construct_document(node)
+
+
+def load_yaml(
+    content: bytes | str, name: object, loader: type[BoundedLoader] = BoundedLoader
+) -> Any:
+    """`name` says in an error where the content came from."""
+    try:
+        return yaml.load(content, loader)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        cause = printable(" ".join(str(error).split()))
+        raise SteadyhandError(f"{name} is not valid YAML in UTF-8: {cause}") from error
 
 
 def _children(node: yaml.Node) -> list[yaml.Node]:

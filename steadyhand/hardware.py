@@ -7,24 +7,22 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from steadyhand.joint_names import is_gripper, match_joints, parse_name
 from steadyhand.records import Floats, Units
+from steadyhand.settings_file import Strict
 from steadyhand.units import MAX_DEG, MAX_PERCENT, MAX_RAD, Guess, Seen, exceeds, guess_units
 
 __all__ = ["Evidence", "Hardware", "Joint", "Limits", "is_gripper", "resolve_limits"]
 
-_STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 _LARGEST = {"rad": MAX_RAD, "deg": MAX_DEG, "percent": MAX_PERCENT, "ticks": math.inf}
 _NORMALISED = frozenset({"gripper", "jaw", "claw"})  # recorded as 0-1, 0-100, metres or an angle
 OTHER_ZERO_RAD = 0.2  # this far past the limits, on two joints, is no calibration error
 
 
-class Joint(BaseModel):
+class Joint(Strict):
     """One joint's limits in radians (metres if prismatic), seconds and N·m. None: no limit."""
-
-    model_config = _STRICT
 
     name: str
     aliases: tuple[str, ...] = ()
@@ -43,10 +41,8 @@ class Joint(BaseModel):
         return self
 
 
-class Hardware(BaseModel):
+class Hardware(Strict):
     """The `hardware` part of a profile. docs/profiles.md describes each key."""
-
-    model_config = _STRICT
 
     name: str
     aliases: tuple[str, ...] = ()

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Literal
 
 import yaml
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from steadyhand.bounded_yaml import BoundedLoader
+from steadyhand.bounded_yaml import load_yaml
 from steadyhand.detectors.camera.traits import CameraTraits
 from steadyhand.errors import SteadyhandError
 from steadyhand.hardware import Hardware
+from steadyhand.inputs import check_size
 from steadyhand.output import check_destination, write_text
+from steadyhand.settings_file import checked
 from steadyhand.traits import StreamTraits, TimingTraits, Traits
 
 MAX_PROFILE_BYTES = 4 << 20
@@ -45,8 +47,7 @@ def load_profile(source: str | Path) -> Profile:
             from steadyhand.urdf import hardware_from_urdf
 
             return Profile(hardware=hardware_from_urdf(path))
-        if path.stat().st_size > MAX_PROFILE_BYTES:
-            raise SteadyhandError(f"{path} is over {MAX_PROFILE_BYTES >> 20} MB: not a profile")
+        check_size(path, MAX_PROFILE_BYTES, "it is not a profile")
         return _parse(path.read_bytes(), path)
     robots = shipped_profiles()
     for stem, profile in robots.items():
@@ -56,6 +57,11 @@ def load_profile(source: str | Path) -> Profile:
     raise SteadyhandError(
         f"no profile {str(source)!r}: give a file, a URDF, or one of {', '.join(robots)}"
     )
+
+
+def as_profile(profile: str | Path | Profile | None) -> Profile | None:
+    """Load it, unless it is loaded already or there is none."""
+    return load_profile(profile) if isinstance(profile, str | Path) else profile
 
 
 def shipped_profiles() -> dict[str, Profile]:
@@ -78,20 +84,11 @@ def save_profile(profile: Profile, path: Path, overwrite: bool = False) -> None:
 
 
 def _parse(content: bytes, name: object) -> Profile:
+    loaded = load_yaml(content, name)
     try:
-        return Profile.model_validate(yaml.load(content, BoundedLoader))
-    except ValidationError as error:
-        problems = "; ".join(
-            f"{'.'.join(map(str, problem['loc'])) or 'the file'}: {problem['msg']}"
-            for problem in error.errors(include_input=False)[:5]
-        )
-        raise SteadyhandError(
-            f"{name} is not a profile that this release reads ({problems}). "
-            "Correct it, or write a new one with `steadyhand calibrate`"
-        ) from error
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        cause = " ".join(str(error).split())
-        raise SteadyhandError(f"{name} is not valid YAML in UTF-8: {cause}") from error
+        return checked(Profile, loaded, name)
+    except SteadyhandError as error:
+        raise SteadyhandError(f"{error}\nOr fit a new one with `steadyhand calibrate`.") from error
 
 
 def _plain(name: str) -> str:

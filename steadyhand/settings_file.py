@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from steadyhand.bounded_yaml import BoundedLoader
+from steadyhand.bounded_yaml import BoundedLoader, load_yaml
 from steadyhand.errors import SteadyhandError
 from steadyhand.text import printable
 
@@ -22,6 +22,12 @@ _PLAIN_VALUES = {
     "float": r"-?[0-9]*\.[0-9]+([eE][-+]?[0-9]+)?|-?[0-9]+[eE]-[0-9]+",
     "merge": r"<<",
 }
+
+
+class Strict(BaseModel):
+    """Settings, in which an unknown key is a mistake, and so is a number that is not finite."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class _Loader(BoundedLoader):
@@ -46,11 +52,7 @@ def parse_yaml(content: bytes | str, name: object) -> Any:
     """As `read_yaml`. `name` says in an error where the content came from."""
     if len(content) > MAX_BYTES:
         raise SteadyhandError(f"{name} is over {MAX_BYTES >> 10} kB: give a file of settings")
-    try:
-        return yaml.load(content, _Loader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        cause = printable(" ".join(str(error).split()))
-        raise SteadyhandError(f"{name} is not valid YAML in UTF-8: {cause}") from error
+    return load_yaml(content, name, _Loader)
 
 
 def checked(model: type[Model], content: object, name: object) -> Model:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.inputs import check_size
 from steadyhand.text import printable
 
 MAX_BYTES = 8 << 20
@@ -42,10 +43,7 @@ def read_sheet(path: Path, known: Collection[str], notes: list[str]) -> Sheet:
     """Read a table that may have titles above it. Keys that are `known` help to find its header."""
     if not path.is_file():
         raise SteadyhandError(f"{path} is not a file: give a CSV file")
-    if path.stat().st_size > MAX_BYTES:
-        raise SteadyhandError(
-            f"{path} is over {MAX_BYTES >> 20} MB: remove the columns that are not needed"
-        )
+    check_size(path, MAX_BYTES, "remove the columns that are not needed")
     try:
         text = path.read_text(encoding="utf-8-sig")
         delimiter = max(",;\t|", key=lambda d: _regularity(_rows(text, d, _SAMPLE_ROWS)))

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from steadyhand.records import MAX_JOINTS, Units
+from steadyhand.settings_file import Strict
 
 # What the action is: joint targets, joint velocities, a copy of the state, or something else.
 ActionType = Literal["target", "velocity", "copy", "other"]
@@ -15,8 +16,8 @@ def short(number: float) -> float:
     return float(f"{number:.6g}")
 
 
-class Traits(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+class Traits(Strict):
+    """A part of a profile."""
 
 
 class TimingTraits(Traits):

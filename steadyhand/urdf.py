@@ -10,6 +10,7 @@ from urdf_parser_py.urdf import URDF
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.hardware import Hardware, Joint
+from steadyhand.inputs import check_size
 from steadyhand.records import MAX_JOINTS
 
 MAX_BYTES = 16 * 2**20
@@ -51,8 +52,7 @@ def hardware_from_urdf(path: str | Path) -> Hardware:
 
 def _joints_only(path: Path) -> bytes:
     """The parser rejects, or prints warnings about, vendor tags that have no bearing on limits."""
-    if path.stat().st_size > MAX_BYTES:
-        raise SteadyhandError(f"{path} is over {MAX_BYTES >> 20} MB. Give the robot's URDF.")
+    check_size(path, MAX_BYTES, "give the robot's URDF")
     root = ElementTree.parse(path).getroot()
     if any(
         "xacro" in element.tag or any("${" in text for text in element.attrib.values())

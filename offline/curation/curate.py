@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.inputs import input_paths
 from steadyhand.offline.audit import audit
 from steadyhand.offline.audit_result import Audit
 from steadyhand.offline.checks.episodes import is_placeholder
@@ -82,8 +83,7 @@ def curate(
         raise SteadyhandError(f"--task {task[:40]!r} is a placeholder: say what the robot does.")
     given = source.recording if isinstance(source, Audit) else source
     recording = open_recording(given, video=video)
-    files = [Path(each) for each in (profile, config) if isinstance(each, str | Path)]
-    inputs = [recording.path, *filter(Path.is_file, files)]
+    inputs = [recording.path, *filter(Path.is_file, input_paths(profile, config))]
     folders = [Path(each) for each in (out, rejected) if each is not None]
     _check_folders(folders, overwrite or dry_run, inputs)
     _require_actions(recording, fps, video)

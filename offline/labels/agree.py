@@ -10,8 +10,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.inputs import input_paths
 from steadyhand.offline.labels.comparison import Comparison, Disagreement, Figures, answer
-from steadyhand.offline.labels.files import LabelSet, input_paths, read_labels, write_summary
+from steadyhand.offline.labels.files import LabelSet, read_labels, write_summary
 from steadyhand.offline.labels.label import Label
 from steadyhand.offline.labels.metrics import fleiss_kappa
 from steadyhand.offline.labels.schema import Schema

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.inputs import input_paths
 from steadyhand.offline.curation.manifest import MANIFEST
 from steadyhand.offline.labels.clips import short_name
-from steadyhand.offline.labels.files import LabelSet, input_paths
+from steadyhand.offline.labels.files import LabelSet
 from steadyhand.offline.labels.follow import follow
 from steadyhand.offline.labels.label import Label
 from steadyhand.offline.labels.schema import Schema

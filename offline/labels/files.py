@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.inputs import check_size
 from steadyhand.offline.labels.label import Label, placed
 from steadyhand.offline.labels.schema import Schema, load_schema
 from steadyhand.offline.labels.spelling import as_fields, with_value
@@ -23,6 +24,7 @@ MAX_BYTES = 1 << 30
 MAX_LINE = 4 << 20  # characters: a ragged mask of a 4K frame
 MAX_LABELS = 5_000_000
 MAX_JSON_BYTES = 256 << 20  # another tool's file, which is read whole
+_SPLIT = "split it by episode or video"
 
 
 @dataclass(slots=True)
@@ -121,7 +123,7 @@ def fitted(label: Label, schema: Schema, where: object) -> Label:
 
 def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
     """The number and the content of each line that is not blank or a # comment."""
-    _check_size(path, MAX_BYTES)
+    check_size(path, MAX_BYTES, _SPLIT)
     try:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
@@ -134,7 +136,7 @@ def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def read_json(path: Path) -> Any:
-    _check_size(path, MAX_JSON_BYTES)
+    check_size(path, MAX_JSON_BYTES, _SPLIT)
     return _parse(path.read_bytes(), path, "Export it again, as JSON.")
 
 
@@ -152,16 +154,6 @@ def _without_repeats(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
     if len(content) < len(pairs):
         raise ValueError("a key is given twice")
     return content
-
-
-def _check_size(path: Path, limit: int) -> None:
-    if path.stat().st_size > limit:
-        raise SteadyhandError(f"{path} is over {limit >> 20:,} MB: split it by episode or video")
-
-
-def input_paths(*sources: object) -> list[Path]:
-    """Those of a call's arguments that are files or folders, which no output may overlap."""
-    return [Path(source) for source in sources if isinstance(source, str | Path)]
 
 
 def in_order(labels: Iterable[Label]) -> list[Label]:

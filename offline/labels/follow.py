@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.inputs import input_paths
 from steadyhand.offline.curation.columns import SOURCE_EPISODE, SOURCE_TIME
 from steadyhand.offline.curation.manifest import read_manifest
 from steadyhand.offline.damage import name_episodes
-from steadyhand.offline.labels.files import LabelSet, in_order, input_paths, read_labels
+from steadyhand.offline.labels.files import LabelSet, in_order, read_labels
 from steadyhand.offline.labels.label import Label
 from steadyhand.offline.labels.schema import Schema
 from steadyhand.offline.progress import Progress, no_progress

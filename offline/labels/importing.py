@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.inputs import input_paths
 from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.labels import egocentric
 from steadyhand.offline.labels.cvat_export import TYPES
@@ -14,7 +15,6 @@ from steadyhand.offline.labels.files import (
     SCHEMA,
     LabelSet,
     in_order,
-    input_paths,
     json_lines,
     read_json,
     read_labels,

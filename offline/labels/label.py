@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from steadyhand.offline.labels.schema import Schema
-from steadyhand.settings_file import checked
+from steadyhand.settings_file import Strict, checked
 
 MAX_SECONDS = 9e9  # some datasets' timestamps count from 1970
 MAX_SIDE_PX = 16_384
@@ -22,10 +22,8 @@ Pixel = Annotated[int, Field(gt=0, le=MAX_SIDE_PX)]
 Box = tuple[Share, Share, Share, Share]
 
 
-class Mask(BaseModel):
+class Mask(Strict):
     """COCO's uncompressed run lengths: down each column in turn, starting with background."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     size: tuple[Pixel, Pixel]  # height, width
     counts: tuple[Annotated[int, Field(ge=0)], ...]
@@ -48,10 +46,8 @@ class Mask(BaseModel):
         return sum(self.counts[1::2]) / (self.size[0] * self.size[1])
 
 
-class Label(BaseModel):
+class Label(Strict):
     """Times are seconds on the episode clock. Places are shares of the width and the height."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     version: Literal[1] = 1
     episode: int = Field(ge=0, lt=1 << 62)

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Literal
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.inputs import input_paths
 from steadyhand.joint_names import parse_name
 from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.gripper import Gripper, Use, find_grippers
-from steadyhand.offline.labels.files import LabelSet, in_order, input_paths
+from steadyhand.offline.labels.files import LabelSet, in_order
 from steadyhand.offline.labels.kinematics import Kinematics
 from steadyhand.offline.labels.label import Label, proposal
 from steadyhand.offline.labels.phases import douglas_peucker, phases

@@ -5,23 +5,20 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, field_validator
+from pydantic import PositiveFloat, PositiveInt, field_validator
 
 from steadyhand.offline.choosing import find_camera
 from steadyhand.offline.labels.label import Label, proposal
 from steadyhand.offline.labels.poses import Trail
 from steadyhand.offline.recording import Episode
 from steadyhand.records import SECOND_NS, Floats
-from steadyhand.settings_file import checked, read_yaml
+from steadyhand.settings_file import Strict, checked, read_yaml
 
-_STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 _BY = "steadyhand"
 
 
-class Calibration(BaseModel):
+class Calibration(Strict):
     """One camera, in OpenCV's conventions: x to the right, y down and z into the scene."""
-
-    model_config = _STRICT
 
     size: tuple[PositiveInt, PositiveInt]  # the width and height that it was calibrated at
     focal: tuple[PositiveFloat, PositiveFloat]
@@ -62,9 +59,7 @@ class Calibration(BaseModel):
         return np.where(inside[:, None], shares, np.nan)
 
 
-class _File(BaseModel):
-    model_config = _STRICT
-
+class _File(Strict):
     version: Literal[1] = 1
     cameras: dict[str, Calibration]
 

@@ -5,22 +5,19 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from steadyhand.errors import SteadyhandError
-from steadyhand.settings_file import checked, parse_yaml, read_yaml
+from steadyhand.settings_file import Strict, checked, parse_yaml, read_yaml
 
 Kind = Literal["episode", "segment", "instant", "box", "mask", "point"]
 # Names end up in column names, XML attributes and Label Studio's templates.
 NAME = r"^[a-z][a-z0-9_]{0,39}$"
 Name = Annotated[str, Field(pattern=NAME)]
-_STRICT = ConfigDict(extra="forbid", frozen=True)
 
 
-class LabelType(BaseModel):
+class LabelType(Strict):
     """configs/label_schema.yaml describes each key."""
-
-    model_config = _STRICT
 
     values: tuple[Name, ...] = ()
     window_s: float = Field(default=0.0, ge=0, le=60)
@@ -28,10 +25,8 @@ class LabelType(BaseModel):
     open: bool = False
 
 
-class Track(BaseModel):
+class Track(Strict):
     """Labels of one kind. Segments of one track and side follow one another."""
-
-    model_config = _STRICT
 
     kind: Kind
     labels: dict[Name, LabelType] = Field(min_length=1, max_length=200)
@@ -42,9 +37,7 @@ class Track(BaseModel):
         return {str(name): {} for name in labels} if isinstance(labels, list) else labels
 
 
-class Schema(BaseModel):
-    model_config = _STRICT
-
+class Schema(Strict):
     version: Literal[1] = 1
     tracks: dict[Name, Track] = Field(max_length=100)
 

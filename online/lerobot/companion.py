@@ -17,7 +17,7 @@ from steadyhand.online.monitor import Monitor, monitor
 from steadyhand.online.outputs import Outputs
 from steadyhand.online.sinks import Sink
 from steadyhand.online.state import STATE_ADDRESS
-from steadyhand.profile import load_profile
+from steadyhand.profile import as_profile
 
 NICENESS = 5  # when cores are short, the recording comes first
 
@@ -45,7 +45,7 @@ def accompany(
             hints = [*filter(None, (sink.whereabouts() for sink in sinks)), hint]
             monitor(
                 [address],
-                None if profile is None else load_profile(profile),
+                as_profile(profile),
                 out=out,
                 overwrite=overwrite,
                 sinks=[*sinks, broadcast, Announcer(hints, sound), starter],

@@ -45,11 +45,11 @@ def monitor(
     robot, and lerobot-camera://HOST:5555 its camera stream.
     """
     from steadyhand.online.console import run_in_console
-    from steadyhand.profile import load_profile
+    from steadyhand.profile import as_profile
 
     run_in_console(
         sources,
-        None if profile is None else load_profile(profile),
+        as_profile(profile),
         dashboard=not headless and has_terminal(),
         out=out,
         overwrite=overwrite,

@@ -33,7 +33,7 @@ def test_a_version_1_profile_opens():
         ("hardwear: {}", "hardwear"),
         ("a: [", "not valid YAML"),
         ("[" * 5000, "not valid YAML"),
-        ("", "valid dictionary"),
+        ("", "key: value"),
         ("hardware: {name: 2020-13-45}", "month must be"),
         ("version: 1\nversion: 1", "line 2: 'version' is given twice"),
         ("hardware: &self [*self]", "nested or repeated"),
