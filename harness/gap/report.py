@@ -4,13 +4,13 @@ import base64
 from importlib.resources import files
 from pathlib import Path
 
-import cv2
 import jinja2
 import yaml
 
 from steadyhand.harness.figures import new_axes, report_style, to_svg
 from steadyhand.harness.gap.outcome import Chart
 from steadyhand.harness.gap.result import Gap
+from steadyhand.jpeg import to_jpeg
 from steadyhand.output import write_text
 from steadyhand.records import Pixels
 from steadyhand.text import printable
@@ -48,8 +48,7 @@ def _plot(chart: Chart) -> str:
 
 
 def _jpeg(rgb: Pixels) -> str:
-    _, data = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
-    return base64.b64encode(data.tobytes()).decode()
+    return base64.b64encode(to_jpeg(rgb).tobytes()).decode()
 
 
 def _cell(value: str | float | None) -> str:

@@ -1,7 +1,6 @@
 """What the RLDS export reads from the source. It runs on workers, which have no TensorFlow."""
 
-import cv2
-
+from steadyhand.jpeg import to_jpeg
 from steadyhand.offline.checks.episodes import is_placeholder
 from steadyhand.offline.pixels import rgb
 from steadyhand.offline.preparation.images import centre_crop
@@ -24,6 +23,5 @@ def read_steps(
     for camera in part.cameras:
         for frame in source.frames(episode, camera.key, rows):
             stop_if_cancelled()
-            crop = cv2.cvtColor(centre_crop(rgb(frame), camera.bars), cv2.COLOR_RGB2BGR)
-            files[camera.view].append(cv2.imencode(".jpg", crop)[1].tobytes())
+            files[camera.view].append(to_jpeg(centre_crop(rgb(frame), camera.bars)).tobytes())
     return tasks, files

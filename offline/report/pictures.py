@@ -33,14 +33,11 @@ def picture(recording: Recording, episode: Episode, camera: str, t_ns: int) -> s
 def _shrink(frame: Frame) -> bytes:
     import cv2  # slow to import, and an audit of rows alone never needs it
 
+    from steadyhand.jpeg import to_jpeg
     from steadyhand.offline.pixels import pixels
 
     image = pixels(frame)
     scale = min(LONGER_SIDE / max(image.shape[:2]), 1.0)
     size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
     small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    if frame.encoding == "luma":
-        small = np.interp(small, (16, 235), (0, 255)).astype(np.uint8)
-    elif frame.encoding == "rgb":
-        small = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+    return to_jpeg(np.asarray(small, np.uint8), frame.encoding, JPEG_QUALITY).tobytes()

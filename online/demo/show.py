@@ -4,9 +4,9 @@ import itertools
 import math
 import threading
 import time
+from dataclasses import replace
 
-import cv2
-
+from steadyhand.jpeg import to_jpeg
 from steadyhand.online.demo.robot import Fault, SimulatedRobot, time_of
 from steadyhand.online.monitor import Monitor
 from steadyhand.online.publisher import Publisher
@@ -40,8 +40,7 @@ def play(address: str, seconds: float = SCRIPT_S, stop: threading.Event | None =
                     publisher.send(EpisodeMark("end", time_of(record), episode))
                     return
                 if isinstance(record, Frame):
-                    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(record.image, cv2.COLOR_RGB2BGR))
-                    record = Frame(record.stream, record.t_ns, jpeg, "jpeg", record.rate_hz)
+                    record = replace(record, image=to_jpeg(record.image), encoding="jpeg")
                 if stop.wait(began_s + t_s - time.monotonic()):
                     publisher.close(timeout_s=0)  # the monitor has gone first
                     return

@@ -11,7 +11,7 @@ from mcap.writer import Writer
 from rosbags.typesys import Stores, get_typestore
 
 from steadyhand.findings import Finding, Verdict
-from steadyhand.luma import full_range
+from steadyhand.jpeg import to_jpeg
 from steadyhand.online.recorder.shelf import LIBRARY, Shelf, remove_if_empty
 from steadyhand.online.ros.encode import Cdr, Encoder, Message, string
 from steadyhand.online.ros.topics import LOSS_TOPIC, ROLE_KEY, STREAM_KEY, STRING
@@ -119,10 +119,7 @@ def _schema(name: str) -> bytes:
 def _packed(frame: Frame) -> Frame:
     if frame.encoding in ("jpeg", "png"):
         return frame
-    pixels = full_range(frame.image, frame.encoding)
-    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if frame.encoding == "rgb" else pixels
-    _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
-    return replace(frame, image=jpeg, encoding="jpeg")
+    return replace(frame, image=to_jpeg(frame.image, frame.encoding, JPEG_QUALITY), encoding="jpeg")
 
 
 def _log(update: Finding | Verdict, t_ns: int) -> Message:
