@@ -10,6 +10,7 @@ import yaml
 
 from steadyhand.bounded_yaml import BoundedLoader
 from steadyhand.errors import SteadyhandError
+from steadyhand.extras import needs_extra
 
 MAX_FILE_BYTES = 1 << 20
 EXAMPLE = '"lerobot:--robot.type=so101_follower --robot.port=/dev/ttyACM0 --robot.id=my_arm"'
@@ -60,13 +61,8 @@ def _from_flags(words: list[str]) -> dict[str, Any]:
 
 def build_robot(settings: dict[str, Any]) -> Request:
     """What is not about the robot or its rate is ignored, so a whole recording's settings do."""
-    try:
+    with needs_extra("lerobot", "A lerobot: source"):
         robots = import_module("lerobot.robots")
-    except ImportError as error:
-        raise SteadyhandError(
-            f'A lerobot: source needs LeRobot ({error}). Run `pip install ".[lerobot]"` in a clone '
-            "of Steadyhand, on Python 3.12 or later"
-        ) from error
     for package in (robots, import_module("lerobot.cameras")):  # each type registers on import
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             import_module(module.name)

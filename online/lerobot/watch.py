@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.extras import how_to_install
 from steadyhand.online.lerobot.environment import tapped_environment
 from steadyhand.online.lerobot.tap import warn
 
@@ -34,8 +35,8 @@ def watch(command: Sequence[str], companion: Sequence[str], wait: bool = True) -
     program = shutil.which(command[0])
     if program is None:
         raise SteadyhandError(
-            f"Cannot find the command {command[0]!r}. Activate LeRobot's environment, or install "
-            'it: `pip install ".[lerobot]"` in a clone of Steadyhand, on Python 3.12 or later'
+            f"Cannot find the command {command[0]!r}. Activate LeRobot's environment. If there is "
+            f"none: {how_to_install('lerobot')}"
         )
     address = _free_address()
     monitor = subprocess.Popen(
