@@ -120,9 +120,8 @@ def _with_rejections(
         numbers = () if finding.severity == "notice" else spoilt.get(finding.id, ())
         if finding.episode is not None and KINDS[finding.kind].remedy == "reject":
             numbers = (finding.episode,)
-        reason = finding.message.split(". ")[0]
         for number in numbers:
             verdict = by_episode.get(number) or Verdict(number, None, "redo", (), 0.0, 0)
-            reasons = (*verdict.reasons, reason)
+            reasons = (*verdict.reasons, finding.what)
             by_episode[number] = replace(verdict, verdict="redo", reasons=reasons)
     return [by_episode[number] for number in sorted(by_episode)]

@@ -30,3 +30,8 @@ def read_sample(
         joints[episode.number] = blocks
         progress("Learning the rig", done, len(episodes))
     return joints
+
+
+def sample_blocks(recording: Recording) -> list[JointBlock]:
+    sampled = read_sample(recording, sample(recording.episodes))
+    return [block for blocks in sampled.values() for block in blocks]

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping
 
 from steadyhand.findings import Finding, Verdict
-from steadyhand.kinds import SEVERITIES
 from steadyhand.online.tally import Tally
 from steadyhand.results import Results
 from steadyhand.text import printable
@@ -38,14 +37,13 @@ def describe_run(results: Results, tally: Tally) -> str:
     """What was checked, what was found, and what was left unchecked."""
     if not tally.checked and not tally.bad:
         return "Nothing arrived, so nothing was checked. Do the producers use this address?"
-    severities = Counter(finding.severity for finding in results.findings)
     lines: dict[str, Mapping[str, int]] = {
         "Rows and frames checked": tally.checked,
         "Messages lost on the way": tally.lost,
         "Frames shed under overload": tally.shed,
         "Bad messages": tally.bad,
         "Takes": Counter("discarded" if v.discarded else v.verdict for v in results.verdicts),
-        "Findings": {severity: severities[severity] for severity in SEVERITIES},
+        "Findings": results.severities(),
     }
     text = [
         f"{title}: {', '.join(f'{name} {count}' for name, count in counts.items())}"

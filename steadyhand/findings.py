@@ -49,6 +49,11 @@ class Finding(NamedTuple):
     message: str
     state: State = "closed"
 
+    @property
+    def what(self) -> str:
+        """The message, without its advice."""
+        return self.message.split(". ")[0]
+
 
 @dataclass(frozen=True, slots=True)
 class Verdict:

@@ -43,14 +43,18 @@ class Results:
     def has_defect(self) -> bool:
         return any(finding.severity == "defect" for finding in self.findings)
 
+    def severities(self) -> dict[str, int]:
+        """How many findings there are of each, the worst first."""
+        counts = Counter(finding.severity for finding in self.findings)
+        return {severity: counts[severity] for severity in SEVERITIES}
+
     def summary(self, **extra: Any) -> dict[str, Any]:
         """The content of summary.json, with a caller's own keys added."""
-        severities = Counter(finding.severity for finding in self.findings)
         return {
             "format_version": FORMAT_VERSION,
             **extra,
             "counts": {
-                "severity": {severity: severities[severity] for severity in SEVERITIES},
+                "severity": self.severities(),
                 "kind": dict(Counter(finding.kind for finding in self.findings).most_common()),
                 "verdict": dict(Counter(verdict.verdict for verdict in self.verdicts)),
             },

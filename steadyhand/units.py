@@ -12,6 +12,7 @@ MAX_RAD = 2 * math.pi + 0.5  # no joint with end stops reads more
 MAX_DEG = math.degrees(MAX_RAD)
 MAX_PERCENT = 100.5
 COARSEST_RAD_STEP = 0.01  # 628 counts a turn; a servo's step in degrees is 0.02 or more
+SERVO_TICKS = 4096  # in a turn of a Feetech or a Dynamixel
 ENOUGH_MOTION_S = 1.0
 ENOUGH_SPAN_RAD = 0.2
 
@@ -36,6 +37,12 @@ def exceeds(joints: Sequence[Seen], bound: float) -> bool:
     """Whether the readings pass `bound` in a way that no single corrupt row could explain."""
     ends = [(abs(low) > bound) + (abs(high) > bound) for low, high, _ in joints]
     return 2 in ends and len(ends) - ends.count(0) >= min(2, len(ends))
+
+
+def finest_steps(position: Floats) -> Floats:
+    """Each joint's smallest change from row to row, which is infinite if it never moves."""
+    steps = np.abs(np.diff(position, axis=0))
+    return np.asarray(np.where(steps > 0, steps, np.inf).min(axis=0, initial=np.inf))
 
 
 def radians_if_plausible(position: Floats) -> Units | None:

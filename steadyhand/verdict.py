@@ -49,7 +49,7 @@ def redo_reasons(
         elif kind.remedy == "reject":
             # A silence that ended with nothing lost leaves the record whole.
             if finding.kind != "silence" or cut_short:
-                reasons.append(f"{name}{where}" if where else finding.message.split(". ")[0])
+                reasons.append(f"{name}{where}" if where else finding.what)
         elif kind.remedy in ("repair", "split") and stream in extents:
             extent = extents[stream]
             start_ns, end_ns = finding.start_ns or 0, finding.end_ns or 0

@@ -119,11 +119,7 @@ def false_alarms(runs: Sequence[Untouched], runners: Sequence[str]) -> str:
 
 
 def remaining_alarms(runs: Sequence[Untouched]) -> str:
-    rows = [
-        [run.rig, run.runner, f.episode, _brief(f), f.message.split(". ")[0]]
-        for run in runs
-        for f in run.false
-    ]
+    rows = [[run.rig, run.runner, f.episode, _brief(f), f.what] for run in runs for f in run.false]
     rows += [[run.rig, run.runner, "", "redo", why] for run in runs for why in run.redone]
     return table("Every remaining alarm", ["Rig", "Run", "Episode", "Finding", "Message"], rows)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from steadyhand.findings import Finding
 from steadyhand.offline.curation.columns import CLIPPED, REALIGNED
-from steadyhand.offline.curation.draft import Draft, runs, what
+from steadyhand.offline.curation.draft import Draft, runs
 from steadyhand.offline.curation.repair import half_turn
 from steadyhand.offline.curation.rig import Rig
 from steadyhand.offline.writing.rows import Mask, Numbers, is_numeric
@@ -38,7 +38,7 @@ def realign(draft: Draft, finding: Finding, rig: Rig) -> None:
         values[:, channels] = values[within][:, channels]
     draft.marks[REALIGNED] |= moved
     way = "later" if shift > 0 else "earlier"
-    reason = f"{what(finding)}, so the action comes {counted(abs(shift), 'row')} {way}"
+    reason = f"{finding.what}, so the action comes {counted(abs(shift), 'row')} {way}"
     for rows in runs(moved):
         draft.decide("realign", "lag", reason, rows, [finding])
     for rows in runs(draft.keep & stranded):

@@ -5,11 +5,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.kinds import KINDS
-from steadyhand.settings_file import checked, parse_yaml, read_yaml
+from steadyhand.settings_file import Strict, checked, parse_yaml, read_yaml
 from steadyhand.text import printable
 
 PRESETS = ("default", "world-model", "keep-all")
@@ -42,10 +42,8 @@ Seconds = Annotated[Real, Field(ge=0, le=3600)]
 Kinds = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
-class Config(BaseModel):
+class Config(Strict):
     """Get one from `load_config`."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     version: Literal[1]
     chunk_s: Seconds

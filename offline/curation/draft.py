@@ -120,8 +120,3 @@ def runs(mask: Mask, breaks: Mask | None = None) -> list[range]:
         joined[:-1] &= ~breaks
     starts, lasts = np.flatnonzero(mask & ~joined[:-1]), np.flatnonzero(mask & ~joined[1:])
     return [range(a, b + 1) for a, b in zip(starts.tolist(), lasts.tolist(), strict=True)]
-
-
-def what(finding: Finding) -> str:
-    """A finding's message, without its advice."""
-    return finding.message.split(". ")[0]

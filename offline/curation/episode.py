@@ -13,7 +13,7 @@ from steadyhand.kinds import KINDS
 from steadyhand.offline.curation.actions import clip_velocity, realign
 from steadyhand.offline.curation.columns import DEFECT, REALIGNED, SOURCE_EPISODE
 from steadyhand.offline.curation.config import Config
-from steadyhand.offline.curation.draft import Draft, Place, runs, what
+from steadyhand.offline.curation.draft import Draft, Place, runs
 from steadyhand.offline.curation.faults import locate, start_draft
 from steadyhand.offline.curation.manifest import Action, Decision, EpisodeRecord, Part
 from steadyhand.offline.curation.marks import mark, quality_columns
@@ -159,7 +159,7 @@ def _cut_out(draft: Draft, piece: range, finding: Finding, whole: bool) -> None:
         spoilt &= draft.rows.during(finding.start_ns or 0, finding.end_ns or 0)
     for rows in runs(spoilt & draft.keep):
         action: Action = "trim" if rows.start == piece.start or rows.stop == piece.stop else "split"
-        draft.cut(action, finding.kind, f"Checked again after editing: {what(finding)}", rows)
+        draft.cut(action, finding.kind, f"Checked again after editing: {finding.what}", rows)
 
 
 def _drop_short(draft: Draft, min_rows: int) -> None:

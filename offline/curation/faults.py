@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from steadyhand.findings import Finding
 from steadyhand.kinds import KINDS
 from steadyhand.offline.curation.columns import SOURCE_FRAME
-from steadyhand.offline.curation.draft import Draft, runs, what
+from steadyhand.offline.curation.draft import Draft, runs
 from steadyhand.offline.curation.rig import Rig
 from steadyhand.offline.writing.rows import Mask, Numbers, Rows
 from steadyhand.records import SECOND_NS
@@ -57,7 +57,7 @@ def locate(draft: Draft, findings: Sequence[Finding], rig: Rig | None, fps: floa
 
 
 def _named(draft: Draft, finding: Finding, rig: Rig | None, periods: Periods) -> Iterator[Fault]:
-    fault = Fault(finding.kind, what(finding), range(0), findings=(finding,))
+    fault = Fault(finding.kind, finding.what, range(0), findings=(finding,))
     start_ns, end_ns = sorted((finding.start_ns or 0, finding.end_ns or 0))
     t_ns, resampled = draft.rows.t_ns, draft.rows.reach_ns > 0
     spoilt = draft.spanned(finding)

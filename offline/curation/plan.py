@@ -14,7 +14,6 @@ from steadyhand.findings import Finding
 from steadyhand.offline.audit_result import Audit
 from steadyhand.offline.checks.episodes import is_placeholder
 from steadyhand.offline.curation.config import Config
-from steadyhand.offline.curation.draft import what
 from steadyhand.offline.curation.episode import Job, Planned, Setting, plan_episode
 from steadyhand.offline.curation.manifest import (
     Decision,
@@ -150,11 +149,9 @@ class Planner:
 def _note(audit: Audit, finding: Finding) -> str | None:
     """A sentence on a finding that no episode's decisions will mention."""
     if finding.kind in _CARRIED_OVER:
-        return f"Left as it is: {what(finding)}."
+        return f"Left as it is: {finding.what}."
     ownerless = finding.episode is None and not audit.spoilt.get(finding.id)
-    return (
-        f"In the source: {what(finding)}." if ownerless and finding.severity == "defect" else None
-    )
+    return f"In the source: {finding.what}." if ownerless and finding.severity == "defect" else None
 
 
 def _by_episode(audit: Audit) -> Mapping[int, Sequence[Finding]]:

@@ -11,7 +11,6 @@ from steadyhand.kinds import KINDS
 from steadyhand.offline.audit_result import Audit
 from steadyhand.offline.checks.episodes import is_placeholder
 from steadyhand.offline.curation.config import Config
-from steadyhand.offline.curation.draft import what
 from steadyhand.offline.curation.episode import is_false
 from steadyhand.offline.curation.manifest import Decision, EpisodeRecord, Thresholds
 from steadyhand.offline.curation.structure import is_mended
@@ -40,9 +39,9 @@ def faults_of(
             # One that the stream came back from is a hole like any other.
             stopped = verdict.cut_short or (finding.end_s or 0) >= verdict.duration_s
             if stopped and config.reject_cut_short:
-                yield _reject("reject_cut_short", what(finding), [finding])
+                yield _reject("reject_cut_short", finding.what, [finding])
         elif not is_mended(audit, finding, verdict.episode):
-            yield _reject(finding.kind, what(finding), [finding])
+            yield _reject(finding.kind, finding.what, [finding])
     if config.reject_placeholder_task and is_placeholder(task):
         yield _reject("reject_placeholder_task", f"The task is {task[:40]!r}, a placeholder")
     if false := [finding for finding in findings if is_false(finding, config)]:

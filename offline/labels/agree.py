@@ -1,6 +1,5 @@
 """How well two or more annotators agree, and where they differ most."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import NamedTuple
 from steadyhand.errors import SteadyhandError
 from steadyhand.inputs import input_paths
 from steadyhand.offline.labels.comparison import Comparison, Disagreement, Figures, answer
-from steadyhand.offline.labels.files import LabelSet, read_labels, write_summary
+from steadyhand.offline.labels.files import LabelSet, read_labels, write_records, write_summary
 from steadyhand.offline.labels.label import Label
 from steadyhand.offline.labels.metrics import fleiss_kappa
 from steadyhand.offline.labels.schema import Schema
@@ -105,8 +104,7 @@ def agree(
             write_summary(
                 folder, tolerance_s=tolerance_s, figures=result.figures, pairs=listed, notes=notes
             )
-            lines = "".join(f"{json.dumps(each._asdict())}\n" for each in disagreements)
-            (folder / "disagreements.jsonl").write_text(lines, encoding="utf-8")
+            write_records(folder / "disagreements.jsonl", disagreements)
     return result
 
 

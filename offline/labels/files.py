@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -59,6 +59,10 @@ class LabelSet:
 def write_summary(folder: Path, **content: Any) -> None:
     text = json.dumps({"format_version": 1, **content}, indent=1)
     (folder / SUMMARY).write_text(text + "\n", encoding="utf-8")
+
+
+def write_records(path: Path, records: Iterable[NamedTuple]) -> None:
+    path.write_text("".join(f"{json.dumps(x._asdict())}\n" for x in records), encoding="utf-8")
 
 
 def read_labels(

@@ -14,9 +14,8 @@ from steadyhand.joint_names import is_gripper, match_joints, parse_name
 from steadyhand.offline.labels.poses import Trail, finite_trail
 from steadyhand.offline.recording import Episode, Recording
 from steadyhand.records import Floats, JointBlock, Units
+from steadyhand.units import SERVO_TICKS, finest_steps
 from steadyhand.urdf import hardware_from_urdf
-
-SERVO_TICKS = 4096  # LeRobot's hobby servos: their step tells degrees from ±100
 
 _Screw = tuple[int, Floats, Floats]  # a joint's place in `names`, and its twist's two parts
 
@@ -125,10 +124,10 @@ def _to_si(
     if units is None:
         rows = np.concatenate([block.position for block in blocks])
         rows = rows[np.isfinite(rows).all(axis=1)] if np.isfinite(rows).all(axis=1).any() else rows
-        steps = abs(np.diff(rows, axis=0))
-        step = np.where(steps > 0, steps, np.inf).min(axis=0, initial=np.inf)
+        step = np.nan_to_num(finest_steps(rows), posinf=0)
         ends = rows.min(axis=0), rows.max(axis=0)
-        evidence = Evidence(names, blocks[0].units, *ends, np.nan_to_num(step, posinf=0), math.inf)
+        evidence = Evidence(names, blocks[0].units, *ends, step, math.inf)
+        # The step of LeRobot's hobby servos tells degrees from ±100.
         servos = {"ticks_per_turn": SERVO_TICKS} if names[0].endswith(".pos") else {}
         limits = resolve_limits(hardware.model_copy(update=servos), evidence)
         if limits.units and limits.mismatch:

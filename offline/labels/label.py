@@ -85,7 +85,9 @@ class Label(Strict):
         return self.model_copy(update=fields)
 
 
-def proposal(episode: int, track: str, label: str, *times_s: float, by: str, **more: Any) -> Label:
+def proposal(
+    episode: int, track: str, label: str, *times_s: float, by: str = "steadyhand", **more: Any
+) -> Label:
     """A program's label, at one time or from one to another."""
     start_s, end_s = round(float(times_s[0]), 6), round(float(times_s[-1]), 6)
     fields = {"episode": episode, "track": track, "label": label, "by": by, **more}

@@ -1,6 +1,5 @@
 """Measures how late each camera is against the joints, episode by episode."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -15,11 +14,11 @@ from steadyhand.offline.choosing import choose_cameras
 from steadyhand.offline.gripper import find_grippers
 from steadyhand.offline.labels import offset_signals as signals
 from steadyhand.offline.labels.alignment import Fit, Signals, align
-from steadyhand.offline.labels.files import LabelSet, read_labels, write_summary
+from steadyhand.offline.labels.files import LabelSet, read_labels, write_records, write_summary
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Episode, Recording
-from steadyhand.offline.sampling import read_sample, sample
+from steadyhand.offline.sampling import sample_blocks
 from steadyhand.offline.workers import Workers
 from steadyhand.output import staged_folder
 
@@ -90,8 +89,7 @@ def measure_offsets(
                 f"No offset can be measured in {recording.path}: it needs joints and {needs}."
             )
         if folder:
-            lines = "".join(f"{json.dumps(each._asdict())}\n" for each in result.episodes)
-            (folder / "offsets.jsonl").write_text(lines, encoding="utf-8")
+            write_records(folder / "offsets.jsonl", result.episodes)
             write_summary(folder, method=result.method, usual_s=result.usual_s())
     return result
 
@@ -108,8 +106,7 @@ def _from_video(
 def _from_masks(
     recording: Recording, labels: LabelSet, cameras: Sequence[str], most_s: float
 ) -> Iterator[Offset]:
-    sampled = read_sample(recording, sample(recording.episodes))
-    grippers = find_grippers([block for own in sampled.values() for block in own])
+    grippers = find_grippers(sample_blocks(recording))
     episodes = labels.by_episode()
     for episode in recording.episodes:
         masks = [x for x in episodes.get(episode.number, ()) if x.label == "contact_mask"]

@@ -25,8 +25,6 @@ from steadyhand.offline.sampling import read_sample, sample
 from steadyhand.output import staged_folder
 from steadyhand.records import SECOND_NS, JointBlock, Units
 
-BY = "steadyhand"
-
 
 def propose(
     source: str | Path | Recording,
@@ -142,10 +140,10 @@ class _Rig:
 def _events(episode: Episode, side: str | None, use: Use) -> Iterator[Label]:
     for kind, t_ns, empty in use.crossings:
         at_s, value = _seconds(episode, t_ns), "empty" if empty else None
-        yield proposal(episode.number, "event", kind, at_s, by=BY, side=side, value=value)
+        yield proposal(episode.number, "event", kind, at_s, side=side, value=value)
     for start_ns, _ in use.contacts:
         at_s = _seconds(episode, start_ns)
-        yield proposal(episode.number, "event", "contact", at_s, by=BY, side=side)
+        yield proposal(episode.number, "event", "contact", at_s, side=side)
 
 
 def _path_labels(
@@ -154,10 +152,10 @@ def _path_labels(
     t_s = (trail.t_ns - episode.origin_ns) / SECOND_NS
     corners = douglas_peucker(trail.points_m)
     for at_s in t_s[corners[1:-1]].tolist():
-        yield proposal(episode.number, "waypoint", "phase_boundary", at_s, by=BY, side=side)
+        yield proposal(episode.number, "waypoint", "phase_boundary", at_s, side=side)
     holds_s = [(_seconds(episode, a), _seconds(episode, b)) for a, b in (use.holds if use else ())]
     for name, start_s, end_s in phases(t_s, trail.points_m, corners, holds_s):
-        yield proposal(episode.number, "phase", name, start_s, end_s, by=BY, side=side)
+        yield proposal(episode.number, "phase", name, start_s, end_s, side=side)
 
 
 def _seconds(episode: Episode, t_ns: int) -> float:

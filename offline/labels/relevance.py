@@ -14,8 +14,6 @@ from steadyhand.offline.recording import Episode
 from steadyhand.records import SECOND_NS, Floats
 from steadyhand.settings_file import Strict, checked, read_yaml
 
-_BY = "steadyhand"
-
 
 class Calibration(Strict):
     """One camera, in OpenCV's conventions: x to the right, y down and z into the scene."""
@@ -78,7 +76,7 @@ def relevance_points(
     def point(shares: Sequence[float], *times_s: float, side: str | None = None) -> Label:
         value, place = "end_effector" if known else "image_centre", [round(x, 5) for x in shares]
         fields = {"value": value, "camera": camera, "point": place, "side": side or None}
-        return proposal(episode.number, "relevance", "task_relevance", *times_s, by=_BY, **fields)
+        return proposal(episode.number, "relevance", "task_relevance", *times_s, **fields)
 
     if known is None:
         yield point((0.5, 0.5), 0.0, end_s)

@@ -17,7 +17,7 @@ from steadyhand.offline.labels.label import Label
 from steadyhand.offline.labels.propose import gripper_sides
 from steadyhand.offline.labels.schema import Schema
 from steadyhand.offline.recording import Recording
-from steadyhand.offline.sampling import read_sample, sample
+from steadyhand.offline.sampling import sample_blocks
 from steadyhand.offline.writing.sources import source_of
 from steadyhand.records import SECOND_NS, Floats, JointBlock
 
@@ -34,7 +34,7 @@ def write_project(
 ) -> None:
     """Write label_config.xml, tasks.json and each episode's traces."""
     source, schema, episodes = source_of(recording), labels.schema, labels.by_episode()
-    blocks = [b for own in read_sample(recording, sample(recording.episodes)).values() for b in own]
+    blocks = sample_blocks(recording)
     found = find_grippers(blocks)
     grippers = dict(zip(gripper_sides(found), found, strict=True))
     tracks = [name for name in schema.of_kind("segment", "instant") if name != ui.WAYPOINTS]

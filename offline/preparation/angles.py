@@ -9,13 +9,12 @@ from steadyhand.offline.damage import name_episodes
 from steadyhand.offline.preparation.rows import Episodes
 from steadyhand.offline.preparation.shared_action import Flags
 from steadyhand.records import Floats
-from steadyhand.units import MAX_DEG, MAX_PERCENT, MAX_RAD, Seen, exceeds, guess_units
+from steadyhand.units import MAX_DEG, MAX_PERCENT, MAX_RAD, SERVO_TICKS, Seen, exceeds, guess_units
 
 # Limits are judged in float32, as the data is stored: its pi is a little above the true one.
 PI = np.float32(math.pi)
 DEGREE = math.pi / 180
 THREE_TURNS = 6 * math.pi
-SERVO_TICKS = 4096  # in a turn of a Feetech or a Dynamixel
 
 
 def wrapped(angles: Floats) -> Floats:

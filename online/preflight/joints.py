@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from steadyhand.online.preflight.report import Item
 from steadyhand.records import Floats, JointBlock
 from steadyhand.traits import JointTraits, StreamTraits
-from steadyhand.units import MAX_DEG, MAX_RAD
+from steadyhand.units import MAX_DEG, MAX_RAD, finest_steps
 
 MARGIN = 0.25  # of a joint's range: new episodes go a little beyond the earlier ones
 NOTED_MARGIN = 0.1
@@ -89,7 +89,7 @@ def _check_units(
     if not declared and _outside(joints, np.nanmedian(rows, axis=0)).mean() > FEW:
         return Item("units", name, "not checked", f"{name} is too far out to tell its units.")
     # Radians and ±100 both lie inside most ranges in degrees, so being in range proves little.
-    moved = np.isfinite(_finest_steps(rows)).mean() > 0.5
+    moved = np.isfinite(finest_steps(rows)).mean() > 0.5
     if not (declared or moved or _on_grid(joints, rows[-1])) and _wide(joints).mean() > 0.5:
         return Item("units", name, "not checked", f"To tell the units of {name}, move it a little.")
     return Item("units", name, "go", "units")
@@ -106,7 +106,7 @@ def _other_units(joints: Sequence[JointTraits], rows: Floats) -> str:
     wide = _wide(joints)
     if wide.mean() <= 0.5:
         return ""
-    usual, finest = np.array([joint.step for joint in joints]), _finest_steps(rows)
+    usual, finest = np.array([joint.step for joint in joints]), finest_steps(rows)
     known = wide & (usual > 0) & np.isfinite(finest)
     counts = finest[known] / usual[known]
     if (np.nanmax(np.abs(rows[:, wide]), axis=0) > MAX_RAD).sum() <= 1 and (
@@ -128,11 +128,6 @@ def _other_units(joints: Sequence[JointTraits], rows: Floats) -> str:
 def _wide(joints: Sequence[JointTraits]) -> NDArray[np.bool_]:
     """The joints whose range is too large for radians."""
     return _reach(joints) > 2 * MAX_RAD
-
-
-def _finest_steps(rows: Floats) -> Floats:
-    steps = np.abs(np.diff(rows, axis=0))
-    return np.asarray(np.where(steps > 0, steps, np.inf).min(axis=0, initial=np.inf))
 
 
 def _whole(counts: Floats, within: float = 0.05) -> NDArray[np.bool_]:

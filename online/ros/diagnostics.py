@@ -1,6 +1,5 @@
 """The monitor's state as REP 107 diagnostics: once a second, and at once on a new fault."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -78,8 +77,7 @@ class Diagnostics:
             yield status
 
         names = {stream.name for stream in streams}
-        counts = Counter(finding.severity for finding in monitor.results.findings)
-        values = {f"{severity} findings": counts[severity] for severity in SEVERITIES}
+        values = {f"{name} findings": n for name, n in monitor.results.severities().items()}
         others = [each for each in faults if each.stream not in names]
         yield (
             self._judged("monitor", others, values)
