@@ -11,7 +11,7 @@ from pathlib import Path
 
 from steadyhand.online.broadcast import Broadcast
 from steadyhand.online.monitor import Monitor, check_request, monitor
-from steadyhand.online.sinks import Lines, Sink
+from steadyhand.online.sinks import Lines, Sink, whereabouts
 from steadyhand.online.sources import Wanted
 from steadyhand.online.warm_up import warm_up
 from steadyhand.profile import Profile
@@ -52,12 +52,10 @@ def run_in_console(
         if dashboard:
             results = _beside_dashboard(run, broadcast.address, stop, lines)
         else:
-            lines.hint = f"To watch from another terminal: steadyhand dashboard {broadcast.address}"
-            lines.hint = "\n".join(
-                filter(None, [lines.hint, *(each.whereabouts() for each in sinks)])
-            )
+            hint = f"To watch from another terminal: steadyhand dashboard {broadcast.address}"
+            lines.hint = "\n".join([hint, *whereabouts(sinks)])
             results = run(lines)
-    for line in filter(None, (each.whereabouts() for each in sinks)):
+    for line in whereabouts(sinks):
         lines.say(line)
     if out is not None:
         lines.say(f"Wrote {out}")

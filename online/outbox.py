@@ -50,9 +50,8 @@ class Outbox:
         self._socket.ipv6 = "[" in address
         self._hang_ups = None
         if patience_s is not None:
-            from steadyhand.online.hang_ups import (
-                HangUps,
-            )  # imports asyncio, which a robot is spared
+            # It imports asyncio, which a robot is spared.
+            from steadyhand.online.hang_ups import HangUps
 
             self._hang_ups = HangUps(self._socket)
         self._socket.connect(address)
@@ -101,9 +100,8 @@ class Outbox:
                     return True
                 if self._hang_ups and self.counts:
                     self._hang_ups.update(time.monotonic_ns())
-                    if (
-                        self._hang_ups.alone_since_ns is not None
-                    ):  # it took what was in flight along
+                    # A monitor that hangs up takes along what was in flight.
+                    if self._hang_ups.alone_since_ns is not None:
                         raise SteadyhandError(
                             f"The monitor at {self._address} stopped before the end. Run both again"
                         )

@@ -1,6 +1,7 @@
 """What responds to the monitor: the base of every sink, plain lines, and the output folder."""
 
 import sys
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from copy import deepcopy
@@ -40,6 +41,10 @@ class Sink:
 
     def finish(self, monitor: "Monitor") -> None:
         """The run is over, and `monitor.results` is final."""
+
+
+def whereabouts(sinks: Iterable[Sink]) -> list[str]:
+    return [line for sink in sinks if (line := sink.whereabouts())]
 
 
 class Lines(Sink):

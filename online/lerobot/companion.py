@@ -15,7 +15,7 @@ from steadyhand.online.lerobot.announcer import Announcer
 from steadyhand.online.lerobot.watch import COMMAND_PID, READY, REFUSED
 from steadyhand.online.monitor import Monitor, monitor
 from steadyhand.online.outputs import Outputs
-from steadyhand.online.sinks import Sink
+from steadyhand.online.sinks import Sink, whereabouts
 from steadyhand.online.state import STATE_ADDRESS
 from steadyhand.profile import as_profile
 
@@ -42,7 +42,7 @@ def accompany(
             where = "" if broadcast.address == STATE_ADDRESS else f" {broadcast.address}"
             hint = f"For the dashboard, in another terminal: steadyhand dashboard{where}"
             sinks = outputs.sinks()
-            hints = [*filter(None, (sink.whereabouts() for sink in sinks)), hint]
+            hints = [*whereabouts(sinks), hint]
             monitor(
                 [address],
                 as_profile(profile),

@@ -112,13 +112,13 @@ class Intake:
         stamps = sender.stamps
         t_ns = stamps.time(stamp_ns, sent_ns, received_ns)
         if lost or stamps.broken:
-            self._lose_rows(topic, sender, lost, received_ns)
+            self._lose_rows(sender, lost, received_ns)
         if stamps.trait and has_header:
             self._tell_trait(topic, stamps)
         if t_ns is not None:
             sender.add(t_ns, names, position, effort)
 
-    def _lose_rows(self, topic: str, sender: Sender, lost: int, received_ns: int) -> None:
+    def _lose_rows(self, sender: Sender, lost: int, received_ns: int) -> None:
         self._flush(received_ns, everything=True)
         sender.stamps.broken = False
         names = [stream.name for stream in self.states.streams if sender in stream.columns]
