@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt, field_validator
@@ -75,7 +75,12 @@ def relevance_points(
 
     def point(shares: Sequence[float], *times_s: float, side: str | None = None) -> Label:
         value, place = "end_effector" if known else "image_centre", [round(x, 5) for x in shares]
-        fields = {"value": value, "camera": camera, "point": place, "side": side or None}
+        fields: dict[str, Any] = {
+            "value": value,
+            "camera": camera,
+            "point": place,
+            "side": side or None,
+        }
         return proposal(episode.number, "relevance", "task_relevance", *times_s, **fields)
 
     if known is None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from steadyhand.cli import options as shared
+from steadyhand.cli.progress import progress_bar
 from steadyhand.cli.recording_options import recording_options
 
 if TYPE_CHECKING:
@@ -40,8 +41,6 @@ def audit(
 
     Exits with 0 if it found no defect, 1 if it did, and 2 if it could not run.
     """
-    from steadyhand.cli.progress import progress_bar
-
     with progress_bar() as progress:
         from steadyhand.cli.audit_summary import print_summary
         from steadyhand.offline import audit as work

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from steadyhand.cli import options as shared
+from steadyhand.cli.progress import progress_bar
 from steadyhand.cli.recording_options import recording_options
 from steadyhand.cli.terminal import say
 from steadyhand.text import counted
@@ -33,8 +34,6 @@ def calibrate(
 
     `monitor`, `preflight` and `audit` take it. Give --profile to add a robot's hardware limits.
     """
-    from steadyhand.cli.progress import progress_bar
-
     with progress_bar() as progress:
         from steadyhand.offline import calibrate as work
         from steadyhand.offline.readers import open_recording

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from steadyhand.cli import options as shared
+from steadyhand.cli.progress import progress_bar
 from steadyhand.cli.recording_options import recording_options
 
 if TYPE_CHECKING:
@@ -60,8 +61,6 @@ def curate(
     """
     if given["out"] is None and not given["dry_run"]:
         raise click.UsageError("Give --out DIR, or --dry-run to see the plan.")
-    from steadyhand.cli.progress import progress_bar
-
     with progress_bar() as progress:
         from steadyhand.cli.curate_summary import print_outcome, print_plan
         from steadyhand.offline.curation import curate as work

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from steadyhand.cli import evaluate_options, options
+from steadyhand.cli.progress import progress_bar
 from steadyhand.cli.terminal import has_terminal
 from steadyhand.errors import SteadyhandError
 
@@ -76,7 +77,6 @@ def report(run_folder: Path, out: Path | None, overwrite: bool) -> None:
     RUN is the run's folder, its log, or the plan beside it.
     """
     from steadyhand.cli.evaluate_text import say, show_results
-    from steadyhand.cli.progress import progress_bar
     from steadyhand.harness.log_reading import read_run
     from steadyhand.harness.report import export_report, write_report
 

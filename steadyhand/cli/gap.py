@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from steadyhand.cli import options as shared
+from steadyhand.cli.progress import progress_bar
 from steadyhand.cli.recording_options import recording_options
 from steadyhand.cli.terminal import say, say_not_run, say_notes, say_report
 from steadyhand.text import counted
@@ -54,8 +55,6 @@ def gap(
     SIM and REAL are recordings of one task. The causes are listed cheapest first. An option for
     bags or HDF5 applies to whichever of the two is in that format.
     """
-    from steadyhand.cli.progress import progress_bar
-
     if checkpoint and not policy:
         raise click.UsageError("--checkpoint needs --policy.")
     with progress_bar() as progress:

@@ -8,6 +8,7 @@ import click
 
 from steadyhand.cli import label_options as own
 from steadyhand.cli import options as shared
+from steadyhand.cli.progress import progress_bar
 from steadyhand.cli.recording_options import recording_options
 from steadyhand.cli.terminal import say
 from steadyhand.text import printable
@@ -57,8 +58,6 @@ def export(
     recording: str, out: Path, episodes: tuple[str, ...], options: "ReadOptions", **choices: Any
 ) -> None:
     """Write clips and the labels so far for Label Studio or CVAT."""
-    from steadyhand.cli.progress import progress_bar
-
     with progress_bar() as progress:
         from steadyhand.offline.choosing import choose_episodes
         from steadyhand.offline.labels import export as work
@@ -97,8 +96,6 @@ def import_(
     **choices: Any,
 ) -> None:
     """Read annotators' work or programs' proposals into labels.jsonl."""
-    from steadyhand.cli.progress import progress_bar
-
     with progress_bar() as progress:
         from steadyhand.offline.labels.importing import import_labels
         from steadyhand.offline.readers import open_recording

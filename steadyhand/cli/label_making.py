@@ -7,6 +7,7 @@ import click
 
 from steadyhand.cli import label_options as own
 from steadyhand.cli import options as shared
+from steadyhand.cli.progress import progress_bar
 from steadyhand.cli.recording_options import recording_options
 
 if TYPE_CHECKING:
@@ -54,8 +55,6 @@ if TYPE_CHECKING:
 @recording_options
 def propose(recording: str, out: Path, options: "ReadOptions", **choices: Any) -> None:
     """Propose grasps, releases, contacts and phases from the joints."""
-    from steadyhand.cli.progress import progress_bar
-
     with progress_bar() as progress:
         from steadyhand.offline.labels import propose as work
         from steadyhand.offline.readers import open_recording
@@ -75,8 +74,6 @@ def propose(recording: str, out: Path, options: "ReadOptions", **choices: Any) -
 @shared.overwrite
 def follow(labels: Path, dataset: str, out: Path, **choices: Any) -> None:
     """Carry labels through curation, onto the curated episodes."""
-    from steadyhand.cli.progress import progress_bar
-
     with progress_bar() as progress:
         from steadyhand.offline.labels import follow as work
 
@@ -95,8 +92,6 @@ def follow(labels: Path, dataset: str, out: Path, **choices: Any) -> None:
 @shared.overwrite
 def attach(labels: Path, dataset: str, out: Path, **choices: Any) -> None:
     """Copy a curated dataset, with the labels as per-frame columns."""
-    from steadyhand.cli.progress import progress_bar
-
     with progress_bar() as progress:
         from steadyhand.offline.labels import columns
 

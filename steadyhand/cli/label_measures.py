@@ -7,6 +7,7 @@ import click
 
 from steadyhand.cli import label_options as own
 from steadyhand.cli import options as shared
+from steadyhand.cli.progress import progress_bar
 from steadyhand.cli.recording_options import recording_options
 from steadyhand.cli.terminal import say, say_notes, say_report, say_some
 from steadyhand.text import counted
@@ -80,8 +81,6 @@ def offset(recording: str, out: Path | None, options: "ReadOptions", **choices: 
 
     By default, it compares their motion.
     """
-    from steadyhand.cli.progress import progress_bar
-
     with progress_bar() as progress:
         from steadyhand.offline.labels.offset import measure_offsets
         from steadyhand.offline.readers import open_recording

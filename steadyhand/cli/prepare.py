@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from steadyhand.cli import options as shared
+from steadyhand.cli.progress import progress_bar
 from steadyhand.cli.recording_options import recording_options
 from steadyhand.cli.terminal import say, say_notes
 from steadyhand.text import counted
@@ -54,8 +55,6 @@ def prepare(
 
     It takes one dataset or a mixture file. The sources are never changed.
     """
-    from steadyhand.cli.progress import progress_bar
-
     with progress_bar() as progress:
         from steadyhand.offline.preparation import prepare as work
 
