@@ -8,6 +8,9 @@ $(ROS_ENV)/installed: pyproject.toml .ci/ros-requirements.txt
 		-r .ci/ros-requirements.txt -e ".[test]" "ros-rclpy[fastrtps]"
 	touch $@
 
-.PHONY: test-ros
+.PHONY: test-ros bench-ros
 test-ros: $(ROS_ENV)/installed
 	.ci/ros-sandbox $(ROS_ENV)/bin/python -m pytest tests/ros/test_*.py
+
+bench-ros: $(ROS_ENV)/installed
+	$(MAKE) bench ONLY=ros_load
