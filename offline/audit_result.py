@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +11,14 @@ import pyarrow.parquet as pq
 
 from steadyhand.detectors.camera import MEASURES
 from steadyhand.findings import Check, Finding, Verdict
-from steadyhand.offline.checks.outlines import Outlines
 from steadyhand.offline.measure import measures_table
 from steadyhand.offline.recording import Recording
 from steadyhand.profile import Profile, save_profile
 from steadyhand.records import SECOND_NS, MeasuredFrames
 from steadyhand.results import Results
+
+if TYPE_CHECKING:  # it loads Numba, which the report's other users do without
+    from steadyhand.offline.checks.outlines import Outlines
 
 _GROUP_FRAMES = 1 << 18  # written at a time
 _TEXT, _TEXTS, _WHOLE, _REAL = pa.string(), pa.list_(pa.string()), pa.int64(), pa.float64()
@@ -39,7 +42,7 @@ class Audit:
     profile: Profile  # as given, with the rest fitted to this recording
     results: Results
     measured: Mapping[int, Sequence[MeasuredFrames]]  # by episode number
-    outlines: Mapping[str, Outlines]  # by joint stream: each episode's range and mean
+    outlines: Mapping[str, "Outlines"]  # by joint stream: each episode's range and mean
     spoilt: Mapping[str, Sequence[int]]  # by finding id: the episodes that share its one cause
 
     @property

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from math import log, sqrt
+from statistics import NormalDist
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import ndtri
 
 _STAKES = (np.arange(100) + 0.5) / 100  # shares of its capital that each bettor risks
 _BOLD_STAKES = 1 - (1 - _STAKES) ** 3  # for scores that are seldom near the ends of their range
@@ -40,7 +39,9 @@ def gain_interval(wins: int, losses: int, pairs: int, alpha: float, fixed_size: 
         counts = {1: wins, 0.5: pairs - wins - losses, 0: losses}
         return Estimate(*(2 * x - 1 for x in _mean_interval(counts, alpha)))
     win, loss = (wins + 1) / (pairs + 2), (losses + 1) / (pairs + 2)
-    margin = float(ndtri(1 - alpha / 2)) * sqrt((win + loss - (win - loss) ** 2) / (pairs + 2))
+    margin = NormalDist().inv_cdf(1 - alpha / 2) * sqrt(
+        (win + loss - (win - loss) ** 2) / (pairs + 2)
+    )
     return Estimate(
         (wins - losses) / pairs, max(win - loss - margin, -1), min(win - loss + margin, 1)
     )
@@ -73,6 +74,8 @@ def _floor(tally: tuple[tuple[float, int], ...], alpha: float, bold: bool) -> fl
     Bettors stake on the scores being above a mean. At the true one their average capital is a
     martingale, so by Ville's inequality it ever reaches 1 / alpha with a chance of at most alpha.
     """
+    from scipy.optimize import brentq  # a fifth of a second to import
+
     scores, counts = np.array(tally).T
     stakes = _BOLD_STAKES if bold else _STAKES
 
