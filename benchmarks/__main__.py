@@ -51,9 +51,9 @@ def run_target(name):
 @click.argument("names", nargs=-1)
 @click.option("--size", type=click.Choice(list(SIZES)), help="Default: both.")
 def main(names, size):
-    """Time everything, or all that has one of NAMES as its name or as a word of it."""
+    """Time everything, or only NAMES. A name's first word, such as `label`, will do."""
     words = {
-        name: {group, name, *name.replace("--", "").split()}
+        name: {group, name, name.split()[0]}
         for group, members in GROUPS.items()
         for name in members
     }

@@ -35,7 +35,7 @@ def first_run(*words):
 
 
 SMALL_ONLY = {
-    "--help": time_help,
+    "help": time_help,
     "first audit": first_run("audit", "{0.dataset}"),
     "first eval plan": first_run("eval", "plan"),
     "demo": live.time_demo,
@@ -50,7 +50,7 @@ def print_table(names, sizes):
     with tempfile.TemporaryDirectory() as folder:
         inputs = {size: Inputs(Path(tempfile.mkdtemp(dir=folder)), *SIZES[size]) for size in sizes}
         for name in names:
-            for size in sizes[:1] if name in SMALL_ONLY else sizes:
+            for size in (size for size in sizes if size == "small" or name not in SMALL_ONLY):
                 empty_cache(folder)
                 command_s, call_s, floor_s, floor = CASES[name](inputs[size])
                 call = "" if call_s is None else f"{call_s:.3f}"
