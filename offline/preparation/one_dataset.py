@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.offline.arrays import save_array
 from steadyhand.offline.cache import remembering
 from steadyhand.offline.checks.episodes import is_placeholder
 from steadyhand.offline.curation.columns import DEFECT
@@ -125,7 +126,7 @@ def _build(
     indexer, rows, masks = index_dataset(recording, switches, chunk, workers, work)
     episodes, tasks, kept = rows.episodes, _tasks(recording, switches), masks["kept"].copy()
     for name, values in (("action", rows.action.T), ("state", rows.state.T), ("masks", masks)):
-        np.save(folder / f"{name}.npy", values)
+        save_array(folder / f"{name}.npy", values)
     texts = [tasks[number] or "" for number in episodes.numbers.tolist()]
     listing = {"episode": episodes.numbers, "rows": episodes.lengths, "task": texts}
     pq.write_table(pa.table(listing), folder / "episodes.parquet")

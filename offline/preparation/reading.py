@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.offline.arrays import save_array
 from steadyhand.offline.preparation.rows import Episodes, Rows
 from steadyhand.offline.preparation.shared_action import ChannelMap
 from steadyhand.offline.readers.lerobot.columns import is_command, signal_columns
@@ -89,9 +90,9 @@ def _read(
             raise SteadyhandError(f"{key} has {min(found)} values, not {width}. Correct info.json.")
         # Turned an episode at a time, which stays in the processor's cache.
         np.concatenate([matrices[key].T for matrices in episodes], axis=1, out=channels[key])
-    np.save(folder / "lengths.npy", lengths)
+    save_array(folder / "lengths.npy", lengths)
     for name, wanted in zip(("action", "state"), maps, strict=True):
-        np.save(folder / f"{name}.npy", _picked(wanted, channels, lengths.sum()))
+        save_array(folder / f"{name}.npy", _picked(wanted, channels, lengths.sum()))
 
 
 def _picked(wanted: ChannelMap, channels: Mapping[str, Floats], rows: int) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steadyhand.offline.arrays import save_array
 from steadyhand.offline.checks.statistics import TINY_SPAN, WORST_NORMALISED
 from steadyhand.offline.preparation.rows import Doubles
 from steadyhand.offline.preparation.shared_action import GRIPPERS, JOINTS, POSE, WIDTH, Flags
@@ -63,7 +64,7 @@ def measure(values: Floats, slots: Sequence[int], kept: Sequence[Flags]) -> Spre
 def save_spreads(folder: Path, spreads: Mapping[str, Spread]) -> None:
     for feature, spread in spreads.items():
         table = np.c_[np.full(WIDTH, spread.rows), spread.mean, spread.std, spread.quantiles]
-        np.save(folder / f"{feature}_spread.npy", table)
+        save_array(folder / f"{feature}_spread.npy", table)
 
 
 def load_spreads(folder: Path) -> dict[str, Spread]:

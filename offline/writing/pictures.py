@@ -11,6 +11,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.offline.arrays import save_array
 from steadyhand.offline.pixels import pixels
 from steadyhand.offline.writing.rows import Numbers
 from steadyhand.offline.writing.source import Feature
@@ -108,7 +109,7 @@ class Tally:
         return {"stats": as_lists(describe_counts(summed, self._levels, len(counts)))}
 
     def save(self, path: Path) -> None:
-        np.save(path, np.append(self._counts, self._frames))
+        save_array(path, np.append(self._counts, self._frames))
 
     def merge(self, path: Path) -> None:
         """Add what another tally saved."""
