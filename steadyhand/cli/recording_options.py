@@ -15,6 +15,9 @@ TOPICS = {
     "camera": "images to check",
     "mark": "episode marks",
 }
+follow_links = click.option(
+    "--follow-links", is_flag=True, help="Read even what links lead to outside the recording."
+)
 _OPTIONS = [
     *(
         click.option(
@@ -36,9 +39,7 @@ _OPTIONS = [
         type=click.Choice(["rgb", "bgr"]),
         help="HDF5: give bgr if pictures show red and blue swapped.",
     ),
-    click.option(
-        "--follow-links", is_flag=True, help="Read even what links lead to outside the recording."
-    ),
+    follow_links,
 ]
 
 

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from steadyhand.cli import recording_options
+
 if TYPE_CHECKING:
     from steadyhand.offline.verify import Verification
 
@@ -20,7 +22,8 @@ MAX_LINES = 12  # of defects, and of notices
     help="The shortest episode allowed. Default: a curated dataset's own minimum.",
 )
 @click.option("--no-stock", is_flag=True, help="Do not load it in LeRobot, whose import is slow.")
-def verify(dataset: str, min_rows: int | None, no_stock: bool) -> None:
+@recording_options.follow_links
+def verify(dataset: str, min_rows: int | None, no_stock: bool, follow_links: bool) -> None:
     """Check that a LeRobot dataset is sound to train on.
 
     Exits with 0 if it found no defect, 1 if it did, and 2 if it could not run.
@@ -29,9 +32,12 @@ def verify(dataset: str, min_rows: int | None, no_stock: bool) -> None:
 
     with progress_bar() as progress:
         from steadyhand.offline import verify as work
+        from steadyhand.offline.readers import open_recording
+        from steadyhand.offline.readers.options import ReadOptions
 
+        opened = open_recording(dataset, ReadOptions(follow_links=follow_links))
         try:
-            result = work.verify(dataset, min_rows=min_rows, stock=not no_stock, progress=progress)
+            result = work.verify(opened, min_rows=min_rows, stock=not no_stock, progress=progress)
         except work.VerificationError as error:
             result = error.result
     _print(result)
