@@ -28,6 +28,13 @@ from benchmarks.monitor_load import FPS, RATE_HZ, TAKE_S, VIEWS, feed, record_ta
 PER_TAKE = TAKE_S * (RATE_HZ + FPS * len(VIEWS))
 
 
+def overslept_s():
+    """A pause of the whole machine shows here, and is no fault of the monitor's."""
+    began = time.monotonic()
+    time.sleep(0.1)
+    return time.monotonic() - began - 0.1
+
+
 class Rig:
     def __init__(self, folder):
         self.out, self.take = folder / "out", record_take()
@@ -56,15 +63,17 @@ class Rig:
 
     def phase(self, name, takes, rigs=1):
         before, producer, memory_mb = self.scrape(), self.producer(takes, rigs), []
+        pause_s = 0.0
         while producer.is_alive():
-            producer.join(TAKE_S)
+            pause_s = max(pause_s, *(overslept_s() for _ in range(20)))
             memory_mb.append(self.scrape()["process_resident_memory_bytes"] / 1e6)
         time.sleep(2)
         counts, sent = self.scrape() - before, takes * rigs * PER_TAKE
         thirds = (memory_mb[len(memory_mb) * part // 3 - 1] for part in (1, 2, 3))
         cells = [name, f"{sent:,}", f"{sent - counts['checked_total']:,.0f}"]
         cells += [f"{counts[key]:,.0f}" for key in ("shed", "lost", "overload")]
-        print("|", " | ".join([*cells, ", ".join(f"{mb:.0f}" for mb in thirds)]), "|", flush=True)
+        cells += [", ".join(f"{mb:.0f}" for mb in thirds), f"{pause_s:.2f} s"]
+        print("|", " | ".join(cells), "|", flush=True)
 
     @contextmanager
     def stalled(self):
@@ -90,7 +99,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder))
         try:
-            print("| Phase | Sent | Unchecked | Shed | Lost | `overload` | MB, by thirds |")
+            print("| Phase | Sent | Unchecked | Shed | Lost | `overload` | MB, by thirds | Pause |")
             rig.phase("Steady", takes)
             print("findings:", (rig.out / "findings.jsonl").read_text() or "none")
             with rig.stalled():

@@ -155,7 +155,9 @@ class Monitor:
             self._push(self._video.pop())
 
     def _shed_video(self) -> None:
-        for loss in self._video.shed(time.monotonic_ns()):
+        now_ns = time.monotonic_ns()
+        catching_up = now_ns < self._settled_ns or now_ns - self._stepped_ns > STALL_NS
+        for loss in self._video.shed(now_ns, catching_up):
             if loss.count:
                 self.tally.shed[loss.stream] += loss.count
                 self._tell(self.engine.report(Alarm("overload"), loss.stream))

@@ -36,9 +36,13 @@ class VideoQueue:
             self._bytes -= record.image.nbytes
         return record
 
-    def shed(self, now_ns: int) -> list[Loss]:
-        """If too far behind, drop everything: unbroken runs can be checked, odd frames cannot."""
-        if now_ns - (self.oldest_ns or now_ns) <= MAX_WAIT_NS and self._bytes <= MAX_BYTES:
+    def shed(self, now_ns: int, catching_up: bool) -> list[Loss]:
+        """If too far behind, drop everything: unbroken runs can be checked, odd frames cannot.
+
+        While the monitor is `catching_up` after a stall, old frames are no sign of overload.
+        """
+        late = now_ns - (self.oldest_ns or now_ns) > MAX_WAIT_NS and not catching_up
+        if not late and self._bytes <= MAX_BYTES:
             return []
         counts = Counter[str]()
         while self._records:

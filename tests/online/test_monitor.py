@@ -18,9 +18,10 @@ from steadyhand.fitting import fit_profile
 from steadyhand.online import Publisher
 from steadyhand.online.broadcast import Broadcast
 from steadyhand.online.demo.robot import Fault, SimulatedRobot, time_of
-from steadyhand.online.monitor import monitor
+from steadyhand.online.monitor import Monitor, monitor
 from steadyhand.online.sinks import Sink
 from steadyhand.online.state import State
+from steadyhand.online.warm_up import warm_up
 from steadyhand.profile import load_profile
 from steadyhand.records import SECOND_NS, Frame, JointBlock
 from steadyhand.results import Results
@@ -188,6 +189,21 @@ def test_under_overload_it_sheds_video_keeps_every_row_and_says_so(address):
     assert tally.shed["left_wrist"] > 0
     assert tally.checked["left_wrist"] + tally.shed["left_wrist"] == 175
     assert live.kinds() == ["overload"]
+
+
+def test_one_stall_of_its_own_sheds_nothing(script):
+    class Stall(Sink):
+        def see(self, record):
+            time.sleep(1.2 * (record is frames[0]))
+
+    warm_up()
+    frames = list(ROBOT.take().frames("left_wrist"))[:6]
+    source = script(frames)()
+    source.lossless, live = False, Monitor([source], sinks=[Stall()])
+    for frame in frames:
+        frame.arrival_ns = time.monotonic_ns()
+    live.run(threading.Event(), until_end=True)
+    assert (live.tally.checked, live.tally.shed) == ({"left_wrist": 6}, {})
 
 
 def test_an_arm_that_stops_raises_silence_and_cuts_the_take_short(address, until):
