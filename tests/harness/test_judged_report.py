@@ -27,8 +27,8 @@ from steadyhand.harness.summary import summarise
 from steadyhand.online.demo.robot import SimulatedRobot
 from steadyhand.online.monitor import Monitor
 from tests.harness.running.plans import plan_of
-from tests.harness.running.terminal import until
 from tests.harness.test_report import pages
+from tests.helpers import until
 
 DETECTOR = {"model": "cube.detector", "sha256": "ab" * 32, "audit": 0.5}
 

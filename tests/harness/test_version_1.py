@@ -11,8 +11,8 @@ from steadyhand.cli import main
 from steadyhand.harness.log import read_history
 from steadyhand.harness.log_reading import read_run
 from steadyhand.harness.plan_file import load_plan
-from tests.harness.running.terminal import until
 from tests.harness.running.test_conductor import sitting
+from tests.helpers import until
 
 OLD = Path(__file__).parent / "version_1"
 

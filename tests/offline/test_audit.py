@@ -14,6 +14,7 @@ from steadyhand.cli import main
 from steadyhand.offline.audit import audit
 from steadyhand.offline.readers.lerobot import dataset
 from steadyhand.profile import load_profile
+from tests.helpers import contents
 from tests.offline.lerobot_writer import (
     CAMERA,
     DATA,
@@ -49,10 +50,6 @@ def decoded(monkeypatch):
 
 def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def defects(result):

@@ -16,6 +16,7 @@ from steadyhand.offline.preparation import images, reading
 from steadyhand.offline.preparation.normalisation import RoundTrip
 from steadyhand.offline.preparation.prepare import prepare
 from steadyhand.offline.preparation.prepared import open_prepared
+from tests.helpers import contents
 from tests.offline import training_sets as sets
 from tests.offline.lerobot_writer import DATA, EPISODES, TASK, editing, numbered_frames
 from tests.offline.training_sets import ALOHA, POSE
@@ -25,10 +26,6 @@ WRIST, TOP = "observation.images.wristcam", "observation.images.top"
 
 def read(path):
     return json.loads(path.read_text())
-
-
-def contents(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 @pytest.fixture

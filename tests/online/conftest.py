@@ -12,6 +12,7 @@ import zmq
 
 from steadyhand.online import Publisher
 from steadyhand.online.zmq_source import ZmqSource
+from tests import helpers
 
 
 @pytest.fixture
@@ -100,14 +101,7 @@ def foreigner():
 
 @pytest.fixture
 def until():
-    def until(condition, timeout_s=60):
-        deadline = time.monotonic() + timeout_s
-        while not (result := condition()):
-            assert time.monotonic() < deadline, "it never happened"
-            time.sleep(0.005)
-        return result
-
-    return until
+    return helpers.until
 
 
 @pytest.fixture

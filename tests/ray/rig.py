@@ -160,11 +160,6 @@ class Slow(LeRobotRecording):
         return super().frames(episode, camera)
 
 
-def contents(folder, *ignored):
-    files = (file for file in folder.rglob("*") if file.is_file() and file.name not in ignored)
-    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
-
-
 def meet(marks, deadline_s, recording, episode):
     """Wait until the other node is at work too."""
     (marks / (host := ray.util.get_node_ip_address())).touch()

@@ -9,7 +9,7 @@ import pytest
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.audit import audit
-from tests.ray.rig import contents
+from tests.helpers import contents
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,10 @@ from steadyhand.offline.curation.curate import curate
 from steadyhand.offline.preparation.prepare import prepare
 from steadyhand.offline.readers import remote
 from steadyhand.offline.writing import dataset
+from tests.helpers import contents
 from tests.offline.bag_writing import Bag
 from tests.offline.lerobot_writer import NAMES, numbered_frames, reach
-from tests.ray.rig import ADDRESS, contents
+from tests.ray.rig import ADDRESS
 
 
 def written(folder, source):

@@ -13,7 +13,8 @@ from steadyhand.offline.audit import audit
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.workers import Workers
 from steadyhand.offline.workers.kept import code_version
-from tests.ray.rig import ADDRESS, HEAD, OTHER, Slow, contents, die_once, meet
+from tests.helpers import contents
+from tests.ray.rig import ADDRESS, HEAD, OTHER, Slow, die_once, meet
 
 pytestmark = pytest.mark.usefixtures("cluster")
 

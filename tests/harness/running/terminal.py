@@ -9,15 +9,7 @@ import sys
 import termios
 import time
 
-PATIENCE_S = 180  # the first start in an environment compiles the detectors
-
-
-def until(condition, patience_s=PATIENCE_S):
-    deadline = time.monotonic() + patience_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
-    return result
+from tests.helpers import PATIENCE_S
 
 
 class Terminal:

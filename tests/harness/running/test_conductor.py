@@ -16,7 +16,7 @@ from steadyhand.offline.readers import open_recording
 from steadyhand.online import Publisher
 from steadyhand.online.demo.robot import SimulatedRobot
 from tests.harness.running.plans import GATE, NAMES, command, plan_of
-from tests.harness.running.terminal import until
+from tests.helpers import until
 
 
 class Operator:

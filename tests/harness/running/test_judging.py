@@ -21,9 +21,9 @@ from steadyhand.harness.success.training import train
 from steadyhand.offline.readers import open_recording
 from steadyhand.online import Publisher
 from tests.harness.running.plans import plan_of
-from tests.harness.running.terminal import until
 from tests.harness.running.test_conductor import sitting
 from tests.harness.success_scenes import picture, trained_model
+from tests.helpers import until
 
 AUDITED, PASSED_OVER = 0.0, 0.999
 

@@ -9,7 +9,8 @@ import yaml
 from steadyhand.harness.log import read_history
 from steadyhand.harness.log_reading import read_run
 from tests.harness.running.plans import GATE, NAMES, command, plan_of
-from tests.harness.running.terminal import Terminal, until
+from tests.harness.running.terminal import Terminal
+from tests.helpers import until
 
 # It shouts its name every way that it can, then leaves in the world what the operator would see.
 RUNNER = (

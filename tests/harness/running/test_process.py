@@ -15,7 +15,7 @@ from steadyhand.harness.running.brief import Brief
 from steadyhand.harness.running.process import RunnerProcess
 from steadyhand.harness.running.start import Start
 from tests.harness.running.plans import command
-from tests.harness.running.terminal import until
+from tests.helpers import until
 
 BRIEF = Brief("my model's; $HOME", "Stack", {"condition": "cup"}, 7, 30, "tcp://127.0.0.1:1")
 STUBBORN = """
