@@ -7,24 +7,13 @@ from typing import Any
 
 import click
 
-from steadyhand.cli.options import PATH
+from steadyhand.cli.options import PATH, topics, with_options
 
-TOPICS = {
-    "state": "joint states to check",
-    "command": "commands; TOPIC=a,b,c names an array's joints",
-    "camera": "images to check",
-    "mark": "episode marks",
-}
 follow_links = click.option(
     "--follow-links", is_flag=True, help="Read even what links lead to outside the recording."
 )
 _OPTIONS = [
-    *(
-        click.option(
-            f"--{role}-topic", multiple=True, metavar="TOPIC", help=f"Bags: {what}. Repeatable."
-        )
-        for role, what in TOPICS.items()
-    ),
+    *topics("Bags"),
     click.option(
         "--episode-times", type=PATH, metavar="CSV", help="Bags: each episode's start and end."
     ),
@@ -53,6 +42,4 @@ def recording_options(command: Callable[..., Any]) -> Callable[..., Any]:
         given = {field.name: arguments.pop(field.name) for field in fields(ReadOptions)}
         return command(options=ReadOptions(**given), **arguments)
 
-    for option in reversed(_OPTIONS):
-        gathered = option(gathered)
-    return gathered
+    return with_options(gathered, _OPTIONS)

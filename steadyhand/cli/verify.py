@@ -1,11 +1,13 @@
 """steadyhand verify"""
 
-from collections import defaultdict
 from typing import TYPE_CHECKING
 
 import click
 
 from steadyhand.cli import recording_options
+from steadyhand.cli.progress import progress_bar
+from steadyhand.cli.terminal import say, say_not_run, say_some
+from steadyhand.text import counted
 
 if TYPE_CHECKING:
     from steadyhand.offline.verify import Verification
@@ -28,8 +30,6 @@ def verify(dataset: str, min_rows: int | None, no_stock: bool, follow_links: boo
 
     Exits with 0 if it found no defect, 1 if it did, and 2 if it could not run.
     """
-    from steadyhand.cli.progress import progress_bar
-
     with progress_bar() as progress:
         from steadyhand.offline import verify as work
         from steadyhand.offline.readers import open_recording
@@ -46,26 +46,13 @@ def verify(dataset: str, min_rows: int | None, no_stock: bool, follow_links: boo
 
 
 def _print(result: "Verification") -> None:
-    from steadyhand.cli.audit_summary import say
-    from steadyhand.text import counted
-
     size = f"{counted(result.episodes, 'episode')}, {counted(result.rows, 'row')}"
     say("Verify", f"{result.path} ({result.format}): {size}")
     click.echo()
-    for label, findings, colour in (
-        ("defect", result.defects, "red"),
-        ("notice", result.notices, "cyan"),
-    ):
-        for finding in findings[:MAX_LINES]:
-            say(label, finding.message, colour)
-        if findings[MAX_LINES:]:
-            say(label, f"and {len(findings) - MAX_LINES} more", colour)
-    by_reason: dict[str, list[str]] = defaultdict(list)
-    for check in result.checks:
-        by_reason[check.reason].append(check.kind)
-    say("checked", ", ".join(dict.fromkeys(by_reason.pop(""))))
-    for reason, names in by_reason.items():
-        say("not run", f"{', '.join(dict.fromkeys(names))}: {reason}")
+    say_some("defect", [finding.message for finding in result.defects], MAX_LINES, "red")
+    say_some("notice", [finding.message for finding in result.notices], MAX_LINES, "cyan")
+    say("checked", ", ".join(dict.fromkeys(c.kind for c in result.checks if not c.reason)))
+    say_not_run((check.kind, check.reason) for check in result.checks if check.reason)
     click.echo()
     say(
         "Result", f"{counted(len(result.defects), 'defect')}.", "red" if result.defects else "green"
