@@ -13,6 +13,7 @@ from steadyhand.records import SECOND_NS, JointBlock
 HALT_NS = 3 * SECOND_NS // 2
 DITHER = 0.04  # of the arm's reach in the episode: a policy that has locked up still trembles
 HOME = 0.15  # of that reach
+STEADY = 8  # samples, mostly before a release: people draw back as they let go
 LONGEST_NS = 24 * 3600 * SECOND_NS  # a clock that leaps must not fill the memory
 
 
@@ -41,11 +42,12 @@ class Arm:
         """Whether it passes `t_ns` on a steady course, at much of its speed since `since_ns`."""
         start, now = self._t_ns.searchsorted([since_ns, t_ns])
         steps = np.diff(self._pose[start : now + 3], axis=0)
-        if len(steps) <= 6:
+        if len(steps) <= STEADY:
             return False
         speeds = np.linalg.norm(steps, axis=1)
-        straight = np.linalg.norm(steps[-6:].sum(axis=0)) > 0.9 * speeds[-6:].sum()
-        return bool(straight and speeds[-6:].min() > max(0.4 * speeds.max(), 0.3 * self._dither))
+        straight = np.linalg.norm(steps[-STEADY:].sum(axis=0)) > 0.9 * speeds[-STEADY:].sum()
+        least = max(0.4 * speeds.max(), 0.3 * self._dither)
+        return bool(straight and speeds[-STEADY:].min() > least)
 
     def at_home(self, t_ns: int) -> bool:
         """Whether it is at the pose that it set out from."""

@@ -16,9 +16,9 @@ from steadyhand.harness.success.cameras import choose_cameras
 from steadyhand.harness.success.grasps import Grasp, Grip
 from steadyhand.harness.success.lock_ups import lock_ups
 from steadyhand.joint_names import parse_name
-from steadyhand.offline.gripper import find_grippers
+from steadyhand.offline.gripper import Span, find_grippers
 from steadyhand.offline.recording import Episode, Recording
-from steadyhand.records import SECOND_NS
+from steadyhand.records import SECOND_NS, JointBlock
 from steadyhand.text import printable
 
 Cause = Literal["empty_grasp", "slip", "lock_up"]
@@ -72,15 +72,24 @@ def study_rig(
     cameras: Sequence[str] = (),
     grippers: Sequence[str] = (),
     closed: Literal["low", "high"] | None = None,
+    successes: Sequence[Episode] = (),
 ) -> Rig:
-    """Find the grippers and wrist cameras, which need naming only if their names do not show it."""
-    step = max(len(recording.episodes) // STUDIED, 1)
-    blocks = [block for each in recording.episodes[::step] for block in recording.joints(each)]
+    """Find the grippers and wrist cameras, which need naming only if their names do not show it.
+
+    Episodes that are known to be `successes` show whether the object can be felt at all.
+    """
+
+    def some_joints(episodes: Sequence[Episode]) -> list[JointBlock]:
+        step = max(len(episodes) // STUDIED, 1)
+        return [block for each in episodes[::step] for block in recording.joints(each)]
+
+    blocks, worked = some_joints(recording.episodes), some_joints(successes)
     known = {name for block in blocks for name in (*block.names, *(block.command_names or ()))}
     if unknown := sorted(set(grippers) - known):
         cause = f"{recording.path} has no joint {unknown[0]}. It has: {', '.join(sorted(known))}"
         raise SteadyhandError(printable(cause))
-    grips = [Grip.learn(each, blocks) for each in find_grippers(blocks, grippers, closed)]
+    found = find_grippers(blocks, grippers, closed)
+    grips = [Grip.learn(each, blocks).tried_on(worked) for each in found]
     if cameras or len(recording.cameras) == 1:
         return Rig(grips, choose_cameras(recording, cameras))
     return Rig(grips, [camera for camera in recording.cameras if _WRIST.search(camera)])
@@ -106,7 +115,12 @@ def attribute(recording: Recording, episode: Episode, rig: Rig | None = None) ->
         seen += _mishaps(grasps, arm, camera)
     if why:
         not_checked = {"empty_grasp": why, "slip": why}
-    if blind := _add_lock_ups(seen, recording, episode, arm, wrists):
+    halts = [  # one to grasp in, with the object filling the view, is part of the work
+        halt
+        for halt in arm.halts()
+        if arm.is_last(halt.end_ns) or not any(halt[0] <= t <= halt[1] for t, _ in attempts)
+    ]
+    if blind := _add_lock_ups(seen, recording, episode, arm, halts, wrists):
         not_checked["lock_up"] = blind
 
     seen.sort(key=lambda each: each.t_ns)
@@ -151,30 +165,36 @@ def _mishaps(grasps: list[Grasp], arm: Arm, camera: str | None) -> Iterator[_See
         recovered = any(each.outcome != "empty" and each in attempts for each in later)
         end_ns = grasp.end_ns
         if grasp.outcome == "empty" and grasp in attempts and grasp is not explained:
-            yield _Seen(grasp.t_ns, "empty_grasp", "It closed on nothing.", recovered, camera)
+            reason = "It closed on nothing that it could feel."
+            yield _Seen(grasp.t_ns, "empty_grasp", reason, recovered, camera)
         elif grasp.outcome == "lost":
             reason = "The fingers stopped on an object, and later closed through where it was."
-            yield _Seen(grasp.lost_ns, "slip", reason, recovered, camera)
+            yield _Seen(grasp.left_ns, "slip", reason, recovered, camera)
         elif grasp.outcome == "held" and end_ns is not None:
             soon = later and later[0].outcome == "empty" and later[0].t_ns < end_ns + REGRIP_NS
             if soon and later[0] in attempts:
                 explained = later[0]
                 reason = "The grip loosened, and closed again on nothing."
                 yield _Seen(end_ns, "slip", reason, recovered, camera)
-            elif arm.is_under_way(grasp.t_ns, end_ns):
+            elif arm.is_under_way(grasp.t_ns, grasp.left_ns):
                 reason = "The gripper opened while the arm was still carrying."
-                yield _Seen(end_ns, "slip", reason, recovered, camera)
+                yield _Seen(grasp.left_ns, "slip", reason, recovered, camera)
 
 
 def _add_lock_ups(
-    seen: list[_Seen], recording: Recording, episode: Episode, arm: Arm, wrists: list[str]
+    seen: list[_Seen],
+    recording: Recording,
+    episode: Episode,
+    arm: Arm,
+    halts: list[Span],
+    wrists: list[str],
 ) -> str | None:
     """Returns why they could not be looked for. Video is decoded only if the arm halted."""
     if not arm.seen:
         return "no arm joints were recorded"
     if not wrists:
         return "no camera is known to be on a wrist: name it"
-    if not (halts := arm.halts()):
+    if not halts:
         return None
     from steadyhand.offline.measure import measure_episode  # Numba is slow to import
 

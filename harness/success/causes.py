@@ -44,9 +44,10 @@ def propose_causes(
     inputs = [recording.path, *([labels] if labels else ())]
     if out:
         check_destination(out, overwrite, inputs)
-    outcomes = read_labels(labels, {e.number for e in recording.episodes}, []) if labels else {}
+    outcomes = read_labels(labels, recording.episodes, []) if labels else {}
     episodes = [episode for episode in recording.episodes if not outcomes.get(episode.number)]
-    work = partial(attribute, rig=study_rig(recording, cameras, grippers, closed))
+    successes = [episode for episode in recording.episodes if outcomes.get(episode.number)]
+    work = partial(attribute, rig=study_rig(recording, cameras, grippers, closed, successes))
     with Workers(progress=progress) as workers:
         found = list(workers.map(work, recording, episodes, "Looking for causes"))
         if out:

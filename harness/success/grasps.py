@@ -5,12 +5,12 @@ short of shut, if the recording shows where that is.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from steadyhand.offline.gripper import SQUEEZE, Gripper
+from steadyhand.offline.gripper import SQUEEZE, STALL_NS, Gripper
 from steadyhand.records import SECOND_NS, Floats, JointBlock, Times
 
 # Sizes are shares of the gripper's travel.
@@ -18,6 +18,7 @@ REST_NS = SECOND_NS // 4
 STILL = 0.025
 WIDER = 0.08
 GENTLE = 0.025
+THIN = 0.008
 MANY = 10  # grasps, of which some must have held something
 
 
@@ -38,7 +39,7 @@ class Grasp(NamedTuple):
     t_ns: int  # when the fingers came to rest
     end_ns: int | None
     outcome: Literal["held", "lost", "empty", "unknown"]
-    lost_ns: int = 0
+    left_ns: int = 0  # when the object left the fingers, or they began to open
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,7 @@ class Grip:
     squeeze: float = np.inf  # stopping this far short of the command shows an object
     firm: bool = False  # most grasps do, so one that does not is empty
     shut: float | None = None  # its width with nothing in it
+    thin: float = np.inf  # so does stopping this far short of both the command and shut
 
     @classmethod
     def learn(cls, gripper: Gripper, blocks: Sequence[JointBlock]) -> "Grip":
@@ -56,22 +58,30 @@ class Grip:
         closings = [closing for block in blocks for closing in _closings(gripper, block)]
         if not closings:
             return cls(gripper)
-        squeeze, many = np.inf, len(closings) >= MANY
+        squeeze, thin, many = np.inf, np.inf, len(closings) >= MANY
         if not all(_is_copy(state, command) for _, state, command in tracks):
             errors = [abs(state - command) for _, state, command in tracks if command is not None]
             usual = np.percentile(np.concatenate(errors), 25) / gripper.travel
             squeeze = float(np.clip(5 * usual, GENTLE, SQUEEZE))
+            thin = max(float(5 * usual), THIN)
         firm = many and np.mean([max(r.short for r in c.rests) > SQUEEZE for c in closings]) > 0.6
         shut = min(float(np.percentile(state, 1)) for _, state, _ in tracks) / gripper.travel
         narrow = np.mean([min(r.width for r in c.rests) < shut + WIDER for c in closings])
         # The narrowest reading may be an object's, unless it is rare, or zero, or the one at rest.
         starts_shut = any(state[0] / gripper.travel < shut + STILL for _, state, _ in tracks)
         known = (many and narrow < 0.5) or starts_shut or abs(shut) < 1.5 * WIDER
-        wider = [
-            any(r.width > shut + WIDER for r in c.rests if r.end_ns > c.start_ns) for c in closings
-        ]
-        too_thin = many and np.mean(wider) < 0.1
-        return cls(gripper, squeeze, bool(firm), shut if known and not too_thin else None)
+        grip = cls(gripper, squeeze, bool(firm), shut if known else None, thin)
+        felt = np.mean([grip._judge(closing).outcome != "empty" for closing in closings])
+        return grip._numb() if many and felt < 0.1 else grip
+
+    def tried_on(self, successes: Sequence[JointBlock]) -> "Grip":
+        """If grasps that are known to have worked read as empty, that reading means nothing."""
+        outcomes = [{grasp.outcome for grasp in self.grasps(block)} for block in successes]
+        empty = [each == {"empty"} for each in outcomes if each]
+        return self._numb() if 2 * sum(empty) > len(empty) else self
+
+    def _numb(self) -> "Grip":
+        return replace(self, firm=False, shut=None)
 
     def grasps(self, block: JointBlock) -> list[Grasp]:
         return [self._judge(closing) for closing in _closings(self.gripper, block)]
@@ -80,7 +90,7 @@ class Grip:
         start_ns, end_ns, rests = closing
         last = min(rests, key=lambda rest: rest.width)
         rests = [rest for rest in rests if rest.start_ns <= last.start_ns]
-        holding = [rest for rest in rests if rest.short > self.squeeze]
+        holding = [rest for rest in rests if self._presses(rest)]
         is_shut = self.shut is not None and last.width < self.shut + WIDER / 2
         if np.isinf(self.squeeze) and self.shut is not None:
             holding = [r for r in rests if r.width > self.shut + WIDER and r.end_ns > start_ns]
@@ -88,10 +98,20 @@ class Grip:
             return Grasp(last.start_ns, end_ns, "empty" if is_shut or self.firm else "unknown")
         first = max(holding, key=lambda rest: rest.end_ns - rest.start_ns)
         # Fingers that lag their command can seem to stall, so a loss must be plain.
-        plain = is_shut or first.short > 2 * SQUEEZE
-        if last not in holding and last.width < first.width - WIDER and plain:
+        lasted = holding[-1].end_ns - holding[0].start_ns >= STALL_NS
+        plain = is_shut or (lasted and first.short > 2 * SQUEEZE)
+        # Something soft gives way too, but not most of the way to the command.
+        least = self.thin if self.thin < GENTLE / 2 else WIDER  # a servo may stick, and then give
+        through = first.width - last.width > max(first.short / 2, least)
+        if last not in holding and through and plain:
             return Grasp(first.start_ns, end_ns, "lost", holding[-1].end_ns)
-        return Grasp(first.start_ns, end_ns, "held")
+        left_ns = max(rest.end_ns for rest in closing.rests if rest.width < first.width + WIDER)
+        return Grasp(first.start_ns, end_ns, "held", left_ns)
+
+    def _presses(self, rest: Rest) -> bool:
+        ajar = 0 if self.shut is None else rest.width - self.shut
+        lasts = rest.end_ns - rest.start_ns >= STALL_NS
+        return rest.short > self.squeeze or (lasts and min(rest.short, ajar) > self.thin)
 
 
 def _is_copy(state: Floats, command: Floats | None) -> bool:

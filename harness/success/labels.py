@@ -1,22 +1,34 @@
 """A table of which episodes succeeded, as typed by hand or saved from a spreadsheet."""
 
 import re
-from collections.abc import Collection
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.analysis import cells
+from steadyhand.offline.recording import Episode
 from steadyhand.sheets import Sheet, key, read_sheet
 from steadyhand.text import counted, printable
 
-_EPISODE = ("episode", "episodeindex", "episodeid", "episodeno", "episodenumber", "ep", "rollout")
+_EPISODE: tuple[str, ...] = (
+    "episode",
+    "episodeindex",
+    "episodeid",
+    "episodeno",
+    "episodenumber",
+    "ep",
+    "rollout",
+)
+_EPISODE += ("file", "filename", "video")
 _SUCCESS = (*cells.HEADINGS["success"].split(), "label")
 
 
-def read_labels(path: Path, episodes: Collection[int], notes: list[str]) -> dict[int, bool]:
+def read_labels(path: Path, episodes: Sequence[Episode], notes: list[str]) -> dict[int, bool]:
     """Outcomes by episode number. A row with no outcome is left out, and `notes` says so."""
     sheet = read_sheet(path, _EPISODE + _SUCCESS, notes)
     number_at, outcome_at = _column(sheet, _EPISODE), _column(sheet, _SUCCESS)
+    numbers, files = {episode.number for episode in episodes}, _by_file(episodes)
     labels: dict[int, bool] = {}
     blank = 0
     for row in sheet.rows:
@@ -25,13 +37,14 @@ def read_labels(path: Path, episodes: Collection[int], notes: list[str]) -> dict
             blank += 1
             continue
         digits = cells.plain(re.sub(r"^(episode|ep|#)[\s_.-]*", "", name, flags=re.IGNORECASE))
-        if not re.fullmatch(r"[0-9]{1,12}", digits):
-            raise sheet.error(row, f"{name[:40]!r} is not an episode: write its number")
-        if (number := int(digits)) not in episodes:
+        number = int(digits) if re.fullmatch(r"[0-9]{1,12}", digits) else files.get(name)
+        if number is None:
+            raise sheet.error(row, f"{name[:40]!r} is not an episode: write its number or file")
+        if number not in numbers:
             raise sheet.error(
                 row,
-                f"the recording has no episode {number}. Its numbers run from {min(episodes)} to "
-                f"{max(episodes)}: use those",
+                f"the recording has no episode {number}. Its numbers run from {min(numbers)} to "
+                f"{max(numbers)}: use those",
             )
         try:
             success = cells.outcome(outcome)
@@ -42,6 +55,18 @@ def read_labels(path: Path, episodes: Collection[int], notes: list[str]) -> dict
     if blank:
         notes.append(f"Left out, for want of an outcome: {counted(blank, 'row')} of {path.name}.")
     return labels
+
+
+def _by_file(episodes: Sequence[Episode]) -> dict[str, int]:
+    """The episodes that have a file to themselves, by its name with and without the suffix."""
+    pairs = [
+        (name, episode.number)
+        for episode in episodes
+        if (file := PurePosixPath(episode.source or "")).name
+        for name in {str(file), file.name, file.stem}
+    ]
+    counts = Counter(name for name, _ in pairs)
+    return {name: number for name, number in pairs if counts[name] == 1}
 
 
 def _column(sheet: Sheet, names: tuple[str, ...]) -> int:

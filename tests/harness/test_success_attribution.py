@@ -41,12 +41,12 @@ EXPECTED = {
 }
 
 
-def rollout(name):
+def rollout(name, size=OBJECT):
     commands, (there_s, gone_s), halt_s = SCRIPTS[name]
     command = np.array([commands[max(at for at in commands if at <= t)] for t in T_S], float)
     width = [SHUT]
     for t_s, target in zip(T_S[1:], command, strict=False):
-        floor = OBJECT if there_s <= t_s < gone_s and width[-1] >= OBJECT else SHUT
+        floor = size if there_s <= t_s < gone_s and width[-1] >= size else SHUT
         width.append(max(width[-1] + np.clip(target - width[-1], -25, 25), floor))
     width = width + np.random.default_rng(1).normal(0, 0.02, 90)
     way = np.interp(np.minimum(T_S, halt_s or 9), (0, 2, 3.6, 6.4, 7.6, 9), (0, 1, 1, 2.5, 2.5, 2))
@@ -115,6 +115,34 @@ def test_an_object_too_thin_to_feel_is_not_called_a_miss(tmp_path):
     assert all(each.main is None and "empty_grasp" in each.not_checked for each in found)
 
 
+def test_a_pause_to_grasp_a_close_object_is_no_lock_up(data):
+    assert not any(each.proposals for each in propose_causes(data / "lerobot" / "dobot_v21"))
+
+
+def test_a_thin_object_is_felt_by_a_precise_gripper(tmp_path):
+    episodes = [rollout("clean", 0.015 * OPEN), rollout("miss"), rollout("drop", 0.04 * OPEN)]
+    found = propose_causes(write_dataset(tmp_path, episodes, fps=FPS))
+    assert [each.main and each.main.cause for each in found] == [None, "empty_grasp", "slip"]
+
+
+def test_successes_show_that_an_object_cannot_be_felt(tmp_path):
+    (labels := tmp_path / "labels.csv").write_text("episode,success\n0,1\n1,0\n")
+    cloth = write_dataset(tmp_path / "cloth", [rollout("clean", size=0)] * 2, fps=FPS)
+    (found,) = propose_causes(cloth, labels=labels)
+    assert found.main is None
+    assert "empty_grasp" in found.not_checked
+
+
+def test_drawing_back_while_a_slow_hand_opens_is_no_slip(tmp_path):
+    rows = rollout("clean")
+    way = np.interp(T_S, (0, 2, 3.6, 6, 6.8, 9), (0, 1, 1, 2.5, 2.5, 1))
+    for key, opens_s in (("action", 6.8), ("observation.state", 7)):
+        rows[key][:, :5] = way[:, None] * (20, 30, -25, 10, 5)
+        rows[key][opens_s < T_S, 5] = np.interp(T_S[opens_s < T_S], (opens_s, 8.5), (OBJECT, OPEN))
+    (found,) = propose_causes(write_dataset(tmp_path, [rows], fps=FPS))
+    assert (found.proposals, found.grasp_s) == ((), pytest.approx(3.2, abs=0.15))
+
+
 def test_the_command_writes_causes_and_frames_for_failures_only(rollouts, tmp_path):
     (labels := tmp_path / "labels.csv").write_text("episode,success\n0,0\n2,1\n")
     words = [
@@ -139,9 +167,11 @@ def test_the_command_writes_causes_and_frames_for_failures_only(rollouts, tmp_pa
     assert [len(list(frames.glob(f"00000{n}-*.jpg"))) for n in range(3)] == [1, 4, 0]
 
 
-def test_real_demonstrations_seldom_get_a_cause(data):
-    recording = open_recording(data / "lerobot" / "so101_v30_no_videos")
+# In one SO-101 episode an object really does leave fingers that are still commanded shut.
+@pytest.mark.parametrize(("name", "most"), [("so101_v30_no_videos", 1), ("g1_v21_no_videos", 0)])
+def test_real_demonstrations_seldom_get_a_cause(data, name, most):
+    recording = open_recording(data / "lerobot" / name)
     rig = study_rig(recording)
     found = [attribute(recording, episode, rig) for episode in recording.episodes]
     assert sum(each.grasp_s is not None for each in found) >= 18
-    assert sum(each.main is not None for each in found) <= 2
+    assert sum(each.main is not None for each in found) <= most
