@@ -4,6 +4,8 @@ The rollouts last 20 s, with two 640x480 AV1 cameras at 30 fps, as LeRobot recor
 load is that of `monitor_load`, with two of its four cameras scored.
 
     python -m benchmarks.success_speed [train] [live]
+
+ONEDNN_MAX_CPU_ISA=AVX2 ATEN_CPU_CAPABILITY=avx2 holds torch to what an ordinary processor has.
 """
 
 import contextlib
@@ -21,7 +23,7 @@ from benchmarks import monitor_load
 from benchmarks.recordings import WRITER
 from benchmarks.timing import STEADYHAND, cpu_s, empty_cache, process_cpu_s
 from steadyhand.harness.success.backbone import load_backbone
-from steadyhand.harness.success.examples import EACH
+from steadyhand.harness.success.examples import pictures_each
 from steadyhand.harness.success.live import LiveScorer
 from steadyhand.harness.success.training import train
 from steadyhand.offline.cache import cache_folder
@@ -32,6 +34,7 @@ from steadyhand.output import staged_folder
 from steadyhand.profile import load_profile
 
 ROLLOUTS, SECONDS, FPS = 60, 20, 30
+ANYWHERE = "tcp://127.0.0.1:*"
 VIEWS = {"a0": "overhead", "b0": "left_wrist"}
 
 
@@ -73,7 +76,8 @@ def training(scratch):
     backbone, pictures = load_backbone(), np.zeros((48, 224, 224, 3), np.uint8)
     backbone.features(pictures[:8])
     each_s = cpu_s(lambda: backbone.features(pictures)) / len(pictures)
-    print(f"the network alone {each_s * ROLLOUTS * EACH * len(VIEWS):5.1f} s of CPU")
+    count = ROLLOUTS * pictures_each(len(VIEWS)) * len(VIEWS)
+    print(f"the network alone {each_s * count:5.1f} s of CPU, on {count:,} pictures")
 
 
 def produce(pipe):
@@ -95,31 +99,35 @@ def live():
             self.see = see
 
         def start(self, monitor):
-            self.began_s = time.process_time()
+            scorer.reset()
+            self.began_s, self.before = time.process_time(), scorer.scored
             ours.send(monitor.addresses[0])
 
         def finish(self, monitor):
-            self.scored, self.checked = scorer.scored, monitor.tally.checked.total()
+            self.scored, self.tally = scorer.scored - self.before, monitor.tally
             self.cpu_s = time.process_time() - self.began_s
 
     ours.recv()
     sent = seconds * (monitor_load.RATE_HZ + FPS * len(monitor_load.VIEWS))
-    print(f"{sent:,} messages each time")
-    for name, see in (("monitor alone", lambda record: None), ("with the scorer", scorer.see)):
-        watcher, anywhere = Watcher(see), "tcp://127.0.0.1:*"
+    print(f"{sent:,} messages each time. What is dropped with the scorer off is not its doing.")
+    # Off before and after, since the machine's other load may change meanwhile.
+    for state in ("off", "on", "off"):
+        watcher = Watcher(scorer.see if state == "on" else lambda record: None)
         with contextlib.redirect_stdout(io.StringIO()):
             run_in_console(
-                [anywhere],
+                [ANYWHERE],
                 load_profile("aloha"),
                 dashboard=False,
                 until_end=True,
-                state_address=anywhere,
+                state_address=ANYWHERE,
                 sinks=[watcher],
             )
+        scorer.finish()
         print(
-            f"{name:16} {watcher.cpu_s / seconds:4.0%} of a core, "
-            f"{sent - watcher.checked} dropped, "
-            f"{watcher.scored / seconds / len(VIEWS):.2f} frames a second scored of each camera"
+            f"scorer {state:3} {watcher.cpu_s / seconds:4.0%} of a core, "
+            f"{sent - watcher.tally.checked.total()} dropped ({watcher.tally.shed.total()} shed), "
+            f"{watcher.scored / seconds / len(VIEWS):.2f} frames a second scored of each camera, "
+            f"{scorer.scored - watcher.before - watcher.scored} more afterwards"
         )
     scorer.close()
 

@@ -23,6 +23,19 @@ def choose_cameras(recording: Recording, names: Sequence[str]) -> list[str]:
     return choosing.choose_cameras(recording, own)
 
 
+def only_views(recording: Recording) -> dict[int, str]:
+    """Each episode's camera, if each is one plain video: a file's name says nothing of the view."""
+    if recording.format != "video":
+        return {}
+    views = [
+        (episode.number, camera)
+        for episode in recording.episodes
+        for camera in recording.cameras
+        if recording.footage(episode, camera)
+    ]
+    return dict(views) if len(views) == len(recording.episodes) else {}
+
+
 def in_colour(pictures: Pixels) -> bool:
     return bool((pictures[..., ::4, ::4, 0] != pictures[..., ::4, ::4, 2]).any())
 

@@ -60,8 +60,11 @@ def judge(
     log_odds = np.full(len(t_ns), model.card.offset)
     for own_ns, shares, _ in traces.values():
         log_odds += np.interp(t_ns - origin_ns, own_ns - origin_ns, shares)
-        edges = np.r_[t_ns[0], own_ns, max(t_ns[-1], own_ns[-1])]
-        log_odds[np.diff(edges)[np.searchsorted(own_ns, t_ns)] > BLIND_NS] = -np.inf
+        gaps_ns = np.diff(np.r_[t_ns[0], own_ns, max(t_ns[-1], own_ns[-1])])
+        # A recording may be a time-lapse.
+        usual_ns = np.median(np.diff(own_ns)) if last_stands and len(own_ns) > 1 else 0
+        blind = gaps_ns > max(BLIND_NS, 1.5 * usual_ns)
+        log_odds[blind[np.searchsorted(own_ns, t_ns)]] = -np.inf
     lasting = held(t_ns, log_odds, dwell_s, last_stands)
     probability = float(expit(lasting.max()))
     if probability >= 0.5:

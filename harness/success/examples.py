@@ -10,7 +10,7 @@ import numpy as np
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.log import LOG
 from steadyhand.harness.success.backbone import Backbone, Features
-from steadyhand.harness.success.cameras import choose_cameras, match_camera
+from steadyhand.harness.success.cameras import choose_cameras, match_camera, only_views
 from steadyhand.harness.success.dwell import BLIND_NS
 from steadyhand.harness.success.labels import read_labels
 from steadyhand.harness.success.moments import find_releases
@@ -28,8 +28,7 @@ Labels = str | Path | Mapping[int, bool] | None
 # The probe's time grows with the cube of the pictures that it is fitted to.
 MOST_EPISODES = 400
 MOST_PICTURES = 3600
-EACH = 24  # pictures of an episode, if those limits allow
-LEAST = 4
+LEAST = 2
 
 
 class Lesson(NamedTuple):
@@ -64,7 +63,7 @@ def find_lessons(source: str | Path | Recording, labels: Labels, notes: list[str
         if labels is None:
             labels = dict.fromkeys(episodes, True)
         elif not isinstance(labels, Mapping):
-            labels = read_labels(Path(labels), episodes, notes)
+            labels = read_labels(Path(labels), recording.episodes, notes)
         if unknown := set(labels) - set(episodes):
             raise SteadyhandError(f"{recording.path} has no episode {min(unknown)}: drop its label")
         lessons = [Lesson(n, recording, episodes[n], bool(labels[n])) for n in sorted(labels)]
@@ -100,8 +99,15 @@ def common_cameras(lessons: Sequence[Lesson], names: Sequence[str]) -> list[str]
     """Those that are named, or else all that most of the episodes' recordings have."""
     fullest = max((lesson.recording for lesson in lessons), key=lambda each: len(each.cameras))
     cameras = choose_cameras(fullest, names)
+    if len(cameras) > 1 and only_views(fullest):
+        return ["camera"]
     usual = [c for c in cameras if np.mean([c in e.recording.cameras for e in lessons]) > 0.5]
     return usual if usual and not names else cameras
+
+
+def pictures_each(cameras: int) -> int:
+    """How many to take of each camera in an episode. The network's time grows with their sum."""
+    return min(max(32 // cameras, 12), 24)
 
 
 def take_examples(
@@ -111,10 +117,12 @@ def take_examples(
     notes: list[str],
     progress: Progress,
 ) -> Examples:
-    most = min(EACH, MOST_PICTURES // len(lessons))
+    most = min(pictures_each(len(cameras)), MOST_PICTURES // len(lessons))
+    views = only_views(lessons[0].recording)
 
     def sample(_: Recording, lesson: Lesson) -> dict[str, Sample]:
         own = {c: name for c in cameras if (name := match_camera(c, lesson.recording.cameras))}
+        own = {cameras[0]: views[lesson.number]} if views else own
         return sample_episode(backbone, own, most, lesson.recording, lesson.episode)
 
     with Workers(progress=progress) as workers:
@@ -135,8 +143,8 @@ def take_examples(
     if not times:
         raise SteadyhandError(
             printable(
-                f"No episode has pictures from all of {', '.join(cameras)} to its end. Audit the "
-                "recording, or choose with --camera."
+                f"No episode of {lessons[0].recording.path} has {LEAST} or more pictures, up to "
+                f"its end, from all of {', '.join(cameras)}. Audit it, or choose with --camera."
             )
         )
     colour = [c for c in cameras if all(each[c].in_colour for each in samples if c in each)]

@@ -1,6 +1,7 @@
 """Scores a rollout as it happens, on a thread of its own, so that the monitor never waits."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,13 +10,16 @@ import numpy as np
 
 from steadyhand.detectors.camera.decode import working_image
 from steadyhand.errors import SteadyhandError
+from steadyhand.harness.success.backbone import BATCH
 from steadyhand.harness.success.cameras import in_colour, match_camera
 from steadyhand.harness.success.dwell import DWELL_S, PERIOD_NS, Score, Trace, judge
 from steadyhand.harness.success.model import Model
-from steadyhand.records import Frame, Record
+from steadyhand.records import SECOND_NS, Frame, Loss, Record
 
-BACKLOG = 256  # pictures; beyond it the oldest go unscored
+BACKLOG = 128  # pictures; beyond it the oldest go unscored
 PATIENCE_S = 10.0
+LATE_NS = SECOND_NS // 10  # a frame that waited this long for the monitor shows that it is behind
+REST_S = 1.0
 
 
 @dataclass
@@ -25,6 +29,7 @@ class _Rollout:
     slots: dict[str, int] = field(default_factory=dict)
     waiting: deque[tuple[str, Frame]] = field(default_factory=lambda: deque(maxlen=BACKLOG))
     traces: dict[str, Trace] = field(default_factory=dict)
+    rests_until_s: float = 0
 
 
 class LiveScorer:
@@ -33,6 +38,9 @@ class LiveScorer:
     For each rollout call `reset`, give `see` every record, read `score` at will, and end with
     `finish`. Five pictures a second of each camera are scored, by their capture times. Times are
     counted from the first of them. Call `close` at the end.
+
+    While the monitor is behind, pictures wait. A low priority would not do instead: this thread
+    would be kept from running while it held the GIL, which the monitor needs.
     """
 
     def __init__(self, model: Model, dwell_s: float = DWELL_S) -> None:
@@ -55,6 +63,8 @@ class LiveScorer:
 
     def see(self, record: Record) -> None:
         """Takes microseconds, so the monitor's thread may call it."""
+        if _shows_overload(record):
+            self._rollout.rests_until_s = time.monotonic() + REST_S
         if not isinstance(record, Frame):
             return
         camera, rollout = match_camera(record.stream, self.model.cameras), self._rollout
@@ -72,6 +82,8 @@ class LiveScorer:
     def finish(self) -> Score:
         """Wait for the pictures that are still queued. Not for the monitor's thread."""
         with self._changed:
+            self._rollout.rests_until_s = 0
+            self._changed.notify_all()
             if not self._changed.wait_for(
                 lambda: not (self._busy or self._rollout.waiting), PATIENCE_S
             ):
@@ -92,8 +104,12 @@ class LiveScorer:
                 self._changed.wait_for(lambda: self._closed or self._rollout.waiting)
                 if self._closed:
                     return
-                rollout, self._busy = self._rollout, True
-                batch = [rollout.waiting.popleft() for _ in range(min(len(rollout.waiting), 8))]
+                rollout = self._rollout
+                if (rest_s := rollout.rests_until_s - time.monotonic()) > 0:
+                    self._changed.wait(rest_s)
+                    continue
+                self._busy = True
+                batch = [rollout.waiting.popleft() for _ in range(min(len(rollout.waiting), BATCH))]
             try:
                 self._add(rollout, batch)
             except Exception as error:  # such as a GPU out of memory: a person labels instead
@@ -121,3 +137,9 @@ class LiveScorer:
         self.scored += len(taken)
         origin_ns = rollout.origin_ns or 0
         rollout.score = judge(self.model, rollout.traces, origin_ns, self.dwell_s, False)
+
+
+def _shows_overload(record: Record) -> bool:
+    if isinstance(record, Frame) and record.arrival_ns:
+        return time.monotonic_ns() - record.arrival_ns > LATE_NS
+    return isinstance(record, Loss) and record.count > 0

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import zipfile
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -78,8 +77,11 @@ class Model:
     @cached_property
     def sha256(self) -> str:
         """Of its content: the same wherever the file is copied to."""
-        content = self.card.model_dump_json().encode() + self.backbone.digest.encode()
-        return hashlib.sha256(content + self.probe.tobytes()).hexdigest()
+        return self._hash(self.card.model_dump_json().encode())
+
+    def _hash(self, card: bytes) -> str:
+        content = card + self.backbone.digest.encode() + self.probe.tobytes()
+        return hashlib.sha256(content).hexdigest()
 
     @property
     def refusal(self) -> str | None:
@@ -99,7 +101,7 @@ class Model:
     def to_bytes(self) -> bytes:
         arrays: dict[str, Any] = {_WEIGHTS + k: v for k, v in self.backbone.weights.items()}
         card = np.frombuffer(self.card.model_dump_json().encode(), np.uint8)
-        np.savez(content := io.BytesIO(), card=card, probe=self.probe, **arrays)
+        np.savez(content := io.BytesIO(), card=card, probe=self.probe, seal=self.sha256, **arrays)
         return content.getvalue()
 
 
@@ -121,10 +123,14 @@ def load_model(path: str | Path) -> Model:
                 for name in arrays
                 if name.startswith(_WEIGHTS)
             }
-        if probe.ndim != 2 or len(probe) != len(card.cameras) or not np.isfinite(probe).all():
-            raise ValueError("the probe does not fit the card")
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, MemoryError) as error:
+            model = Model(card, Backbone(card.backbone, weights), probe)
+            intact = str(arrays["seal"]) == model._hash(text)
+    except (SteadyhandError, PermissionError):
+        raise
+    except Exception as error:  # zipfile, its codecs and NumPy's header parser each have their own
         raise SteadyhandError(
             f"{path} is not a success detector, or is damaged: train it again"
         ) from error
-    return Model(card, Backbone(card.backbone, weights), probe)
+    if not intact or probe.ndim != 2 or len(probe) != len(card.cameras):
+        raise SteadyhandError(f"{path} has been changed since it was trained: train it again")
+    return model

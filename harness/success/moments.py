@@ -31,7 +31,8 @@ def find_moments(
         *rise, settled = (_step(scores[episode], place, late, share) for share in (*RISE, SETTLED))
         from_ns, to_ns = t_ns[rise[0] - 1], t_ns[settled] + SECOND_NS
         inside = [at_ns for at_ns in releases[episode] if from_ns <= at_ns <= to_ns]
-        since_ns = inside[-1] - t_ns[0] if inside else np.mean(t_ns[rise] - t_ns[0])
+        around = [*rise, *np.subtract(rise, 1)]  # each share is passed between two pictures
+        since_ns = inside[-1] - t_ns[0] if inside else np.mean(t_ns[around] - t_ns[0])
         moments[episode] = min(since_ns / (t_ns[-1] - t_ns[0]) - 1e-9, late)
     return moments
 

@@ -69,6 +69,7 @@ def _hardware() -> tuple[str, Any]:
         return "mps", torch.float32
     # Twice as fast where the processor has it, and far slower where it would be emulated.
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    native = native and torch.backends.cpu.get_cpu_capability() == "AVX512"
     return "cpu", torch.bfloat16 if native else torch.float32
 
 

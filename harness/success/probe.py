@@ -1,10 +1,11 @@
 """A linear probe on frozen features, and its calibration.
 
 It is a ridge regression, solved over pictures and not dimensions. Leaving an episode out then has
-a closed form, so each refit for the guards costs one matrix product.
+a closed form, so each refit for the calibration or a shuffle costs one matrix product.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +14,8 @@ from scipy.optimize import minimize
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
-from steadyhand.harness.success.backbone import Features
-from steadyhand.harness.success.dwell import DWELL_S, held
-from steadyhand.records import Floats, Times
+from steadyhand.harness.success.dwell import DWELL_S, PERIOD_NS, held
+from steadyhand.records import SECOND_NS, Floats, Times
 
 Flags = NDArray[np.bool_]
 
@@ -24,26 +24,25 @@ COPY = 0.002  # of the variance: nearer episodes than this are the same video
 
 
 class Probe:
-    def __init__(self, times: Sequence[Times], features: Features) -> None:
-        """`features` has a row for each of the episodes' times, in their order."""
-        self.times = times
+    def __init__(self, times: Sequence[Times], inner: Floats) -> None:
+        """`inner` has the inner products of the episodes' pictures, in their order."""
+        self.times, self._inner = times, inner
         self._edges = np.cumsum([0, *map(len, times)])
         self.episode = np.repeat(np.arange(len(times)), np.diff(self._edges))  # of each picture
         self.place = np.concatenate([(t - t[0]) / (t[-1] - t[0]) for t in times])  # 0 to 1
-        self._mean = features.mean(axis=0, dtype=np.float32)
-        self._centred = features - self._mean
-        gram = (self._centred @ self._centred.T).astype(np.float64)
-        self._variance = max(float(gram.diagonal().mean()), 1e-9)
-        self.groups = self._copies(gram / self._variance)
-        # The added constant stands for an intercept.
-        self._ridged = gram / self._variance + 1 + RIDGE * np.eye(len(gram))
-        self._inverse = cho_solve(cho_factor(self._ridged), np.eye(len(gram)))
-        self._misses = np.empty_like(gram)  # targets in, held-out residuals out
-        for group in set(self.groups):
-            rows = np.flatnonzero(self.groups[self.episode] == group)
-            self._misses[rows] = np.linalg.solve(
-                self._inverse[np.ix_(rows, rows)], self._inverse[rows]
-            )
+        self._means = inner.mean(axis=0)
+        self._variance = max(float(inner.diagonal().mean() - self._means.mean()), 1e-9)
+
+    def only(self, episodes: Flags) -> "Probe":
+        """One that knows nothing of the other episodes."""
+        rows = episodes[self.episode]
+        times = [self.times[each] for each in np.flatnonzero(episodes)]
+        return Probe(times, self._inner[np.ix_(rows, rows)])
+
+    def apply(self, episodes: Flags, weights: Floats) -> Floats:
+        """The other episodes' scores, by the `weights` of a probe of `only` these."""
+        rows = episodes[self.episode]
+        return np.asarray(self._inner[np.ix_(~rows, rows)] @ weights)
 
     def guess(self, known: Flags, targets: Floats) -> Floats:
         """Each picture's score from a fit to the `known` ones alone."""
@@ -52,16 +51,31 @@ class Probe:
 
     def scores(self, targets: Floats) -> Floats:
         """Each picture's, from a fit to the other episodes' targets."""
-        return np.asarray(targets - self._misses @ targets)
+        dual, scores = self._inverse @ targets, targets.copy()
+        for rows, block in self._blocks:
+            scores[rows] -= block @ dual[rows]
+        return scores
+
+    def weights(self, targets: Floats) -> tuple[Floats, float]:
+        """The fit to all episodes: a weight for each picture's features, and an intercept."""
+        dual = self._inverse @ targets
+        weights = (dual - dual.mean()) / self._variance
+        return weights, float(dual.sum() - weights @ self._means)
 
     def split(self, values: Floats) -> list[Floats]:
         """A value for each picture, by episode."""
         return np.split(values, self._edges[1:-1])
 
     def lasting(self, scores: Floats) -> list[Floats]:
-        """For each episode, the score that holds from each of its pictures on."""
-        parts = zip(self.times, self.split(scores), strict=True)
-        return [held(t_ns, part, DWELL_S, last_stands=True) for t_ns, part in parts]
+        """For each episode, the score that holds from each of its pictures on.
+
+        Where the next is too far off to show that a success was undone in time, it counts as held.
+        """
+        reach_ns = DWELL_S * SECOND_NS + PERIOD_NS
+        return [
+            np.where(np.diff(t_ns, append=t_ns[-1]) > reach_ns, own, held(t_ns, own, DWELL_S, True))
+            for t_ns, own in zip(self.times, self.split(scores), strict=True)
+        ]
 
     def best(self, scores: Floats) -> Floats:
         return np.array([each.max() for each in self.lasting(scores)])
@@ -71,23 +85,34 @@ class Probe:
         parts = zip(self.split(self.place), self.lasting(log_odds), strict=True)
         return np.array([next(iter(place[each >= 0]), np.nan) for place, each in parts])
 
-    def weights(self, targets: Floats) -> tuple[NDArray[np.float32], float]:
-        """The probe fitted to all episodes: a weight for each dimension, and an intercept."""
-        dual = self._inverse @ targets
-        weights = (dual / self._variance).astype(np.float32) @ self._centred
-        return weights, float(dual.sum() - weights @ self._mean)
-
-    def _copies(self, gram: Floats) -> NDArray[np.intp]:
+    @cached_property
+    def groups(self) -> NDArray[np.intp]:
         """A number for each episode, shared by those that show the same pictures."""
         starts, counts = self._edges[:-1], np.diff(self._edges)
         distance = np.zeros((len(starts), len(starts)))
         for share in np.linspace(0, 1, 8):
             rows = starts + np.round(share * (counts - 1)).astype(int)
-            inner = gram[np.ix_(rows, rows)]
+            inner = self._inner[np.ix_(rows, rows)]
             distance = np.maximum(
                 distance, inner.diagonal() + inner.diagonal()[:, None] - 2 * inner
             )
-        return np.asarray(connected_components(distance < COPY)[1])
+        return np.asarray(connected_components(distance < COPY * self._variance)[1])
+
+    @cached_property
+    def _ridged(self) -> Floats:
+        centred = self._inner - self._means - self._means[:, None] + self._means.mean()
+        # The added constant stands for an intercept.
+        return np.asarray(centred / self._variance + 1 + RIDGE * np.eye(len(centred)))
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        return np.asarray(cho_solve(cho_factor(self._ridged), np.eye(len(self.place))))
+
+    @cached_property
+    def _blocks(self) -> list[tuple[NDArray[np.intp], Floats]]:
+        """Each group's rows, and what turns their part of a fit into held-out residuals."""
+        groups = [np.flatnonzero(self.groups[self.episode] == each) for each in set(self.groups)]
+        return [(rows, np.linalg.inv(self._inverse[np.ix_(rows, rows)])) for rows in groups]
 
 
 def calibrate(scores: Floats, success: Flags) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
-from steadyhand.harness.success.cameras import choose_cameras
+from steadyhand.harness.success.cameras import choose_cameras, match_camera, only_views
 from steadyhand.harness.success.dwell import DWELL_S, Score, Trace, judge
 from steadyhand.harness.success.model import Model, load_model
 from steadyhand.harness.success.sampling import sample_episode
@@ -42,13 +42,10 @@ def score(
     recording = open_recording(source)
     if out:
         check_file(out, overwrite, [recording.path, *inputs])
-    chosen = choose_cameras(recording, cameras or model.cameras)
-    if len(chosen) != len(model.cameras):
-        names = printable(", ".join(model.cameras))
-        raise SteadyhandError(f"Give --camera once for each of the model's cameras: {names}")
-    work = partial(_score_episode, model, dict(zip(model.cameras, chosen, strict=True)), dwell_s)
+    jobs = list(zip(recording.episodes, _own_cameras(model, recording, cameras), strict=True))
     with Workers(progress=progress) as workers:
-        found = list(workers.map(work, recording, recording.episodes, "Scoring"))
+        work = partial(_score_episode, model, dwell_s)
+        found = list(workers.map(work, recording, jobs, "Scoring"))
     if all(each.probability is None for each in found):
         why = found[0].why if found else "it has none"
         raise SteadyhandError(printable(f"No episode of {recording.path} can be scored: {why}"))
@@ -64,9 +61,26 @@ def check_file(out: Path, overwrite: bool, inputs: Sequence[Path]) -> None:
     check_destination(out, overwrite, inputs)
 
 
+def _own_cameras(model: Model, recording: Recording, names: Sequence[str]) -> list[dict[str, str]]:
+    """For each episode, the recording's name for each of the model's cameras."""
+    if len(model.cameras) == 1 and not names and (views := only_views(recording)):
+        return [{model.cameras[0]: camera} for camera in views.values()]
+    own = choose_cameras(recording, names)
+    chosen = own if names else [name for c in model.cameras if (name := match_camera(c, own))]
+    if len(chosen) != len(model.cameras):
+        raise SteadyhandError(
+            printable(
+                f"The detector needs {', '.join(model.cameras)}, and {recording.path} has "
+                f"{', '.join(recording.cameras)}. Give --camera once for each that it needs."
+            )
+        )
+    return [dict(zip(model.cameras, chosen, strict=True))] * len(recording.episodes)
+
+
 def _score_episode(
-    model: Model, cameras: Mapping[str, str], dwell_s: float, recording: Recording, episode: Episode
+    model: Model, dwell_s: float, recording: Recording, job: tuple[Episode, Mapping[str, str]]
 ) -> Score:
+    episode, cameras = job
     samples = sample_episode(model.backbone, cameras, None, recording, episode)
     traces = {
         camera: Trace(t_ns, model.shares(camera, features), in_colour)

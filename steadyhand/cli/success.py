@@ -73,7 +73,7 @@ def train(
     for note in card.notes:
         _say("Note", note)
     if card.accuracy:
-        _say("Accuracy", f"{card.accuracy}, each episode held out in turn")
+        _say("Accuracy", f"{card.accuracy}, on held-out episodes")
     for guard in card.guards:
         mark, colour = _MARKS[guard.passed]
         _say(mark, f"{guard.name.replace('_', ' ').capitalize()}. {guard.message}", colour)

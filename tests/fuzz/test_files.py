@@ -9,9 +9,11 @@ import yaml
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.plan_file import load_plan
+from steadyhand.harness.success.labels import read_labels
 from steadyhand.offline.curation.config import load_config
 from steadyhand.offline.preparation.settings import load_mixture
 from steadyhand.offline.readers.bags.time_table import read_time_table
+from steadyhand.offline.recording import Episode
 from steadyhand.profile import load_profile
 from tests.fuzz.mutation import SEEDS, altered, damaged
 
@@ -42,6 +44,10 @@ FILES = {
         load_config,
     ),
     "arm.urdf": (URDF, load_profile),
+    "successes.csv": (
+        "episode,success\n0,1\nepisode_1,no\nc.mp4,TRUE\n",
+        lambda path: read_labels(path, [Episode(0), Episode(1), Episode(2, source="c.mp4")], []),
+    ),
     "times.csv": (
         "episode,start,end,task\n0,1.5,0:20,pick\n1,21,40 s,place\n",
         lambda path: read_time_table(path, 0, 60 * 10**9),

@@ -3,7 +3,10 @@ import json
 import pickle
 import shutil
 import threading
+import time
 from dataclasses import replace
+from fractions import Fraction
+from string import ascii_lowercase
 
 import cv2
 import numpy as np
@@ -16,17 +19,20 @@ from steadyhand.cli import main
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.success.backbone import Backbone
 from steadyhand.harness.success.dwell import held
+from steadyhand.harness.success.fitting import held_out
 from steadyhand.harness.success.labels import read_labels
 from steadyhand.harness.success.live import LiveScorer
 from steadyhand.harness.success.model import load_model
 from steadyhand.harness.success.probe import RIDGE, Probe
 from steadyhand.harness.success.scoring import score
 from steadyhand.harness.success.training import train
-from steadyhand.records import Frame
+from steadyhand.offline.recording import Episode
+from steadyhand.records import Frame, Loss
 from tests.harness.success_scenes import DONE_ROW, FPS, film, picture, trained_model, write_rollouts
 from tests.offline.lerobot_writer import CAMERA, VIDEO, truncate, write_video
 
 OUTCOMES = [number % 2 == 0 for number in range(24)]
+EPISODES = [Episode(number, source=f"day/{name}.mp4") for number, name in enumerate("abc")]
 UNSEEN = [True, False, False, True, True, False]
 
 
@@ -102,7 +108,42 @@ def test_a_detector_of_the_light_is_refused(tmp_path):
 
 def test_copies_of_a_few_episodes_are_not_many_episodes(tmp_path):
     rollouts = write_rollouts(tmp_path, OUTCOMES, lambda n, _: film(n % 4, OUTCOMES[n]))
-    assert "disjoint_splits" in failed_guards(rollouts, OUTCOMES)
+    assert failed_guards(rollouts, OUTCOMES) >= {"disjoint_splits", "false_positives"}
+
+
+def test_failures_that_are_only_cut_short_are_refused(tmp_path):
+    for number, success in enumerate(OUTCOMES):
+        frames = list(film(number, True))[: None if success else DONE_ROW - 2]
+        write_video(tmp_path / f"take_{number}.mp4", frames, FPS)
+    assert failed_guards(tmp_path, OUTCOMES) == {"firing_position"}
+
+
+@pytest.mark.parametrize("fps", [30, Fraction(1, 2)])
+def test_three_frames_an_episode_are_enough(tmp_path, fps):
+    for number, success in enumerate(OUTCOMES):
+        write_video(tmp_path / f"take_{number}.mp4", list(film(number, success))[::9], fps)
+    model = train(tmp_path, labels=dict(enumerate(OUTCOMES)), backbone="pixels")
+    assert model.refusal is None
+    assert [each.probability > 0.5 for each in score(tmp_path, model).values()] == OUTCOMES
+
+
+def test_an_episode_has_no_part_in_its_own_held_out_score():
+    rng, success = np.random.default_rng(0), np.arange(8) < 4
+    features, times = rng.normal(size=(8, 6, 20)), [np.arange(6) * 10**9] * 8
+    features[success, 4:, 0] += 3
+
+    def first_picture():
+        rows = features.reshape(48, 20)
+        return held_out(Probe(times, rows @ rows.T), success, [[]] * 8)[0]
+
+    before = first_picture()
+    success[0], features[0, 1:] = False, 3 * rng.normal(size=(5, 20))
+    assert first_picture() == pytest.approx(before, abs=1e-6)
+
+
+def test_a_success_between_sparse_pictures_is_not_assumed_to_have_been_brief():
+    sparse, dense = np.arange(3) * 2 * 10**9, np.arange(3) * 2 * 10**8
+    assert Probe([sparse, dense], np.eye(6)).best(np.array([0, 1.0, 0] * 2)).tolist() == [1, 0]
 
 
 def test_few_failures_leave_the_false_positives_too_uncertain(detector):
@@ -112,7 +153,8 @@ def test_few_failures_leave_the_false_positives_too_uncertain(detector):
 def test_held_out_scores_equal_those_of_refitting_without_the_episode():
     rng = np.random.default_rng(0)
     features, targets = rng.normal(size=(30, 12)).astype(np.float16), rng.random(30)
-    scores = Probe([np.arange(6)] * 5, features).scores(targets)
+    inner = features.astype(float) @ features.T
+    scores = Probe([np.arange(6)] * 5, inner).scores(targets)
 
     x = features - features.mean(axis=0, dtype=float)
     x = np.column_stack([x / np.sqrt((x**2).sum(axis=1).mean()), np.ones(30)])
@@ -152,12 +194,22 @@ def test_the_camera_that_sees_the_outcome_decides(tmp_path):
     assert [each.probability > 0.5 for each in scores.values()] == UNSEEN
 
 
-def test_plain_videos_are_scored_once_their_camera_is_named(detector, tmp_path):
-    for number, success in enumerate(UNSEEN[:2]):
-        write_video(tmp_path / f"take_{number}.mp4", film(number + 50, success), FPS)
-    with pytest.raises(SteadyhandError, match="Give --camera one of: camera"):
-        score(tmp_path, detector)
-    assert [s.fired_s for s in score(tmp_path, detector, cameras=["camera"]).values()] == [3, None]
+def test_plain_videos_are_one_camera_whatever_their_names(detector, tmp_path):
+    (videos := tmp_path / "videos").mkdir()
+    outcomes = dict(zip(ascii_lowercase, OUTCOMES, strict=False))
+    for seed, (name, success) in enumerate(outcomes.items()):
+        write_video(videos / f"{name}.mp4", film(seed + 50, success), FPS)
+    labels = tmp_path / "labels.csv"
+    labels.write_text("file,success\n" + "".join(f"{n}.mp4,{y}\n" for n, y in outcomes.items()))
+    for model in (detector, train(videos, labels=labels, backbone="pixels")):
+        assert [each.fired_s == 3 for each in score(videos, model).values()] == OUTCOMES
+
+
+def test_a_camera_with_another_name_has_to_be_named(detector, tmp_path):
+    rollouts = write_rollouts(tmp_path, UNSEEN[:2], cameras=["observation.images.side"])
+    with pytest.raises(SteadyhandError, match="Give --camera"):
+        score(rollouts, detector)
+    assert [s.fired_s for s in score(rollouts, detector, cameras=["side"]).values()] == [3, None]
 
 
 def test_an_episode_whose_video_is_lost_has_no_probability(detector, tmp_path):
@@ -184,6 +236,25 @@ def test_a_model_file_that_is_damaged_later_or_pickled_is_refused(detector, tmp_
             load_model(tmp_path / name)
 
 
+@pytest.mark.parametrize("part", ["card", "probe"])
+def test_a_model_file_that_was_edited_is_refused(detector, tmp_path, part):
+    with np.load(detector) as file:
+        arrays = dict(file)
+    card = arrays["card"].tobytes().replace(b'"failures":12', b'"failures":99')
+    edits = {"card": np.frombuffer(card, np.uint8), "probe": arrays["probe"][:, :5]}
+    np.savez(tmp_path / "edited.npz", **arrays | {part: edits[part]})
+    with pytest.raises(SteadyhandError, match="changed since it was trained"):
+        load_model(tmp_path / "edited.npz")
+
+
+def test_a_model_file_with_a_spoilt_directory_is_refused(detector, tmp_path):
+    content = bytearray(detector.read_bytes())
+    content[content.index(b"PK\x01\x02") + 10] = 99  # no known compression
+    (tmp_path / "spoilt").write_bytes(content)
+    with pytest.raises(SteadyhandError, match="damaged"):
+        load_model(tmp_path / "spoilt")
+
+
 def test_the_hash_covers_the_probe(detector):
     model = load_model(detector)
     assert replace(model, probe=model.probe * 2).sha256 != model.sha256
@@ -195,11 +266,12 @@ def test_the_hash_covers_the_probe(detector):
         "episode,success\n0,1\n1,0\n2,\n",
         "\ufeffRun of Monday;;\r\n\r\nSuccess;Episode #;Notes\r\nYes;episode_000;ok\r\nno;1.0;\r\n",
         "episode_index\toutcome\n0\tTRUE\n1\tfailure\n1\t0\nTotal\t1\n",
+        "video,success\na.mp4,1\nb,0\nday/b.mp4,0\n",
     ],
 )
 def test_labels_as_people_save_them(text, tmp_path):
     (path := tmp_path / "labels.csv").write_bytes(text.encode())
-    assert read_labels(path, range(3), []) == {0: True, 1: False}
+    assert read_labels(path, EPISODES, []) == {0: True, 1: False}
 
 
 @pytest.mark.parametrize(
@@ -215,7 +287,7 @@ def test_labels_as_people_save_them(text, tmp_path):
 def test_labels_that_are_unclear_name_the_cause(text, cause, tmp_path):
     (path := tmp_path / "labels.csv").write_text(text)
     with pytest.raises(SteadyhandError, match=cause):
-        read_labels(path, range(3), [])
+        read_labels(path, EPISODES, [])
 
 
 @pytest.fixture
@@ -269,4 +341,19 @@ def test_a_stalled_network_never_holds_up_the_monitor(scorer, monkeypatch):
         scorer.see(Frame("top", step * 200_000_000, picture(step >= 10), "rgb"))
     assert scorer.scored == 0
     go.set()
+    assert scorer.finish().fired_s == 2
+
+
+@pytest.mark.parametrize("sign", ["late", "shed"])
+def test_pictures_wait_while_the_monitor_is_behind(scorer, monkeypatch, sign):
+    began, features = threading.Event(), Backbone.features
+    monkeypatch.setattr(Backbone, "features", lambda *given: began.set() or features(*given))
+    monkeypatch.setattr("steadyhand.harness.success.live.REST_S", 600)
+    if sign == "shed":
+        scorer.see(Loss("side", 30))
+    else:
+        scorer.see(Frame("side", 0, picture(), "rgb", arrival_ns=time.monotonic_ns() - 10**9))
+    for step in range(20):
+        scorer.see(Frame("top", step * 200_000_000, picture(step >= 10), "rgb"))
+    assert not began.wait(0.2)
     assert scorer.finish().fired_s == 2
