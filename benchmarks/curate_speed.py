@@ -1,6 +1,6 @@
 """The CPU time of curating ten minutes of audited LeRobot video, against two baselines.
 
-    python -m benchmarks.curate_speed [FOLDER to keep the dataset and its audit in]
+    python -m benchmarks.curate_speed [--even] [FOLDER to keep the dataset and its audit in]
 
 Every command is a process of its own, so start-up, imports and verification all count. Run it with
 the Python that has lerobot: it then also times `lerobot-edit-dataset`, and stock loading.
@@ -8,11 +8,11 @@ the Python that has lerobot: it then also times `lerobot-edit-dataset`, and stoc
 
 import os
 import shutil
-import sys
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
+import click
 import numpy as np
 
 from benchmarks.recordings import DATA
@@ -33,10 +33,10 @@ for path in pathlib.Path(sys.argv[1]).glob("videos/**/*.mp4"):
 """
 
 
-def build(root):
+def build(root, even=False):
     """The G1's episodes over and over. Each starts and ends idle, and one in five must be split.
 
-    Half have their keyframes on odd rows, so that a cut falls on one no more often than by chance.
+    Unless `even`, half have their keyframes on odd rows, so that a cut meets one only by chance.
     """
     source, rng = source_of(open_recording(DATA / "lerobot/g1_v30")), np.random.default_rng(0)
     cuts = []
@@ -50,18 +50,18 @@ def build(root):
             values[-rest::2] += 1e-4  # exact repeats after a sudden stop would be a freeze
         if len(cuts) % 5 == 0:
             columns["observation.state"][lost : lost + 7] = np.nan
-        first = len(cuts) % 2
+        first = 0 if even else len(cuts) % 2
         columns = {key: values[first:] for key, values in columns.items()}
         cuts.append(Cut(rows.episode.number, range(first, len(rows)), columns))
     write_dataset(source, cuts, root)
 
 
-def main(folder):
+def compare(folder, even):
     root, out, edited = (folder / name for name in ("dataset", "curated", "edited"))
     os.environ |= {"STEADYHAND_CACHE": str(folder / "cache"), "HF_HOME": str(folder / "hf")}
     os.environ |= {"HF_HUB_OFFLINE": "1"}
     if not root.exists():
-        build(root)
+        build(root, even)
     process_cpu_s(["-m", "steadyhand", "audit", root])
     curate = ["-m", "steadyhand", "curate", root, "--out", out, "--overwrite"]
     commands = {"curate": curate, "decoding once": ["-c", DECODE, root]}
@@ -88,6 +88,13 @@ def main(folder):
         print(f"{name}: {best_s[name]:.2f} s", *ratios, sep="; ")
 
 
-if __name__ == "__main__":
+@click.command()
+@click.argument("folder", required=False)
+@click.option("--even", is_flag=True, help="Keyframes on every even row, as LeRobot records them.")
+def main(folder, even):
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1] if sys.argv[1:] else scratch))
+        compare(Path(folder or scratch), even)
+
+
+if __name__ == "__main__":
+    main()
