@@ -31,12 +31,11 @@ from steadyhand.harness.gap.result import Gap
 from steadyhand.harness.gap.shift import check_shift
 from steadyhand.harness.gap.side import read_side
 from steadyhand.harness.success.backbone import DEFAULT, PIXELS, Backbone, load_backbone
-from steadyhand.offline.calibrate import as_profile
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Recording
 from steadyhand.output import staged_folder
-from steadyhand.profile import Profile, shipped_profiles
+from steadyhand.profile import Profile, as_profile, shipped_profiles
 
 OF_CAMERAS = ("exposure", "camera_pose", "perception")
 FEWEST_SHOTS = 3
@@ -123,8 +122,9 @@ def _joints(result: Gap, robots: list[Hardware]) -> Arms | None:
 
     # An arm that drifts away leaves its ranges too, and one in other ranges is in new states.
     _explain(checks["dynamics"], [checks["limits"]], by_place=True)
-    if not (checks["dynamics"].where or checks["encoder_steps"].minor):  # steps spoil the lag's fit
-        _explain(checks["dynamics"], [checks["encoder_steps"]])
+    steps = checks["encoder_steps"]
+    if not (checks["dynamics"].where or steps.minor):  # coarse steps spoil the fit of the lag
+        _explain(checks["dynamics"], [steps])
     if checks["limits"].not_checked[:1] == [NO_HARDWARE]:  # a softer arm is a slower one
         _explain(checks["limits"], [checks["dynamics"]])
     _explain(ranges, [checks["limits"], checks["calibration"]], by_place=True)
@@ -149,36 +149,35 @@ def _cameras(
     result.delays = result.delays._replace(cameras_s=late_s)
     matches = match_states(arms, sim, real) if arms and (cameras or policy) else []
     shots = take_shots(sim, real, cameras, matches, late_s)
-    usable = {camera: [shot for shot in taken if shot] for camera, taken in shots.items()}
-    # A fixed camera shows the same room wherever the arm is.
-    lacking = (c for c in cameras if len(usable[c]) < FEWEST_SHOTS)
-    if fixed := {c: cameras[c] for c in lacking if is_fixed(sim, c) and is_fixed(real, cameras[c])}:
-        for camera, twin in fixed.items():
-            loose = any_moments(sim.footage[camera], real.footage[twin])
-            taken = take_shots(sim, real, {camera: twin}, loose, {})[camera]
-            usable[camera] = [shot for shot in taken if shot]
-    backbone = _backbone(network, perception) if any(usable.values()) else None
+    backbone = _backbone(network, perception) if cameras else None
     twins = {number: twin.number for number, twin in arms.twins.items()} if arms else {}
-    for camera, seen in usable.items():
-        matched = camera not in fixed
-        seen = (
-            check_pose(camera, same_size(seen), pose, matched) if len(seen) >= FEWEST_SHOTS else []
-        )
-        check_exposure(
-            camera, sim.footage[camera], real.footage[cameras[camera]], twins, seen, exposure
-        )
-        if not seen:
+    elsewhere = checks["ranges"].status == "cause"  # so that every match is off in the same way
+    fixed = {c for c, twin in cameras.items() if is_fixed(sim, c) and is_fixed(real, twin)}
+    for camera, twin in cameras.items():
+        footage = sim.footage[camera], real.footage[twin]
+        seen = list(filter(None, shots[camera]))
+        # A fixed camera shows the same room wherever the arm is.
+        matched = camera not in fixed or (len(seen) >= FEWEST_SHOTS and not elsewhere)
+        if not matched:
+            taken = take_shots(sim, real, {camera: twin}, any_moments(*footage), {})
+            seen = list(filter(None, taken[camera]))
+        if len(seen) < FEWEST_SHOTS:
+            check_exposure(camera, *footage, twins, [], exposure)
             for check in (pose, perception):
                 check.skip(f"{camera}: too few of its pictures show a state that both sides reach")
             continue
+        seen = check_pose(camera, same_size(seen), pose, matched)
+        check_exposure(camera, *footage, twins, seen, exposure)
         corrected = camera in exposure.where + pose.where
         check_perception(camera, same_tones(seen), backbone, corrected, perception, matched)
+    if fixed.isdisjoint(pose.where):  # a carried camera goes where the arm does
+        _explain(pose, [checks["ranges"]])
     if policy is None:
         checks["predictions"].skip("No policy was given (--policy)")
     else:
         checks["predictions"] = check_predictions(policy, sim, matches, shots)
-        seen = OF_CAMERAS if cameras else ("ranges", "covariate_shift")
-        _explain(checks["predictions"], [checks[kind] for kind in seen])
+        inputs = OF_CAMERAS if cameras else ("ranges", "covariate_shift")
+        _explain(checks["predictions"], [checks[kind] for kind in inputs])
 
 
 def _backbone(name: str | None, perception: Outcome) -> Backbone | None:

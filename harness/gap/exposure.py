@@ -42,7 +42,7 @@ def check_exposure(
         before, after = _levels(sim, map(twins.__getitem__, replays)), _levels(real, replays)
         theirs = np.array([np.log1p(after[0]) - np.log1p(before[0]), after[1] - before[1]])
         ours = np.zeros_like(theirs)
-    ratio, clipping = np.median([_change(shot) for shot in shots] or [[np.inf] * 2], axis=0)
+    ratio, clipping = np.median([_change(shot) for shot in shots] or [(np.inf, np.inf)], axis=0)
     told = []
     if difference(ours[0], theirs[0], np.log(LEAST_RATIO)) and abs(ratio) > np.log(LEAST_RATIO) / 2:
         told.append(f"its mean level is {real_level:.0f} in REAL, and {level:.0f} in SIM")

@@ -86,8 +86,8 @@ def match_states(arms: Arms, sim: Side, real: Side) -> list[Match]:
             twin = arms.twins.get(other.episode)
             replay = twin is not None and twin.number == one.episode
             again = (
-                _again(ours, sim_points, nearest, replay),
-                _again(theirs, real_points, tries[row], replay),
+                _again(ours, sim_points, nearest, replay, distances.min()),
+                _again(theirs, real_points, tries[row], replay, distances.min()),
             )
             matches.append(Match(one, other, *again))
     return matches
@@ -162,13 +162,16 @@ def _moments(motion: Motion, side: Side) -> list[Moment]:
     return moments
 
 
-def _again(moments: list[Moment], points: Array, index: int, same_episode: bool) -> Moment:
-    """The nearest state in another episode, or else at another time."""
+def _again(
+    moments: list[Moment], points: Array, index: int, same_episode: bool, apart: float
+) -> Moment:
+    """A state in another episode, or else at another time, as far off as the match is."""
     own = moments[index]
     others = np.array([moment.episode != own.episode for moment in moments])
     if same_episode or not others.any():
         others = ~others & [abs(moment.t_ns - own.t_ns) >= OTHER_MOMENT_NS for moment in moments]
-    return moments[np.where(others, cdist(points[[index]], points)[0], np.inf).argmin()]
+    misfits = np.abs(cdist(points[[index]], points)[0] - apart)
+    return moments[np.where(others, misfits, np.inf).argmin()]
 
 
 def _pictures(

@@ -29,7 +29,7 @@ def check_pose(camera: str, shots: Sequence[Shot], outcome: Outcome, matched: bo
     so the corners that agree must lie all over the picture.
     """
     outcome.method = (
-        "Corners are matched between pictures at matched states. Shifts are in picture widths."
+        "Corners are matched between SIM's and REAL's pictures. Shifts are in picture widths."
     )
     corners = [[_corners(picture) for picture in shot] for shot in shots]
     height, width = shots[0].sim.shape[:2]

@@ -113,6 +113,13 @@ def test_a_fixed_camera_is_checked_without_matched_states(filmed, change, size, 
     assert result.checks["perception"].measured
 
 
+def test_an_arm_in_another_range_is_not_a_moved_wrist_camera():
+    sim = Held(plants.demo_takes(1, range(3), ["left_wrist"], fps=5))
+    at = plants.choose(sim, np.random.default_rng(1))
+    result = gap(*plant(sim, sim, plants.moved_range, 0.6, at), backbone="pixels")
+    assert kinds(result) == ["ranges"]
+
+
 def test_unnamed_fingers_on_an_object_are_no_cause(data):
     assert kinds(gap(*halves(dataset("gr1_sim_v20"), 12))) == []
 
