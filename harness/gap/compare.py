@@ -31,6 +31,7 @@ from steadyhand.harness.gap.result import Gap
 from steadyhand.harness.gap.shift import check_shift
 from steadyhand.harness.gap.side import read_side
 from steadyhand.harness.success.backbone import DEFAULT, PIXELS, Backbone, load_backbone
+from steadyhand.inputs import input_paths
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Recording
@@ -65,12 +66,8 @@ def gap(
     named = as_profile(profile)
     profiles = [named] if named and named.hardware else shipped_profiles().values()
     robots = [each.hardware for each in profiles if each.hardware]
-    opened = [
-        s if isinstance(s, Recording) else open_recording(s, video=video) for s in (sim, real)
-    ]
-    inputs = [recording.path for recording in opened]
-    if isinstance(profile, str | Path) and Path(profile).is_file():
-        inputs.append(Path(profile))
+    opened = [open_recording(s, video=video) for s in (sim, real)]
+    inputs = [*(each.path for each in opened), *filter(Path.is_file, input_paths(profile))]
     with nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs) as folder:
         result = Gap(
             read_side("SIM", opened[0], video, progress),

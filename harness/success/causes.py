@@ -12,6 +12,7 @@ from typing import Literal
 
 from steadyhand.harness.success.attribution import Attribution, attribute, study_rig
 from steadyhand.harness.success.labels import read_labels
+from steadyhand.inputs import input_paths
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Episode, Recording
@@ -40,8 +41,8 @@ def propose_causes(
         cameras, grippers: the wrist cameras and gripper joints, if their names do not show it.
         closed: the end of a gripper's range at which it is closed, if that was guessed wrongly.
     """
-    recording = source if isinstance(source, Recording) else open_recording(source)
-    inputs = [recording.path, *([labels] if labels else ())]
+    recording = open_recording(source)
+    inputs = [recording.path, *input_paths(labels)]
     if out:
         check_destination(out, overwrite, inputs)
     outcomes = read_labels(labels, recording.episodes, []) if labels else {}

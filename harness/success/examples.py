@@ -58,7 +58,7 @@ def find_lessons(source: str | Path | Recording, labels: Labels, notes: list[str
             raise SteadyhandError(f"{source} is an evaluation, with its own labels: omit --labels")
         lessons = _of_run(Path(source), notes)
     else:
-        recording = source if isinstance(source, Recording) else open_recording(source)
+        recording = open_recording(source)
         episodes = {episode.number: episode for episode in recording.episodes}
         if labels is None:
             labels = dict.fromkeys(episodes, True)

@@ -13,6 +13,7 @@ from steadyhand.harness.success.guards import run_guards
 from steadyhand.harness.success.model import Card, Model
 from steadyhand.harness.success.probe import Probe
 from steadyhand.harness.success.scoring import check_file
+from steadyhand.inputs import input_paths
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.recording import Recording
 from steadyhand.output import write_text
@@ -44,9 +45,7 @@ def train(
     notes: list[str] = []
     path = source.path if isinstance(source, Recording) else Path(source)
     if out:
-        check_file(
-            out, overwrite, [path, *([Path(labels)] if isinstance(labels, str | Path) else ())]
-        )
+        check_file(out, overwrite, [path, *input_paths(labels)])
     lessons = find_lessons(source, labels, notes)
     _check_count(path, [lesson.success for lesson in lessons], notes)
     chosen = common_cameras(lessons, cameras)

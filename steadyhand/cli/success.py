@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from steadyhand.cli import options as shared
+from steadyhand.cli.listing import Listing
+from steadyhand.cli.progress import progress_bar
 from steadyhand.cli.recording_options import recording_options
+from steadyhand.cli.terminal import say, say_notes
 from steadyhand.text import counted
 
 if TYPE_CHECKING:
@@ -16,12 +19,12 @@ if TYPE_CHECKING:
 _MARKS = {True: ("passed", "green"), False: ("FAILED", "red"), None: ("not run", "yellow")}
 
 
-@click.group()
+@click.group(cls=Listing)
 def success() -> None:
-    """Learn to tell success from failure, and propose why rollouts failed."""
+    """Learn to tell success from failure, and why rollouts failed."""
 
 
-@success.command()
+@click.command()
 @click.argument("recording")
 @click.option("--labels", type=shared.PATH, metavar="CSV", help="With columns `episode,success`.")
 @click.option("--out", type=shared.PATH, metavar="MODEL", required=True, help="The file to write.")
@@ -42,13 +45,11 @@ def train(
     overwrite: bool,
     options: "ReadOptions",
 ) -> None:
-    """Train a success detector on a recording, or on an earlier evaluation's folder.
+    """Train a detector on a recording, or on an evaluation's folder.
 
     Without labelled failures, the result is only a pre-filter. Exits with 1 if a detector that was
     meant to judge fails a guard; its file is still written.
     """
-    from steadyhand.cli.progress import progress_bar
-
     with progress_bar() as progress:
         from steadyhand.harness.success import training
         from steadyhand.harness.success.backbone import DEFAULT
@@ -65,28 +66,31 @@ def train(
             progress=progress,
         )
     card = model.card
-    _say(
+    say(
         "Trained",
         f"{out}, on {card.successes} successful and {card.failures} failed episodes, with "
         f"{card.backbone.name} on {', '.join(card.cameras)}",
     )
-    for note in card.notes:
-        _say("Note", note)
+    say_notes(card.notes)
     if card.accuracy:
-        _say("Accuracy", f"{card.accuracy}, on held-out episodes")
+        say("Accuracy", f"{card.accuracy}, on held-out episodes")
     for guard in card.guards:
         mark, colour = _MARKS[guard.passed]
-        _say(mark, f"{guard.name.replace('_', ' ').capitalize()}. {guard.message}", colour)
+        say(mark, f"{guard.name.replace('_', ' ').capitalize()}. {guard.message}", colour)
     _say_standing(model)
     if model.refusal and not card.prefilter:
         raise SystemExit(1)
 
 
-@success.command()
+@click.command()
 @click.argument("recording")
-@click.option("--model", type=shared.PATH, required=True, help="A file from `success train`.")
+@click.option(
+    "--model", type=shared.PATH, metavar="MODEL", required=True, help="A file from `success train`."
+)
 @click.option("--out", type=shared.PATH, metavar="CSV", required=True, help="The file to write.")
-@click.option("--dwell", type=float, metavar="S", help="How long success must hold. Default: 0.5.")
+@click.option(
+    "--dwell", type=float, metavar="SECONDS", help="How long success must hold. Default: 0.5."
+)
 @click.option(
     "--camera",
     multiple=True,
@@ -104,9 +108,7 @@ def score(
     overwrite: bool,
     options: "ReadOptions",
 ) -> None:
-    """Give each episode its probability of success, and the time at which that came."""
-    from steadyhand.cli.progress import progress_bar
-
+    """Give each episode its probability of success, and when that came."""
     with progress_bar() as progress:
         from steadyhand.harness.success import scoring
         from steadyhand.harness.success.dwell import DWELL_S
@@ -125,13 +127,13 @@ def score(
             progress=progress,
         ).values()
     fired = sum(each.fired_s is not None for each in scores)
-    _say("Scored", f"{out}: it fired in {fired:,} of {counted(len(scores), 'episode')}")
+    say("Scored", f"{out}: it fired in {fired:,} of {counted(len(scores), 'episode')}")
     if whys := [each.why for each in scores if each.probability is None]:
-        _say("Unscored", f"{counted(len(whys), 'episode')}, such as one where {whys[0]}", "yellow")
+        say("Unscored", f"{counted(len(whys), 'episode')}, such as one where {whys[0]}", "yellow")
     _say_standing(loaded)
 
 
-@success.command()
+@click.command()
 @click.argument("recording")
 @click.option("--out", type=shared.PATH, metavar="DIR", help="A folder for the table and frames.")
 @click.option(
@@ -139,7 +141,7 @@ def score(
 )
 @click.option("--camera", multiple=True, metavar="NAME", help="A wrist camera. Default: by name.")
 @click.option("--gripper", multiple=True, metavar="JOINT", help="Default: by name.")
-@click.option("--closed", type=click.Choice(["low", "high"]), help="The gripper's closed end.")
+@shared.closed
 @shared.overwrite
 @recording_options
 def why(
@@ -152,9 +154,10 @@ def why(
     overwrite: bool,
     options: "ReadOptions",
 ) -> None:
-    """Propose why each episode failed: an empty grasp, a slip, or a lock-up. Needs no model."""
-    from steadyhand.cli.progress import progress_bar
+    """Propose why each episode failed.
 
+    It looks for an empty grasp, a slip and a lock-up, and needs no model.
+    """
     with progress_bar() as progress:
         from steadyhand.harness.success.causes import propose_causes
         from steadyhand.offline.damage import name_episodes
@@ -171,7 +174,7 @@ def why(
             progress=progress,
         )
     proposed = [(each.main.cause, each.episode) for each in found if each.main]
-    _say(
+    say(
         "Causes",
         f"proposed automatically for {len(proposed):,} of {counted(len(found), 'episode')}",
     )
@@ -180,25 +183,22 @@ def why(
     ]
     for label, pairs in (("Proposed", proposed), ("Skipped", unchecked)):
         for text in sorted({text for text, _ in pairs}):
-            _say(label, f"{text} ({name_episodes([n for own, n in pairs if own == text])})")
+            say(label, f"{text} ({name_episodes([n for own, n in pairs if own == text])})")
     if out:
-        _say("Written", f"{out}: causes.csv, and the frames")
+        say("Written", f"{out}: causes.csv, and the frames")
+
+
+success.offer({"Commands": [train, score, why]})
 
 
 def _say_standing(model: "Model") -> None:
     if model.card.prefilter:
-        _say("Limited", model.refusal or "", "yellow")
+        say("Limited", model.refusal or "", "yellow")
     elif failed := [
         guard.name.replace("_", " ") for guard in model.card.guards if not guard.passed
     ]:
-        _say(
+        say(
             "Refused", f"It may not judge an evaluation, having failed: {', '.join(failed)}.", "red"
         )
     else:
-        _say("Trusted", "It passed its guards, and may judge an evaluation.", "green")
-
-
-def _say(label: str, text: str, colour: str | None = None) -> None:
-    from steadyhand.cli.audit_summary import say
-
-    say(label, text, colour)
+        say("Trusted", "It passed its guards, and may judge an evaluation.", "green")
