@@ -33,7 +33,7 @@ def held_out(probe: Probe, success: Flags, releases: Sequence[list[int]]) -> Flo
     log_odds = np.full(len(probe.place), -1.0)  # with no success to learn from, it never fires
     for fold in set(folds):
         if success[seen := folds != fold].any():
-            own = [releases[each] for each in np.flatnonzero(seen)]
+            own = [releases[each] for each in np.flatnonzero(seen).tolist()]
             weights, offset = fit(probe.only(seen), success[seen], own)
             log_odds[~seen[probe.episode]] = probe.apply(seen, weights) + offset
     return log_odds

@@ -36,7 +36,7 @@ class Probe:
     def only(self, episodes: Flags) -> "Probe":
         """One that knows nothing of the other episodes."""
         rows = episodes[self.episode]
-        times = [self.times[each] for each in np.flatnonzero(episodes)]
+        times = [self.times[each] for each in np.flatnonzero(episodes).tolist()]
         return Probe(times, self._inner[np.ix_(rows, rows)])
 
     def apply(self, episodes: Flags, weights: Floats) -> Floats:
