@@ -2,7 +2,9 @@ import zipfile
 from xml.etree import ElementTree
 
 import pytest
+from click.testing import CliRunner
 
+from steadyhand.cli import main
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.labels.export import export
 from steadyhand.offline.labels.files import LabelSet
@@ -28,6 +30,13 @@ def project(demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cvat") / "project"
     export(demo[0], folder, LabelSet(LABELS), to="cvat", episodes=[1])
     return folder
+
+
+@pytest.mark.parametrize("choice", [["--episode", "1"], ["--episodes", "1-1"]])
+def test_the_command_exports_the_chosen_episodes(demo, tmp_path, choice):
+    arguments = [str(demo[0]), "--format", "cvat", "--out", str(tmp_path), *choice]
+    assert CliRunner().invoke(main, ["label", "export", *arguments]).exit_code == 0
+    assert [path.name for path in tmp_path.glob("*.xml")] == ["episode_000001_overhead.xml"]
 
 
 def test_untouched_shapes_come_back_as_they_went(project):
