@@ -83,7 +83,8 @@ class Inputs:
 
     @cached_property
     def model(self):
-        train(self.dataset, out := self.scratch / "model", self.outcomes, backbone="pixels")
+        labels = {number: bool(number % 2) for number in range(10)}
+        train(self.dataset, out := self.scratch / "model", labels, backbone="pixels")
         return out
 
     @cached_property

@@ -9,7 +9,8 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, cholesky
+from scipy.linalg.lapack import dpotri
 from scipy.optimize import minimize
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
@@ -106,7 +107,8 @@ class Probe:
 
     @cached_property
     def _inverse(self) -> Floats:
-        return np.asarray(cho_solve(cho_factor(self._ridged), np.eye(len(self.place))))
+        upper, _ = dpotri(cholesky(self._ridged))  # under half the work of solving for each column
+        return np.asarray(upper + np.triu(upper, 1).T)
 
     @cached_property
     def _blocks(self) -> list[tuple[NDArray[np.intp], Floats]]:
