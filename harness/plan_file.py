@@ -8,7 +8,7 @@ import jinja2
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.harness.plan import Plan
-from steadyhand.settings_file import checked, parse_yaml, read_yaml
+from steadyhand.settings_file import checked, read_yaml
 
 
 def load_plan(path: Path) -> Plan:
@@ -18,11 +18,6 @@ def load_plan(path: Path) -> Plan:
             f"{path} is not a file: write a plan with `steadyhand eval plan {path}`"
         )
     return checked(Plan, read_yaml(path), path)
-
-
-def parse_plan(content: bytes | str, name: object) -> Plan:
-    """As `load_plan`, from the file's content."""
-    return checked(Plan, parse_yaml(content, name), name)
 
 
 def draft(plan: Plan) -> str:

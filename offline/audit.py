@@ -1,7 +1,6 @@
 """Audits a recording: the live detectors on each episode, then the checks across episodes."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from steadyhand.offline.recording import Recording
 from steadyhand.offline.report import write_report
 from steadyhand.offline.sampling import read_sample, sample
 from steadyhand.offline.workers import Workers
-from steadyhand.output import staged_folder
+from steadyhand.output import optional_folder
 from steadyhand.profile import Profile, as_profile
 from steadyhand.results import Results
 
@@ -51,8 +50,7 @@ def audit(
     if not recording.episodes and not recording.damage:
         raise SteadyhandError(f"{recording.path} holds no episodes, so there is nothing to audit.")
     inputs = [recording.path, *filter(Path.is_file, input_paths(profile))]
-    stage = nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs)
-    with stage as folder:
+    with optional_folder(out, overwrite, inputs) as folder:
         with Workers(ray, progress) as workers:
             result = _run(recording, base, video, chunk_rows, workers)
         if not (result.outlines or any(result.measured.values()) or result.findings):

@@ -12,7 +12,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
@@ -34,6 +34,13 @@ def check_destination(out: Path, overwrite: bool = False, inputs: Iterable[Path]
         raise SteadyhandError(f"{out} holds other files: name a new or an empty folder")
     if not overwrite:
         raise SteadyhandError(f"{out} already exists: name another, or give --overwrite")
+
+
+def check_file(out: Path, overwrite: bool = False, inputs: Iterable[Path] = ()) -> None:
+    """As `check_destination`, for an output that is one file."""
+    if out.is_dir():
+        raise SteadyhandError(f"{out} is a folder: name a file in it")
+    check_destination(out, overwrite, inputs)
 
 
 def _check_place(out: Path, inputs: Iterable[Path]) -> None:
@@ -74,6 +81,13 @@ def staged_folder(
                 os.chdir(target)
         finally:
             _tidy(stage, target)
+
+
+def optional_folder(
+    out: str | Path | None, overwrite: bool, inputs: Iterable[Path]
+) -> AbstractContextManager[Path | None]:
+    """As `staged_folder`, for a call that writes nothing when it is given no `out`."""
+    return nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from steadyhand.detectors.camera.traits import CameraTraits
 from steadyhand.errors import SteadyhandError
 from steadyhand.hardware import Hardware
 from steadyhand.inputs import check_size
-from steadyhand.output import check_destination, write_text
+from steadyhand.output import check_file, write_text
 from steadyhand.settings_file import checked
 from steadyhand.traits import StreamTraits, TimingTraits, Traits
 
@@ -76,9 +76,7 @@ def shipped_profiles() -> dict[str, Profile]:
 
 def save_profile(profile: Profile, path: Path, overwrite: bool = False) -> None:
     """Write a profile that `load_profile` reads back unchanged."""
-    if path.is_dir():
-        raise SteadyhandError(f"{path} is a folder: name a file, such as {path / 'profile.yaml'}")
-    check_destination(path, overwrite)
+    check_file(path, overwrite)
     content = {"version": profile.version, **profile.model_dump(mode="json", exclude_defaults=True)}
     write_text(path, yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=100))
 

@@ -2,6 +2,9 @@
 
 import time
 
+from steadyhand.harness.plan import Plan
+from steadyhand.settings_file import checked, parse_yaml
+
 PATIENCE_S = 180  # the first start in an environment compiles the detectors
 
 
@@ -11,6 +14,10 @@ def until(condition, patience_s=PATIENCE_S):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.005)
     return result
+
+
+def parse_plan(text, name):
+    return checked(Plan, parse_yaml(text, name), name)
 
 
 def contents(folder):

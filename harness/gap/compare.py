@@ -1,7 +1,6 @@
 """Runs the checks in an order in which each takes out what it finds, so one cause counts once."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
@@ -35,7 +34,7 @@ from steadyhand.inputs import input_paths
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Recording
-from steadyhand.output import staged_folder
+from steadyhand.output import optional_folder
 from steadyhand.profile import Profile, as_profile, shipped_profiles
 
 OF_CAMERAS = ("exposure", "camera_pose", "perception")
@@ -68,7 +67,7 @@ def gap(
     robots = [each.hardware for each in profiles if each.hardware]
     opened = [open_recording(s, video=video) for s in (sim, real)]
     inputs = [*(each.path for each in opened), *filter(Path.is_file, input_paths(profile))]
-    with nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs) as folder:
+    with optional_folder(out, overwrite, inputs) as folder:
         result = Gap(
             read_side("SIM", opened[0], video, progress),
             read_side("REAL", opened[1], video, progress),

@@ -51,7 +51,7 @@ class Gap:
     def summary(self) -> dict[str, Any]:
         """What summary.json holds."""
         return {
-            "version": FORMAT_VERSION,
+            "format_version": FORMAT_VERSION,
             "sim": _described(self.sim),
             "real": _described(self.real),
             "causes": [

@@ -4,9 +4,10 @@ import numpy as np
 
 from steadyhand.findings import Finding
 from steadyhand.offline.curation.columns import CLIPPED, REALIGNED
-from steadyhand.offline.curation.draft import Draft, runs
+from steadyhand.offline.curation.draft import Draft
 from steadyhand.offline.curation.repair import half_turn
 from steadyhand.offline.curation.rig import Rig
+from steadyhand.offline.runs import runs
 from steadyhand.offline.writing.rows import Mask, Numbers, is_numeric
 from steadyhand.records import Floats
 from steadyhand.text import counted

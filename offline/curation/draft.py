@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from steadyhand.findings import Finding
 from steadyhand.offline.curation.manifest import Action, Decision
 from steadyhand.offline.readers.lerobot.columns import Selection
+from steadyhand.offline.runs import runs
 from steadyhand.offline.verify.rows import TRAINED_ON
 from steadyhand.offline.writing.rows import Mask, Numbers, Rows, leaf_type
 from steadyhand.records import JointBlock
@@ -108,15 +109,3 @@ class Draft:
         """Leave some rows out, and record why."""
         self.keep[rows.start : rows.stop] = False
         self.decide(action, rule, reason, rows, findings)
-
-
-def runs(mask: Mask, breaks: Mask | None = None) -> list[range]:
-    """Each stretch of True, begun afresh at every break."""
-    if not mask.any():
-        return []
-    joined = np.zeros(len(mask) + 1, bool)
-    joined[1:-1] = mask[1:] & mask[:-1]
-    if breaks is not None:
-        joined[:-1] &= ~breaks
-    starts, lasts = np.flatnonzero(mask & ~joined[:-1]), np.flatnonzero(mask & ~joined[1:])
-    return [range(a, b + 1) for a, b in zip(starts.tolist(), lasts.tolist(), strict=True)]

@@ -13,7 +13,7 @@ from steadyhand.kinds import KINDS
 from steadyhand.offline.curation.actions import clip_velocity, realign
 from steadyhand.offline.curation.columns import DEFECT, REALIGNED, SOURCE_EPISODE
 from steadyhand.offline.curation.config import Config
-from steadyhand.offline.curation.draft import Draft, Place, runs
+from steadyhand.offline.curation.draft import Draft, Place
 from steadyhand.offline.curation.faults import locate, start_draft
 from steadyhand.offline.curation.manifest import Action, Decision, EpisodeRecord, Part
 from steadyhand.offline.curation.marks import mark, quality_columns
@@ -21,6 +21,7 @@ from steadyhand.offline.curation.pauses import IDLE_RULE, find_pauses, trim_idle
 from steadyhand.offline.curation.repair import mend
 from steadyhand.offline.curation.rig import STREAM, Rig
 from steadyhand.offline.recording import Recording
+from steadyhand.offline.runs import runs
 from steadyhand.offline.writing.rows import Cut, Rows
 from steadyhand.offline.writing.source import Source
 from steadyhand.offline.writing.sources import source_of

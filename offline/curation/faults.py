@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from steadyhand.findings import Finding
 from steadyhand.kinds import KINDS
 from steadyhand.offline.curation.columns import SOURCE_FRAME
-from steadyhand.offline.curation.draft import Draft, runs
+from steadyhand.offline.curation.draft import Draft
 from steadyhand.offline.curation.rig import Rig
+from steadyhand.offline.runs import runs
 from steadyhand.offline.writing.rows import Mask, Numbers, Rows
 from steadyhand.records import SECOND_NS
 

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from steadyhand.offline.curation.config import Config
-from steadyhand.offline.curation.draft import Draft, Place, runs
+from steadyhand.offline.curation.draft import Draft, Place
 from steadyhand.offline.curation.rig import Rig
 from steadyhand.offline.readers.lerobot.meta import Feature
+from steadyhand.offline.runs import runs
 from steadyhand.offline.writing.rows import Mask, is_numeric
 from steadyhand.records import Floats
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from steadyhand.detectors.joints.leaps import TURNS
 from steadyhand.offline.curation.columns import HELD, REPAIRED
-from steadyhand.offline.curation.draft import Draft, Place, runs
+from steadyhand.offline.curation.draft import Draft, Place
 from steadyhand.offline.curation.faults import Fault
 from steadyhand.offline.curation.rig import Rig
+from steadyhand.offline.runs import runs
 from steadyhand.offline.writing.rows import Mask
 from steadyhand.records import Floats
 

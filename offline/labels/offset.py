@@ -1,7 +1,6 @@
 """Measures how late each camera is against the joints, episode by episode."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,7 @@ from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Episode, Recording
 from steadyhand.offline.sampling import sample_blocks
 from steadyhand.offline.workers import Workers
-from steadyhand.output import staged_folder
+from steadyhand.output import optional_folder
 
 SURE = 0.8  # the least confidence that counts towards a camera's usual offset
 
@@ -75,8 +74,7 @@ def measure_offsets(
     recording = open_recording(source)
     chosen = choose_cameras(recording, cameras)
     inputs = [recording.path, *input_paths(masks)]
-    stage = nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs)
-    with stage as folder, Workers(None, progress) as workers:
+    with optional_folder(out, overwrite, inputs) as folder, Workers(None, progress) as workers:
         if masks is None:
             jobs = [(episode, camera) for episode in recording.episodes for camera in chosen]
             found = workers.map(partial(_from_video, led, most_s), recording, jobs, "Aligning")

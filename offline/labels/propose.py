@@ -1,7 +1,6 @@
 """Proposes labels from a recording's joints, for people to correct."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -22,7 +21,7 @@ from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Episode, Recording
 from steadyhand.offline.sampling import read_sample, sample
-from steadyhand.output import staged_folder
+from steadyhand.output import optional_folder
 from steadyhand.records import SECOND_NS, JointBlock, Units
 
 
@@ -52,8 +51,7 @@ def propose(
     recording = open_recording(source, video=False)
     inputs = [recording.path, *input_paths(urdf, calibration, schema)]
     result = LabelSet([], load_schema(schema), str(recording.path.resolve()))
-    stage = nullcontext() if out is None else staged_folder(Path(out), overwrite, inputs)
-    with stage as folder:
+    with optional_folder(out, overwrite, inputs) as folder:
         sampled = read_sample(recording, sample(recording.episodes), progress)
         blocks = [block for each in sampled.values() for block in each if len(block.t_ns)]
         if not blocks:

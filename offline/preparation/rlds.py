@@ -19,9 +19,9 @@ from steadyhand.extras import needs_extra
 from steadyhand.offline.preparation.images import SIZE
 from steadyhand.offline.preparation.prepared import Part
 from steadyhand.offline.preparation.rlds_steps import read_steps
-from steadyhand.offline.preparation.rows import runs_of
 from steadyhand.offline.preparation.shared_action import ARM, GRIPPERS, JOINTS, POSE
 from steadyhand.offline.recording import Recording
+from steadyhand.offline.runs import runs
 from steadyhand.offline.workers import Workers
 from steadyhand.online.lerobot.channels import IMAGES
 
@@ -74,13 +74,15 @@ def _features(part: Part) -> Any:
 
 def _episodes(part: Part, recording: Recording, workers: Workers) -> Iterator[dict[str, Any]]:
     (episodes, tasks), masks = part.listing(), part.array("masks")
-    usable, runs = masks["kept"] & masks["gripper_valid"], []
+    usable, stretches = masks["kept"] & masks["gripper_valid"], []
     for number, span, task in zip(episodes.numbers.tolist(), episodes.spans(), tasks, strict=True):
-        runs += [(number, rows, task, span) for rows in runs_of(usable[span])]
-    read = workers.map(partial(read_steps, part), recording, [r[:3] for r in runs], "Exporting")
+        stretches += [(number, rows, task, span) for rows in runs(usable[span])]
+    read = workers.map(
+        partial(read_steps, part), recording, [r[:3] for r in stretches], "Exporting"
+    )
     slots = [slot for slot in _ORDER if slot in part.action.slots]
     actions, states = part.array("action"), part.array("state")
-    for (number, rows, _, span), (texts, views) in zip(runs, read, strict=True):
+    for (number, rows, _, span), (texts, views) in zip(stretches, read, strict=True):
         action = part.action.to_shared(actions[span][rows])[:, slots]
         state = part.state.to_shared(states[span][rows])[:, slots]
         steps = [

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyhand.offline.preparation.shared_action import Flags
+from steadyhand.offline.runs import runs
 from steadyhand.records import Floats
 
 Doubles = NDArray[np.float64]
@@ -47,12 +48,6 @@ class Rows(NamedTuple):
         if not dropped.any():
             return self
         edges = np.r_[self.episodes.starts, self.action.shape[1]]
-        stretches = [slice(edges[run.start], edges[run.stop]) for run in runs_of(~dropped)]
+        stretches = [slice(edges[run.start], edges[run.stop]) for run in runs(~dropped)]
         action, state = (np.hstack([each[:, rows] for rows in stretches]) for each in self[1:])
         return Rows(Episodes(*(part[~dropped] for part in self.episodes)), action, state)
-
-
-def runs_of(flags: Flags) -> list[range]:
-    """Each unbroken stretch of true flags."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return [range(*ends) for ends in edges.reshape(-1, 2).tolist()]

@@ -16,7 +16,6 @@ from steadyhand.harness.judging import judge
 from steadyhand.harness.log import open_log, rollout_folder
 from steadyhand.harness.log_reading import as_run, read_run
 from steadyhand.harness.outcomes import Rollout, Run
-from steadyhand.harness.plan_file import parse_plan
 from steadyhand.harness.running import demo
 from steadyhand.harness.running.feed import Feed
 from steadyhand.harness.running.hindsight import Hindsight
@@ -28,7 +27,7 @@ from steadyhand.online.demo.robot import SimulatedRobot
 from steadyhand.online.monitor import Monitor
 from tests.harness.running.plans import plan_of
 from tests.harness.test_report import pages
-from tests.helpers import until
+from tests.helpers import parse_plan, until
 
 DETECTOR = {"model": "cube.detector", "sha256": "ab" * 32, "audit": 0.5}
 

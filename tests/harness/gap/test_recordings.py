@@ -56,7 +56,7 @@ def test_the_command_finds_the_one_cause_across_formats(files, monkeypatch):
     assert "Look first at: latency." in ran.output
 
     summary = json.loads((files / "out" / "summary.json").read_text())
-    assert summary["version"] == 1
+    assert summary["format_version"] == 1
     assert [(cause["rank"], cause["kind"]) for cause in summary["causes"]] == [(1, "latency")]
     assert summary["runner"]["env_options"]["delay_s"] == pytest.approx(0.2, abs=0.015)
     assert len(summary["conventions"]) == 4  # order, rate, units and the camera
