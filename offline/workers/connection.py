@@ -54,7 +54,7 @@ def _init(address: str) -> None:
                 _knock(address)
             ray.init(address, **options)
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
         advice = "Leave --ray out to use this machine's cores" if address == "local" else _HOW
         raise SteadyhandError(f"--ray {address} cannot be used: {cause}. {advice}.") from error
 
