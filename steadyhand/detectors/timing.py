@@ -31,6 +31,7 @@ RATE_TOLERANCE = 0.02
 RATE_WINDOW_NS = 3 * SECOND_NS
 UNSTEADY_ROWS = 20  # after a clock fault, odd intervals for this long belong to it
 LEARN_INTERVALS = 4
+FLOAT32_ERROR = 2.0**-22  # between two intervals, as a share of the time so far
 
 # What is usual for the stream: it outlasts episodes.
 RHYTHM = record(
@@ -88,7 +89,8 @@ def _follow_grid(clock: State, interval_ns: int) -> None:
     shorter, longer = min(clock.grid_ns, interval_ns), max(clock.grid_ns, interval_ns)
     if 500 * (longer - shorter) > shorter:
         periods = longer / shorter
-        if abs(periods - round(periods)) > 0.002 * periods:
+        # Stamps that were stored as float32 grow coarser as the episode goes on.
+        if abs(periods - round(periods)) > (0.002 + FLOAT32_ERROR * clock.on_grid) * periods:
             clock.on_grid = -1
             return
     clock.grid_ns = shorter

@@ -23,6 +23,14 @@ def test_missing_rows_are_a_gap_and_no_jump(missing):
     assert (finding.start_s, finding.end_s) == pytest.approx((199 / 30, (200 + missing) / 30))
 
 
+def test_one_missing_row_shows_late_in_a_long_episode_of_float32_stamps():
+    block = arm(hz=50, seconds=1200)
+    stored_s = (block.t_ns / 1e9).astype(np.float32).astype(float)
+    block = replace(block, t_ns=np.round(stored_s * 1e9).astype(np.int64))
+    [gap] = [f for f in findings(block.rows(np.r_[:59_000, 59_001:60_000])) if f.kind == "gap"]
+    assert gap.start_s == pytest.approx(58_999 / 50)
+
+
 def test_jitter_of_four_periods_is_one_notice_and_a_gap_lies_beyond_it():
     block = jittered(4)
     assert kinds(block) == kinds(block, profile=fitted(block)) == ["rate"]
