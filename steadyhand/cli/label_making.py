@@ -8,10 +8,11 @@ import click
 from steadyhand.cli import label_options as own
 from steadyhand.cli import options as shared
 from steadyhand.cli.progress import progress_bar
-from steadyhand.cli.recording_options import recording_options
+from steadyhand.cli.recording_options import follow_links, recording_options
 
 if TYPE_CHECKING:
     from steadyhand.offline.readers.options import ReadOptions
+    from steadyhand.offline.recording import Recording
 
 
 @click.command()
@@ -72,12 +73,15 @@ def propose(recording: str, out: Path, options: "ReadOptions", **choices: Any) -
 @own.made_on
 @own.schema
 @shared.overwrite
-def follow(labels: Path, dataset: str, out: Path, **choices: Any) -> None:
+@follow_links
+def follow(labels: Path, dataset: str, out: Path, follow_links: bool, **choices: Any) -> None:
     """Carry labels through curation, onto the curated episodes."""
     with progress_bar() as progress:
         from steadyhand.offline.labels import follow as work
 
-        result = work.follow(labels, dataset, out, progress=progress, **choices)
+        result = work.follow(
+            labels, _opened(dataset, follow_links), out, progress=progress, **choices
+        )
     own.print_labels(result, out / "labels.jsonl")
 
 
@@ -90,10 +94,20 @@ def follow(labels: Path, dataset: str, out: Path, **choices: Any) -> None:
 @click.option("--tasks", is_flag=True, help="Let `task` labels replace the episodes' tasks.")
 @own.schema
 @shared.overwrite
-def attach(labels: Path, dataset: str, out: Path, **choices: Any) -> None:
+@follow_links
+def attach(labels: Path, dataset: str, out: Path, follow_links: bool, **choices: Any) -> None:
     """Copy a curated dataset, with the labels as per-frame columns."""
     with progress_bar() as progress:
         from steadyhand.offline.labels import columns
 
-        result = columns.attach(labels, dataset, out, progress=progress, **choices)
+        result = columns.attach(
+            labels, _opened(dataset, follow_links), out, progress=progress, **choices
+        )
     own.print_labels(result, out)
+
+
+def _opened(dataset: str, follow_links: bool) -> "Recording":
+    from steadyhand.offline.readers import open_recording
+    from steadyhand.offline.readers.options import ReadOptions
+
+    return open_recording(dataset, ReadOptions(follow_links=follow_links))
