@@ -41,11 +41,10 @@ def analyze(
                 "--fixed-rate to test it against a success rate"
             )
         # In a column of policies, the first to appear is whichever happened to run first.
-        ordered = (
-            bool(policies) or test.compare == "all" or not any(r.named_in_row for r in results)
-        )
-        first = _baseline(names, baseline, ordered, source)
-        names.sort(key=lambda name: name != first)
+        ordered = test.compare == "all" or not any(r.named_in_row for r in results)
+        if baseline or not policies:
+            first = _baseline(names, baseline, ordered, source)
+            names.sort(key=lambda name: name != first)
     rollouts = pair_up(results, names, test, source, notes)
     content = {
         "task": source[:200],

@@ -13,6 +13,7 @@ from steadyhand.sheets import Row, Sheet, key, read_sheet
 from steadyhand.text import printable
 
 NO_CONDITION = "default"
+_CONDITION_PARTS = ("task", "object", "pose", "lighting")
 
 
 class Result(NamedTuple):
@@ -28,14 +29,12 @@ def read_results(
     """Every rollout of `policies`, or of all, in the order run. `notes` gets what was left out."""
     if len({path.resolve() for path in files}) < len(files):
         raise SteadyhandError("a file is given twice, which would count its rollouts twice")
-    stems = [path.stem for path in files]
     spellings = {cells.plain(name): name for name in policies}
     conditions: dict[str, str] = {}
     results = []
     for path in files:
         sheet = read_sheet(path, cells.KNOWN, notes)
-        name = path.stem if stems.count(path.stem) == 1 else path.resolve().parent.name
-        for result in _Table(sheet, stages, notes).results(name, policies):
+        for result in _Table(sheet, stages, notes).results(_name(path, files), policies):
             policy, condition = result.rollout.policy, result.rollout.condition
             rollout = replace(
                 result.rollout,
@@ -52,6 +51,14 @@ def read_results(
             f"{source} has no results for {absent[0]!r}, only for {list(found)[:10]}"
         )
     return [result for result in results if result.rollout.policy in (policies or found)]
+
+
+def _name(path: Path, files: Sequence[Path]) -> str:
+    """A file's stem, or where others share that, the nearest folder that tells any apart."""
+    own = path.resolve().parent.parts[::-1]
+    alike = [file.resolve().parent.parts[::-1] for file in files if file.stem == path.stem]
+    levels = zip(own, *alike, strict=False)
+    return next((names[0] for names in levels if len(set(names)) > 1), path.stem)
 
 
 class _Table:
@@ -75,10 +82,8 @@ class _Table:
         single = single or {"success", "policy"} <= self.roles.keys()
         columns = [self.roles["success"]] if single else self._policy_columns(wanted)
         named = single and "policy" in self.roles
-        rows, condition = self._in_order_run(), NO_CONDITION
-        for row in rows:
-            # A merged cell is saved as its text, with empty cells below it.
-            condition = self._condition(row) or condition
+        conditions = self._conditions()
+        for row in self._in_order_run():
             # Outcomes side by side are a pair, whatever their scene is called.
             scene = self._scene(row, beside=len(columns) > 1)
             for column in columns:
@@ -87,7 +92,7 @@ class _Table:
                     raise self.sheet.error(row, "no policy is named: fill in that cell")
                 success = self._read(row, column, cells.outcome)
                 extras = self._measures(row) if len(columns) == 1 else {}
-                rollout = Rollout(0, policy, bool(success), condition, **extras)
+                rollout = Rollout(0, policy, bool(success), conditions[row.line], **extras)
                 yield Result(rollout, success is not None, scene, named)
 
     def _policy_columns(self, wanted: Sequence[str]) -> list[int]:
@@ -132,13 +137,16 @@ class _Table:
             return rows
         return [row for _, _, row in sorted(zip(map(len, trials), trials, rows, strict=True))]
 
-    def _condition(self, row: Row) -> str:
-        parts = (
-            ("condition",) if "condition" in self.roles else ("task", "object", "pose", "lighting")
-        )
-        return ", ".join(
-            filter(None, (row.cells[self.roles[p]] for p in parts if p in self.roles))
-        )[:100].strip()
+    def _conditions(self) -> dict[int, str]:
+        """By line. A merged cell is saved as its text, with empty cells below it."""
+        parts = ["condition"] if "condition" in self.roles else _CONDITION_PARTS
+        columns = [self.roles[part] for part in parts if part in self.roles]
+        conditions, current = {}, dict.fromkeys(columns, "")
+        for row in self.sheet.rows:
+            current |= {n: row.cells[n] for n in columns if row.cells[n]}
+            text = ", ".join(filter(None, current.values()))
+            conditions[row.line] = text[:100].strip() or NO_CONDITION
+        return conditions
 
     def _scene(self, row: Row, beside: bool) -> str | None:
         role = next((role for role in ("pair", "scene", "trial", "id") if role in self.roles), None)

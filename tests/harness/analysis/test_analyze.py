@@ -198,3 +198,37 @@ def test_published_hardware_results_are_decided_no_later_than_by_step(data, name
 
     assert result.verdict == "better"
     assert result.pairs_used <= published
+
+
+def test_the_first_policy_named_is_the_baseline_whatever_the_others_are_called(save):
+    path = save("base,small\n1,0\n1,1\n0,1\n")
+
+    run = analyze([path], Test(), policies=["small", "base"])
+
+    assert run.plan.names == ["small", "base"]
+    assert pairs_of(run) == PAIRS
+
+
+def test_a_merged_task_holds_for_each_object_under_it(save):
+    path = save(
+        "task,object,scene,policy,success\n"
+        "lift,cup,1,baseline,0\n,cup,1,new,1\n,plate,1,baseline,1\n,,1,new,1\n"
+        "push,cup,1,new,0\n,cup,1,baseline,1\n"
+    )
+
+    run = analyze([path], Test())
+
+    assert pairs_of(run) == PAIRS
+    assert [each.name for each in run.plan.conditions] == ["lift, cup", "lift, plate", "push, cup"]
+
+
+def test_files_of_one_name_are_told_apart_by_the_nearest_folder_that_differs(save, tmp_path):
+    files = []
+    for name, text in (("act", "success\n0\n1\n1\n"), ("pi0", "success\n1\n1\n0\n")):
+        (tmp_path / name / "eval").mkdir(parents=True)
+        files.append(save(text, f"{name}/eval/results.csv"))
+
+    run = analyze(files, Test())
+
+    assert run.plan.names == ["act", "pi0"]
+    assert pairs_of(run) == PAIRS
