@@ -40,7 +40,9 @@ def check_ends(dataset: LeRobotRecording, progress: Progress) -> list[Check]:
     checks = []
     for camera in info.keys("video") + info.keys("image"):
         known = dict(enumerate(stored.get(camera, ())))
-        told = {n for f in dataset.damage if f.stream == camera for n in dataset.spoilt[f.id]}
+        told = {
+            n for f in dataset.damage if f.stream == camera for n in dataset.spoilt.get(f.id, ())
+        }
         places = dataset.clips.get(camera, runs)
         by_file: dict[str, dict[int, Any]] = defaultdict(dict)
         for number in sorted(runs.keys() & places.keys() - told):

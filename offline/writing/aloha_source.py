@@ -5,6 +5,7 @@ from typing import Any
 import cv2
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.readers.aloha import AlohaRecording
@@ -40,7 +41,7 @@ class AlohaSource(StreamSource):
                 and datasets[path].dtype.kind in "biuf"
                 and not np.isnan(datasets[path][:]).all()
             ]
-            dtypes = {path: datasets[path].dtype.name for path in tables}
+            dtypes = {path: _dtype(path, datasets[path][:]) for path in tables}
         depth = [path for path in shapes if "depth" in path and path not in tables]
         super().__init__(recording, fps, video, depth)
         self._tables = {}
@@ -51,9 +52,8 @@ class AlohaSource(StreamSource):
             if key not in (*self.features, "compress_len"):
                 width = int(np.prod(shapes[path]))
                 names = joints if width == len(joints) else None
-                dtype = "float32" if key.startswith("observation") else dtypes[path]
                 self._tables[key] = path
-                self.features[key] = numeric_feature(dtype, width, names)
+                self.features[key] = numeric_feature(dtypes[path], width, names)
 
     def _read_frame_times(self, episode: int, key: str) -> Times:
         name = self.cameras[key]
@@ -95,3 +95,9 @@ class AlohaSource(StreamSource):
             if (frames := len(self._frame_times(episode, key))) < rows:
                 return f"{key} has {frames} frames for {rows} rows, so their alignment is unknown"
         return None
+
+
+def _dtype(path: str, values: NDArray[Any]) -> str:
+    """Policies read observations as float32, which would round a clock to minutes."""
+    large = (np.abs(values[np.isfinite(values)]) >= 2.0**24).any()
+    return "float32" if path.startswith("observation") and not large else values.dtype.name

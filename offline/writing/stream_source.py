@@ -181,6 +181,8 @@ def camera_keys(names: Sequence[str]) -> dict[str, str]:
     plumbing = {"image", "images", "raw", "rect", "compressed", "compressedDepth", "observations"}
     short = ["_".join(w for w in own if w not in plumbing)[:80] or "camera" for own in words]
     unique = [s if short.count(s) == 1 else f"{s}_{i}" for i, s in enumerate(short)]
+    if len(set(unique)) < len(unique):  # a numbered one has met another's name
+        unique = [f"{s}_{i}" for i, s in enumerate(short)]
     return {f"observation.images.{key}": name for key, name in zip(unique, names, strict=True)}
 
 

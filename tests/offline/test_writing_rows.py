@@ -1,4 +1,5 @@
 import cv2
+import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,6 +15,7 @@ from steadyhand.offline.writing import statistics
 from steadyhand.offline.writing.resampling import rate_of
 from steadyhand.offline.writing.rows import Cut
 from steadyhand.offline.writing.sources import source_of
+from steadyhand.offline.writing.stream_source import camera_keys
 from tests.offline.bag_writing import T0, Bag, wave
 from tests.offline.lerobot_writer import (
     CAMERA,
@@ -232,6 +234,21 @@ def test_aloha_keeps_its_other_tables_and_its_depth(tmp_path):
     verify(root, stock=False)
     with pytest.raises(SteadyhandError, match="only bags are resampled"):
         source_of(open_recording(source), fps=25)
+
+
+def test_aloha_keeps_the_digits_of_a_clock_among_its_observations(tmp_path):
+    source = write_aloha(tmp_path / "in", lengths=(40,))
+    clock_s = 1.7e9 + np.arange(40) / 50
+    with h5py.File(source / "episode_0.hdf5", "a") as file:
+        file["observations/timestamp"] = clock_s
+    root, _ = write(source, [Cut(0, range(40), task=TASK)], tmp_path)
+    assert read_table(root)["observation.timestamp"].to_pylist() == clock_s.tolist()
+    verify(root, stock=False)
+
+
+def test_no_camera_takes_the_key_of_another():
+    names = ["/cam/image_raw", "/cam/image_raw/compressed", "/cam_1/image_raw"]
+    assert list(camera_keys(names).values()) == names
 
 
 def test_a_bag_is_resampled_to_its_camera_s_clock_and_held_frames_are_marked(tmp_path):
