@@ -36,8 +36,7 @@ def calibrate(
     measured = measure_recording(recording, episodes, progress) if video else {}
     joints = read_sample(recording, episodes, progress)
     if not any(joints.values()) and not any(measured.values()):
-        cause = f" {recording.damage[0].message}" if recording.damage else ""
-        raise SteadyhandError(f"{recording.path} has no joints or frames to calibrate on.{cause}")
+        raise recording.refusal("has no joints or frames to calibrate on")
     fitted = fit_sample(joints, measured, base)
     new = [name for name in fitted.cameras if not base or name not in base.cameras]
     cameras = {n: _with_starts(fitted.cameras[n], n, recording, episodes, joints) for n in new}

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Check, Finding
 from steadyhand.records import Floats, Frame, JointBlock
 
@@ -103,6 +104,11 @@ class Recording(ABC):
 
     def check_video(self, spread: Spread = in_turn) -> None:  # noqa: B027
         """Compare the video files with the rows and the metadata, and add to `damage`."""
+
+    def refusal(self, lack: str) -> SteadyhandError:
+        """The error for a recording that lacks what is needed, with any damage that says why."""
+        cause = f" {self.damage[0].message}" if self.damage else ""
+        return SteadyhandError(f"{self.path} {lack}.{cause}")
 
     def damage_since(self, known: int) -> Met:
         """All but the first `known` findings of `damage`, for `add_damage` on another copy."""

@@ -78,6 +78,11 @@ class Check(NamedTuple):
     status: Literal["ran", "warming up", "not run"]
     reason: str = ""
 
+    @classmethod
+    def unless(cls, kind: str, stream: str | None, why_not: str) -> "Check":
+        """One that ran, if there is no reason why not."""
+        return cls(kind, stream, "not run" if why_not else "ran", why_not)
+
 
 def to_finding(
     alarm: Alarm,

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from steadyhand.errors import SteadyhandError
 from steadyhand.offline.calibrate import fit_sample
 from steadyhand.offline.measure import measure_recording
 from steadyhand.offline.progress import Progress
@@ -57,7 +56,6 @@ def read_side(name: str, recording: Recording, video: bool, progress: Progress) 
             if len(frames.t_ns):
                 footage.setdefault(frames.stream, {})[number] = frames
     if not footage and not any(blocks.values()):
-        cause = f" {recording.damage[0].message}" if recording.damage else ""
-        raise SteadyhandError(f"{recording.path} has no joints or frames to compare.{cause}")
+        raise recording.refusal("has no joints or frames to compare")
     profile = fit_sample({e.number: blocks[e.number] for e in filmed}, measured, None)
     return Side(name, recording, blocks, footage, profile)

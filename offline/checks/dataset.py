@@ -85,7 +85,7 @@ def _statistics(
     lost = {number for numbers in recording.spoilt.values() for number in numbers}
     complete = lost <= set(positions.episodes.tolist())
     reason = "" if complete else "some episodes are missing, so stale statistics cannot be told"
-    found.checks.append(Check("stats", stream, "ran" if complete else "not run", reason))
+    found.checks.append(Check.unless("stats", stream, reason))
     parts = [(stored.position, positions, "state"), (stored.command, commands, "action")]
     stale_alarms = [stale(s, rows, what) for s, rows, what in parts if rows and complete]
     alarm = next(filter(None, stale_alarms), None)  # one stale file is one cause

@@ -33,12 +33,12 @@ def check_views(
     findings = dict(_undo_swaps(views))
     paired = sum(len(each) >= 2 for each in views.values()) >= 2
     reason = "" if paired else "it needs two cameras in two episodes"
-    checks = [Check("camera_swap", None, "ran" if paired else "not run", reason)] if cameras else []
+    checks = [Check.unless("camera_swap", None, reason)] if cameras else []
 
     tracks = {camera: _Track(camera, views) for camera in cameras}
     for camera, track in tracks.items():
         reason = track.unfit()
-        checks.append(Check("camera_moved", camera, "not run" if reason else "ran", reason))
+        checks.append(Check.unless("camera_moved", camera, reason))
         if not reason:
             others = [other for other in tracks.values() if other is not track]
             findings.update(track.moves([other for other in others if not other.unfit()]))

@@ -126,8 +126,7 @@ def _check_folders(folders: list[Path], overwrite: bool, inputs: list[Path]) -> 
 
 def _require_actions(recording: Recording, fps: float | None, video: bool) -> None:
     if not recording.episodes:
-        cause = f" {recording.damage[0].message}" if recording.damage else ""
-        raise SteadyhandError(f"{recording.path} holds no episodes that can be read.{cause}")
+        raise recording.refusal("holds no episodes that can be read")
     for finding in recording.damage:
         if LOST_JOINTS in finding.message:  # writing it again would not bring them back
             raise SteadyhandError(f"{recording.path} cannot be curated: {finding.message}")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.findings import Check, Finding
+from steadyhand.offline.curation.manifest import MANIFEST
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.readers.lerobot import meta
@@ -93,7 +94,7 @@ def _is_defect(finding: Finding) -> bool:
 
 def _promised_rows(dataset: LeRobotRecording) -> int | None:
     """The minimum length by which it was curated. None, for a dataset from elsewhere."""
-    if not (path := dataset.path / "manifest.json").is_file():
+    if not (path := dataset.path / MANIFEST).is_file():
         return None
     try:
         return int(json.loads(path.read_bytes())["thresholds"]["min_rows"])

@@ -50,11 +50,11 @@ def check_ends(dataset: LeRobotRecording, progress: Progress) -> list[Check]:
         jobs += [_Job(camera, file, expected) for file, expected in by_file.items()]
         absent = "" if places else f"{camera} has no files"
         why = absent or ("" if by_file else f"all the video of {camera} is at fault")
-        checks.append(_check("frames equal rows", camera, absent))
-        checks.append(_check("end frames decode", camera, why))
+        checks.append(Check.unless("frames equal rows", camera, absent))
+        checks.append(Check.unless("end frames decode", camera, why))
         if camera in dataset.clips:
             unknown = "" if any(known.values()) else "no record says which frames they should be"
-            checks.append(_check("end frames are the source's", camera, why or unknown))
+            checks.append(Check.unless("end frames are the source's", camera, why or unknown))
 
     faults: dict[str, dict[int, str]] = defaultdict(dict)
     with Workers(None, progress) as workers:
@@ -65,11 +65,7 @@ def check_ends(dataset: LeRobotRecording, progress: Progress) -> list[Check]:
     for camera, details in faults.items():
         advice = f"Write the dataset again. If you re-encoded its video, delete {END_FRAMES}"
         dataset.log.note_each(details, advice if camera in stored else "", camera)
-    return checks or [_check("frames equal rows", None, "the dataset has no camera")]
-
-
-def _check(name: str, camera: str | None, why_not: str) -> Check:
-    return Check(name, camera, "not run" if why_not else "ran", why_not)
+    return checks or [Check.unless("frames equal rows", None, "the dataset has no camera")]
 
 
 def _ends(dataset: Any, job: _Job) -> dict[int, str]:
@@ -120,8 +116,7 @@ def _embedded(dataset: LeRobotRecording, job: _Job) -> dict[int, str]:
     for number in job.expected:
         run = dataset.survey.runs[number]
         cells = read_cells(dataset.path / job.file, job.camera, run.start, run.stop)
-        for row, cell in enumerate(cells):
-            data = cell.get("bytes") if isinstance(cell, dict) else cell
+        for row, data in enumerate(cells):
             if not data or (
                 row in (0, len(run) - 1)
                 and cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) is None

@@ -84,7 +84,7 @@ def check_rows(dataset: LeRobotRecording, min_rows: int | None, curated: bool) -
         "minimum length": "" if min_rows else "none is known: give --min-rows",
         "statistics": "",
     }
-    return [Check(name, None, "not run" if why else "ran", why) for name, why in skipped.items()]
+    return [Check.unless(name, None, why) for name, why in skipped.items()]
 
 
 def _holes(parquet: pq.ParquetFile, runs: dict[int, Run]) -> dict[int, str]:

@@ -32,7 +32,7 @@ def check_stock(dataset: LeRobotRecording) -> Check:
         if fault := outcome.get("fault"):
             advice = "`steadyhand curate` writes it afresh"
             dataset.log.note(f"LeRobotDataset fails on it: {fault}", advice)
-    return Check("stock loading", None, "not run" if why else "ran", why)
+    return Check.unless("stock loading", None, why)
 
 
 def _load(dataset: LeRobotRecording) -> dict[str, str]:

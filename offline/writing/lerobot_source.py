@@ -160,9 +160,9 @@ class LeRobotSource(Source):
     def files(self, episode: int, key: str, rows: Picks) -> Iterator[bytes]:
         run, wanted = self.recording.survey.runs[episode], Counter(map(int, rows))
         span = run.start + int(rows[0]), run.start + int(rows[-1]) + 1
-        for row, cell in enumerate(read_cells(self.recording.path / run.file, key, *span), rows[0]):
+        for row, data in enumerate(read_cells(self.recording.path / run.file, key, *span), rows[0]):
             if row in wanted:
-                if not (data := cell.get("bytes") if isinstance(cell, dict) else cell):
+                if not data:
                     raise SteadyhandError(
                         f"{key} has no image in row {row} of episode {episode}. Leave it out."
                     )

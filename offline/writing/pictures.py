@@ -11,6 +11,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from steadyhand.errors import SteadyhandError
+from steadyhand.luma import full_range
 from steadyhand.offline.arrays import save_array
 from steadyhand.offline.pixels import pixels
 from steadyhand.offline.writing.rows import Numbers
@@ -23,9 +24,7 @@ _DEPTH_CODES = 1 << 12  # of LeRobot's depth video
 
 
 def video_frame(frame: Frame) -> av.VideoFrame:
-    image = pixels(frame)
-    if frame.encoding == "luma":
-        image = np.clip(np.rint((image - 16.0) * (255 / 219)), 0, 255).astype(np.uint8)
+    image = full_range(pixels(frame), frame.encoding)
     order = "gray" if image.ndim == 2 else "rgb24" if frame.encoding == "rgb" else "bgr24"
     return av.VideoFrame.from_ndarray(
         np.ascontiguousarray(image[..., :3] if image.ndim > 2 else image), order

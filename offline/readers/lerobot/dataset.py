@@ -155,8 +155,7 @@ class LeRobotRecording(Recording):
 
     def _embedded(self, run: Run, camera: str) -> Iterator[Frame]:
         cells = read_cells(self.path / run.file, camera, run.start, run.stop)
-        for t_ns, cell in zip(run.t_ns.tolist(), cells, strict=True):
-            data = cell.get("bytes") if isinstance(cell, dict) else cell
+        for t_ns, data in zip(run.t_ns.tolist(), cells, strict=True):
             if not data:
                 raise ValueError("a row holds no image")
             encoding: Encoding = "jpeg" if data.startswith(b"\xff\xd8") else "png"

@@ -124,13 +124,14 @@ def _floats(array: pa.Array) -> Floats:
 
 
 def read_cells(file: Path, column: str, start: int, stop: int) -> Iterator[Any]:
-    """Rows `start` to `stop` of a column of large values, such as images, one at a time."""
+    """The files in rows `start` to `stop` of a column of images, one at a time, or None."""
     with open_parquet(file) as parquet:
         edges = group_edges(parquet.metadata)
         groups = row_groups(edges, start, stop)
         row = edges[groups.start]
         for batch in parquet.iter_batches(16, groups, [column], use_threads=False):
-            yield from batch[column][max(start - row, 0) : stop - row].to_pylist()
+            for cell in batch[column][max(start - row, 0) : stop - row].to_pylist():
+                yield cell.get("bytes") if isinstance(cell, dict) else cell
             row += len(batch)
             if row >= stop:
                 return
