@@ -1,16 +1,14 @@
 """The sim-to-real report: one HTML file with no script, which works offline."""
 
-import base64
-from importlib.resources import files
 from pathlib import Path
 
-import jinja2
 import yaml
 
 from steadyhand.harness.figures import new_axes, report_style, to_svg
 from steadyhand.harness.gap.outcome import Chart
 from steadyhand.harness.gap.result import Gap
 from steadyhand.jpeg import to_jpeg
+from steadyhand.offline.templates import as_base64, load_template
 from steadyhand.output import write_text
 from steadyhand.records import Pixels
 from steadyhand.text import printable
@@ -20,17 +18,14 @@ TONES = {"cause": "defect", "minor": "quality", "explained": "event", "clear": "
 
 
 def write_report(gap: Gap, path: Path) -> None:
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    template = load_template(
+        __package__, "report.html.j2", plot=_plot, jpeg=_jpeg, cell=_cell, head=_head
     )
-    environment.filters.update(printable=printable, plot=_plot, jpeg=_jpeg, cell=_cell, head=_head)
-    template = files(__package__).joinpath("report.html.j2").read_text(encoding="utf-8")
-    page = environment.from_string(template).render(
+    page = template.render(
         gap=gap,
         summary=gap.summary(),
         tones=TONES,
         runner=gap.runner and yaml.safe_dump(gap.runner, default_flow_style=None, sort_keys=False),
-        style=files("steadyhand.offline").joinpath("report/report.css").read_text(encoding="utf-8"),
     )
     write_text(path, page)
 
@@ -44,11 +39,11 @@ def _plot(chart: Chart) -> str:
             [handles[label]] = axes.plot(x[::stride], y[::stride], dashes, color=colour, lw=1.1)
         axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
         axes.legend(handles.values(), handles, loc="upper left", bbox_to_anchor=(1, 1))
-        return base64.b64encode(to_svg(axes).encode()).decode()
+        return as_base64(to_svg(axes).encode())
 
 
 def _jpeg(rgb: Pixels) -> str:
-    return base64.b64encode(to_jpeg(rgb).tobytes()).decode()
+    return as_base64(to_jpeg(rgb).tobytes())
 
 
 def _cell(value: str | float | None) -> str:

@@ -1,17 +1,15 @@
 """An evaluation's result: a conclusion in plain words, and a report in HTML, Markdown and JSON."""
 
-import base64
 import re
 from dataclasses import asdict
-from importlib.resources import files
 from pathlib import Path
 
-import jinja2
 from pydantic_core import to_json
 
 from steadyhand.harness.outcomes import Run
 from steadyhand.harness.report import sections, wording
 from steadyhand.harness.summary import Summary, summarise
+from steadyhand.offline.templates import load_template
 from steadyhand.output import SUMMARY, staged_folder, write_text
 from steadyhand.text import printable
 
@@ -43,14 +41,11 @@ def write_report(run: Run, folder: Path, json_name: str = "report.json") -> None
         "sections": sections.results(run, summary) + sections.conduct(run, summary),
         "plots": plots,
     }
-    html = _template("report.html", autoescape=True).render(
-        content,
-        style=files("steadyhand.offline").joinpath("report/report.css").read_text(encoding="utf-8"),
-        embed=lambda content: base64.b64encode(content).decode(),
-    )
+    html = load_template(__name__, "report.html.j2").render(content)
+    markdown = load_template(__name__, "report.md.j2", md=_markdown_text).render(content)
     for name, plot in plots.items():
         write_text(folder / name, plot.content)
-    write_text(folder / "report.md", _template("report.md", autoescape=False).render(content))
+    write_text(folder / "report.md", markdown)
     write_text(folder / "report.html", html)
     write_text(folder / json_name, _json(run, summary))
 
@@ -59,17 +54,6 @@ def export_report(run: Run, out: Path, overwrite: bool = False, *inputs: Path) -
     """As `write_report`, as a folder of its own that appears whole or not at all."""
     with staged_folder(out, overwrite, inputs) as stage:
         write_report(run, stage, SUMMARY)
-
-
-def _template(name: str, autoescape: bool) -> jinja2.Template:
-    environment = jinja2.Environment(
-        autoescape=autoescape,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters.update(printable=printable, md=_markdown_text)
-    return environment.from_string(files(__name__).joinpath(f"{name}.j2").read_text("utf-8"))
 
 
 def _markdown_text(text: str) -> str:

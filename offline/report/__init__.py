@@ -1,15 +1,13 @@
 """An audit as one HTML file that works offline. The browser draws it from embedded data."""
 
-import base64
 import hashlib
-from importlib.resources import files
 from pathlib import Path
 
-import jinja2
 from pydantic_core import to_json
 
 from steadyhand.offline.audit_result import Audit
 from steadyhand.offline.report import content, evidence, plots
+from steadyhand.offline.templates import as_base64, load_template, read_asset
 from steadyhand.output import write_text
 from steadyhand.text import printable
 
@@ -30,15 +28,8 @@ def write_report(audit: Audit, path: Path) -> None:
         "cameras": (cameras := plots.cameras(audit)),
         "usualLags": [t.lag_s for t in audit.profile.joints.values() if t.lag_s is not None],
     }
-    script = "\n".join(map(_asset, _SCRIPTS))
-    template = jinja2.Template(
-        _asset("report.html"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    page = template.render(
+    script = "\n".join(read_asset(__name__, name) for name in _SCRIPTS)
+    page = load_template(__name__, "report.html").render(
         name=printable(audit.recording.path.resolve().name),  # reports get shared: no full path
         totals=content.totals(audit),
         groups=groups,
@@ -47,14 +38,9 @@ def write_report(audit: Audit, path: Path) -> None:
         unplotted=len(audit.profile.cameras) - len(cameras),
         joints=plots.joint_ranges(audit),
         checks=content.check_lines(audit.checks),
-        style=_asset("report.css"),
         script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script_hash=as_base64(hashlib.sha256(script.encode()).digest()),
         # With no "<" in it, nothing in the data can end its element.
         data=to_json(data, inf_nan_mode="null").replace(b"<", rb"\u003c").decode(),
     )
     write_text(path, page)
-
-
-def _asset(name: str) -> str:
-    return files(__name__).joinpath(name).read_text(encoding="utf-8")
