@@ -1,7 +1,10 @@
 """A frame as an array of pixels, in colour where it has any."""
 
+from typing import Any
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from steadyhand.errors import SteadyhandError
 from steadyhand.luma import full_range
@@ -10,16 +13,21 @@ from steadyhand.records import Frame, Pixels
 COMPRESSED = ("jpeg", "png")
 
 
+def decoded(file: bytes | Pixels, mode: int = cv2.IMREAD_COLOR) -> NDArray[Any] | None:
+    """An image file's pixels, with colours in OpenCV's order. None if it is empty or broken."""
+    data = np.frombuffer(file, np.uint8) if isinstance(file, bytes) else file
+    return cv2.imdecode(data, mode) if data.size else None
+
+
 def pixels(frame: Frame) -> Pixels:
     """The frame's image, decoded to BGR if it is compressed."""
     if frame.encoding not in COMPRESSED:
         return frame.image
-    image = cv2.imdecode(frame.image, cv2.IMREAD_COLOR) if frame.image.size else None
-    if image is None:
+    if (image := decoded(frame.image)) is None:
         raise SteadyhandError(
             f"{frame.stream} has a frame that cannot be decoded. An audit says which."
         )
-    return np.asarray(image, np.uint8)
+    return image
 
 
 def rgb(frame: Frame) -> Pixels:

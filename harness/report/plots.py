@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
@@ -18,6 +17,8 @@ from steadyhand.harness.report.sections import LABELS, has_stages
 from steadyhand.harness.statistics.betting import bet
 from steadyhand.harness.statistics.designs import design_for
 from steadyhand.harness.summary import Rate, Summary, counted_rollouts, measured, tested
+from steadyhand.jpeg import to_jpeg
+from steadyhand.offline.pixels import decoded
 
 MAX_PATHS = 10
 MAX_CONDITIONS = 24
@@ -46,14 +47,12 @@ def _frames(run: Run) -> Iterator[Plot]:
     for rollout, proposal, diagnosis in judged.proposals(run):
         jpegs = [diagnosis.frames[t] for t in proposal.frames_ns if t in diagnosis.frames]
         shown[rollout.policy, proposal.cause] += 1
-        if shown[rollout.policy, proposal.cause] <= MAX_EXAMPLES:
-            decoded = (
-                cv2.imdecode(np.frombuffer(j, np.uint8), cv2.IMREAD_COLOR) for j in jpegs if j
-            )
-            if frames := [frame for frame in decoded if frame is not None]:
-                strip = np.hstack([frame for frame in frames if frame.shape == frames[0].shape])
-                caption = f"Before, at and after. {judged.describe(rollout, proposal)}"
-                yield Plot("causes", caption, cv2.imencode(".jpg", strip)[1].tobytes(), "jpeg")
+        if shown[rollout.policy, proposal.cause] > MAX_EXAMPLES:
+            continue
+        if frames := [frame for frame in map(decoded, jpegs) if frame is not None]:
+            strip = np.hstack([frame for frame in frames if frame.shape == frames[0].shape])
+            caption = f"Before, at and after. {judged.describe(rollout, proposal)}"
+            yield Plot("causes", caption, to_jpeg(strip, "bgr").tobytes(), "jpeg")
 
 
 def _plots(run: Run, summary: Summary) -> Iterator[tuple[str, str, Axes]]:

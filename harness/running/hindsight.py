@@ -4,7 +4,6 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 import cv2
-import numpy as np
 
 from steadyhand.harness.causes import WORDS, Diagnoser
 from steadyhand.harness.history import History
@@ -13,6 +12,7 @@ from steadyhand.harness.log_reading import as_rollout
 from steadyhand.harness.running.session import Session
 from steadyhand.harness.running.take import read_start_frames
 from steadyhand.harness.tallies import judging
+from steadyhand.offline.pixels import decoded
 from steadyhand.records import Pixels
 
 
@@ -66,8 +66,8 @@ class Hindsight:
                 title, t_ns = f"At {main.t_s:.1f} s", main.frames_ns[len(main.frames_ns) // 2]
         if t_ns is None or t_ns not in frames:
             return None
-        picture = cv2.imdecode(np.frombuffer(frames[t_ns], np.uint8), cv2.IMREAD_GRAYSCALE)
-        return Grasp(found.camera, title, np.asarray(picture, np.uint8), proposal)
+        picture = decoded(frames[t_ns], cv2.IMREAD_GRAYSCALE)
+        return Grasp(found.camera, title, picture, proposal)
 
 
 def _agreement(history: History, latest: int) -> str:

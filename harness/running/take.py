@@ -7,12 +7,12 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 import cv2
-import numpy as np
 
 from steadyhand.findings import Finding, Verdict
 from steadyhand.harness.events import Measures
 from steadyhand.harness.running.faults import FaultRule
 from steadyhand.harness.running.measures import Track, measure
+from steadyhand.offline.pixels import decoded
 from steadyhand.online.monitor import Monitor
 from steadyhand.online.recorder import Recorder
 from steadyhand.online.sinks import Sink
@@ -96,7 +96,6 @@ def read_start_frames(folder: Path) -> dict[str, Pixels]:
     """A rollout's first picture from each camera."""
     frames = {}
     for path in folder.glob("start-*.png"):
-        data = np.fromfile(path, np.uint8)
-        if data.size and (picture := cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)) is not None:
-            frames[unquote(path.stem.removeprefix("start-"))] = np.asarray(picture, np.uint8)
+        if (picture := decoded(path.read_bytes(), cv2.IMREAD_GRAYSCALE)) is not None:
+            frames[unquote(path.stem.removeprefix("start-"))] = picture
     return frames

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import av
 import cv2
-import numpy as np
 from av.container import InputContainer
 
 from steadyhand.findings import Check
+from steadyhand.offline.pixels import decoded
 from steadyhand.offline.progress import Progress
 from steadyhand.offline.readers.lerobot import meta
 from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
@@ -118,8 +118,7 @@ def _embedded(dataset: LeRobotRecording, job: _Job) -> dict[int, str]:
         cells = read_cells(dataset.path / job.file, job.camera, run.start, run.stop)
         for row, data in enumerate(cells):
             if not data or (
-                row in (0, len(run) - 1)
-                and cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) is None
+                row in (0, len(run) - 1) and decoded(data, cv2.IMREAD_UNCHANGED) is None
             ):
                 faults[number] = f"has no picture that decodes in row {row}"
     return faults

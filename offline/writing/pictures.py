@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from steadyhand.errors import SteadyhandError
 from steadyhand.luma import full_range
 from steadyhand.offline.arrays import save_array
-from steadyhand.offline.pixels import pixels
+from steadyhand.offline.pixels import decoded, pixels
 from steadyhand.offline.writing.rows import Numbers
 from steadyhand.offline.writing.source import Feature
 from steadyhand.offline.writing.statistics import Statistics, as_lists, describe_counts
@@ -70,7 +70,7 @@ def count_frame(frame: av.VideoFrame, feature: Feature, converter: VideoReformat
 def count_file(data: bytes, feature: Feature) -> Numbers:
     """The same, for an image file."""
     mode = cv2.IMREAD_ANYDEPTH if is_depth(feature) else cv2.IMREAD_COLOR
-    if (image := cv2.imdecode(np.frombuffer(data, np.uint8), mode)) is None:
+    if (image := decoded(data, mode)) is None:
         raise SteadyhandError("An embedded image cannot be decoded. An audit says which.")
     if not is_depth(feature):
         return _count(image[..., ::-1][..., : feature["shape"][2]], 256)
