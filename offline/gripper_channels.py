@@ -31,7 +31,7 @@ class Channels(NamedTuple):
 
     def read(self, block: JointBlock) -> tuple[Times, Floats, Floats | None]:
         """The times, reading and command of the finite rows: none, in another stream."""
-        command = _columns(block.command, block.command_names or block.names, self.names)
+        command = _columns(block.command, block.commanded, self.names)
         state = _columns(block.position, block.names, self.names) if self.measured else command
         if state is None or block.stream != self.stream:
             return block.t_ns[:0], np.zeros(0), None
@@ -49,21 +49,15 @@ def group_channels(blocks: Sequence[JointBlock], given: Sequence[str] = ()) -> l
     found = []
     for stream, block in {block.stream: block for block in blocks if len(block.t_ns)}.items():
         same = [each for each in blocks if each.stream == stream and each.names == block.names]
-        commands = () if block.command is None else block.command_names or block.names
-        groups = _groups(block.names, given) or _groups(commands, given)
+        groups = _groups(block.names, given) or _groups(block.commanded, given)
         if not groups and not given:
             groups = _unnamed(block.names, np.concatenate([each.position for each in same]))
         for side, names in groups:
             rows = _pooled([_columns(each.position, each.names, names) for each in same])
             # Some converters fill an unknown reading with zeros.
-            measured = bool(rows.any()) or not set(names) <= set(commands)
+            measured = bool(rows.any()) or not set(names) <= set(block.commanded)
             if not measured:
-                rows = _pooled(
-                    [
-                        _columns(each.command, each.command_names or each.names, names)
-                        for each in same
-                    ]
-                )
+                rows = _pooled([_columns(each.command, each.commanded, names) for each in same])
             name = names[0] if len(names) == 1 else f"{side}_hand".lstrip("_")
             weights = _weights(rows) if len(rows) else (1.0,) * len(names)
             found.append(Channels(name, stream, side, names, weights, measured))

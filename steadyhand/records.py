@@ -40,6 +40,11 @@ class JointBlock:
     units: Units | None = None  # only where the source states them
     arrival_ns: int | None = None  # of the last row
 
+    @property
+    def commanded(self) -> tuple[str, ...]:
+        """The names of the columns of `command`: none, if there is none."""
+        return () if self.command is None else self.command_names or self.names
+
     def rows(self, selection: slice | NDArray[Any]) -> "JointBlock":
         """The same stream, cut down to some of its rows."""
         return JointBlock(

@@ -156,7 +156,7 @@ def _signals(block: JointBlock | None, column: Column, t_ns: Times) -> tuple[Arr
     state = resampled(block.position[:, joint])
     if block.command is None or column.action == "other":
         return state, missing
-    if (source := command_columns(block.names, block.command_names or block.names)[joint]) < 0:
+    if (source := command_columns(block.names, block.commanded)[joint]) < 0:
         return state, missing
     command = resampled(block.command[:, source])
     return state, command.cumsum() / RATE_HZ if column.action == "velocity" else command

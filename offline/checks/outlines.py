@@ -52,9 +52,8 @@ def outline(episode: int, block: JointBlock) -> Outline:
     rows = len(block.t_ns)
     rate_hz = block.rate_hz or 1e9 * (rows - 1) / max(int(block.t_ns[-1] - block.t_ns[0]), 1)
     command = None if block.command is None else _outline(block.command)
-    command_names = () if command is None else block.command_names or block.names
     return Outline(
-        episode, rows, rate_hz, block.names, command_names, _outline(block.position), command
+        episode, rows, rate_hz, block.names, block.commanded, _outline(block.position), command
     )
 
 

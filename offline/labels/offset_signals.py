@@ -139,7 +139,7 @@ def _channel(recording: Recording, episode: Episode, name: str) -> tuple[Floats,
     known: dict[str, tuple[Times, Floats]] = {}
     for block in recording.joints(episode):
         if block.command is not None:
-            commands = zip(block.command_names or block.names, block.command.T, strict=True)
+            commands = zip(block.commanded, block.command.T, strict=True)
             known |= {each: (block.t_ns, values) for each, values in commands}
         known |= {n: (block.t_ns, v) for n, v in zip(block.names, block.position.T, strict=True)}
     if name not in known and recording.format.startswith("LeRobot"):

@@ -161,8 +161,6 @@ def _seconds(episode: Episode, t_ns: int) -> float:
 
 
 def _check_names(given: Sequence[str], blocks: Sequence[JointBlock]) -> None:
-    known = dict.fromkeys(
-        n for block in blocks for n in (*block.names, *(block.command_names or ()))
-    )
+    known = dict.fromkeys(n for block in blocks for n in (*block.names, *block.commanded))
     if unknown := [name for name in given if name not in known]:
         raise SteadyhandError(f"--gripper {unknown[0]} is none of the joints: {', '.join(known)}.")

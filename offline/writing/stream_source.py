@@ -38,7 +38,7 @@ class StreamSource(Source):
         blocks = [block for own in sample.values() for block in own]
         joints = Counter(tuple(n for b in own for n in b.names) for own in sample.values() if own)
         self._names = max(joints, key=lambda names: (joints[names], len(names)), default=())
-        self._commands = list(dict.fromkeys(n for b in blocks for n in _commanded(b)))
+        self._commands = list(dict.fromkeys(n for b in blocks for n in b.commanded))
         efforts = {name for block in blocks for name in _with_effort(block)}
         self._efforts = [name for name in self._names if name in efforts]
 
@@ -120,7 +120,7 @@ class StreamSource(Source):
         for block in blocks:
             position.update(zip(block.names, block.position.T, strict=True))
             if block.command is not None:
-                command.update(zip(_commanded(block), block.command.T, strict=True))
+                command.update(zip(block.commanded, block.command.T, strict=True))
             if block.effort is not None:
                 effort.update(zip(block.names, block.effort.T, strict=True))
         if self._commands and not command:
@@ -188,10 +188,6 @@ def camera_keys(names: Sequence[str]) -> dict[str, str]:
 
 def _busiest(blocks: Sequence[JointBlock]) -> JointBlock:
     return max(blocks, key=lambda block: block.position.size)
-
-
-def _commanded(block: JointBlock) -> tuple[str, ...]:
-    return () if block.command is None else block.command_names or block.names
 
 
 def _with_effort(block: JointBlock) -> list[str]:
