@@ -14,6 +14,7 @@ from steadyhand.harness.rig import Monitoring, Runner
 from steadyhand.harness.scoring import Causes, Detector, Margin
 from steadyhand.harness.statistics.rule import MAX_PAIRS, Design, Question, Rule
 from steadyhand.settings_file import Strict
+from steadyhand.text import counted
 
 STAGES = ("reach", "grasp", "lift", "transport", "place")
 ENOUGH_SEEDS = 3
@@ -39,9 +40,7 @@ class Condition(Strict):
     object: Text = ""
     pose: Text = ""
     lighting: Text = ""
-    scenes: tuple[Text, ...] = Field(
-        default=(), max_length=MAX_PAIRS
-    )  # arrangements for the operator
+    scenes: tuple[Text, ...] = Field(default=(), max_length=MAX_PAIRS)  # for the operator to set up
 
     @model_validator(mode="before")
     @classmethod
@@ -193,8 +192,9 @@ class Plan(Strict):
             if not policy.checkpoint:
                 lines.append(f"{policy.name} names no checkpoint, so nobody can repeat the result.")
             if (seeds := len(set(policy.seeds))) < ENOUGH_SEEDS:
+                listed = counted(seeds, "training seed")
                 lines.append(
-                    f"{policy.name} lists {seeds} training seed(s), fewer than {ENOUGH_SEEDS}: "
+                    f"{policy.name} lists {listed}, fewer than {ENOUGH_SEEDS}: "
                     "the result holds for this checkpoint, not for its training method."
                 )
         if len(self.conditions) > self.test.max_pairs:

@@ -18,6 +18,7 @@ from steadyhand.offline.spool import Spool
 from steadyhand.offline.workers import Workers
 from steadyhand.offline.workers.threads import stop_if_cancelled
 from steadyhand.records import MeasuredFrames
+from steadyhand.text import counted
 
 _LAYOUT = hashlib.sha256(repr(MEASURES.descr).encode()).hexdigest()[:8]
 _SHELF = f"measures-{MEASURES_VERSION}-{_LAYOUT}"
@@ -133,7 +134,9 @@ def _decode(recording: Recording, episode: Episode, cameras: list[str]) -> list[
         times[frame.stream].append(frame.t_ns)
         rates[frame.stream] = frame.rate_hz
     for camera, causes in unusable.items():
-        detail = f"{len(causes)} image(s) of episode {episode.number} are unusable: {causes[0]}"
+        detail = (
+            f"Episode {episode.number} has {counted(len(causes), 'unusable image')}: {causes[0]}"
+        )
         alarm = Alarm("structure", detail=detail)
         recording.damage.append(to_finding(alarm, camera, episode.number))
     return [

@@ -13,9 +13,7 @@ LEAST_BEYOND = 0.2  # of a joint's scale, past all that SIM covers
 LEAST_RATIO = 1.6  # between the travels
 LEAST_RAD = 0.1
 SURE = 2.8  # standard errors of a rank sum
-RESCALED = (
-    0.02  # of a joint's scale: how near a replay keeps to one mapping of its twin's positions
-)
+RESCALED = 0.02  # of a joint's scale: how near a replay keeps to one mapping of its twin's motion
 PINNED, PUSHED = 0.005, 0.08  # of a joint's scale
 
 

@@ -14,6 +14,7 @@ from steadyhand.offline.curation.rig import Rig
 from steadyhand.offline.runs import runs
 from steadyhand.offline.writing.rows import Mask, Numbers, Rows
 from steadyhand.records import SECOND_NS
+from steadyhand.text import counted
 
 LATE_PERIODS = 1.5
 ROUNDING = 0.05  # of a period: float32 moves the times of an hour's episode by less
@@ -49,7 +50,7 @@ def locate(draft: Draft, findings: Sequence[Finding], rig: Rig | None, fps: floa
     periods = _periods(draft.rows)
     faults = [fault for finding in findings for fault in _named(draft, finding, rig, periods)]
     for rows in runs(draft.inserted):
-        faults.append(Fault("gap", f"{len(rows)} row(s) are missing", rows, True))
+        faults.append(Fault("gap", f"The recording lacks {counted(len(rows), 'row')}", rows, True))
     for key in draft.signals():
         mask = ~np.isfinite(draft.column(key)).all(axis=1)
         faults += [Fault("non_finite", f"{key} is not finite", rows, True) for rows in runs(mask)]

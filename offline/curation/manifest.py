@@ -36,9 +36,7 @@ class EpisodeRecord(BaseModel):
 
     episode: int
     outcome: Literal["kept", "rejected", "lost"] = "kept"
-    origin_episode: int | None = (
-        None  # where the source is itself curated: its `source.episode_index`
-    )
+    origin_episode: int | None = None  # `source.episode_index`, where the source is curated
     task: str = ""
     rows: int = 0
     idle_rows: int = 0  # trimmed from its ends

@@ -46,7 +46,7 @@ function lagView() {
     ...[...bins].flatMap(([ms, { all, flagged }]) => [[all, "line-0"], [flagged, "defect"]].map(([number, tone]) => {
       const height = number && Math.max(y(0) - y(number), 3); // one in ten thousand stays visible
       const place = { x: x(ms - width * 0.45), width: x(width * 0.9) - x(0), y: y(0) - height, height };
-      return svg("rect", { class: `bar ${tone}`, ...place }, svg("title", {}, `${ms} ms: ${counted(all)} episode(s)`));
+      return svg("rect", { class: `bar ${tone}`, ...place }, svg("title", {}, `${ms} ms: ${counted(all)} episode${all === 1 ? "" : "s"}`));
     })),
     ...usual.map((ms) => svg("path", { class: "line usual", d: `M${x(ms)},${box.top}V${box.bottom}` })),
   ];

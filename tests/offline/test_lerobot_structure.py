@@ -122,8 +122,8 @@ def test_a_fault_in_every_episode_is_one_finding(tmp_path):
     ("episode", "edges", "shift_s", "words"),
     [
         (1, [FROM], 1 / 30, "22 frames for 23 rows"),
-        (0, [FROM, TO], 1 / 30, "1 frame(s) of episode 1"),
-        (1, [FROM, TO], -1 / 30, "1 frame(s) of episode 0"),
+        (0, [FROM, TO], 1 / 30, "1 frame of episode 1"),
+        (1, [FROM, TO], -1 / 30, "1 frame of episode 0"),
         (1, [FROM, TO], 0.002, "2 ms from the times"),
     ],
 )

@@ -26,6 +26,7 @@ from steadyhand.offline.spool import Spool
 from steadyhand.online.ros.images import read_image
 from steadyhand.online.ros.messages import MALFORMED
 from steadyhand.records import SECOND_NS, Floats, Frame, JointBlock
+from steadyhand.text import counted
 
 _OPTIONS = ("state_topic", "command_topic", "camera_topic", "mark_topic", "episode_times")
 _PLUMBING = ("rcl_interfaces/", "rosbag2_interfaces/", "rosgraph_msgs/", "tf2_msgs/")
@@ -103,9 +104,8 @@ class BagRecording(Recording):
             self._log.note(f"{short_name(file, self.path)} {fault}{when}", advice, spoils=hit[-1:])
         for topic, collector in scan.collectors.items():
             if collector.malformed:
-                detail = (
-                    f"{collector.malformed} message(s) of {topic} are unusable: {collector.cause}"
-                )
+                messages = counted(collector.malformed, "message")
+                detail = f"{messages} of {topic} cannot be used: {collector.cause}"
                 self._log.note(detail, _CHECK_PUBLISHER, topic, kind="bad_message")
 
     def _note_clocks(self, bag: Bag, spans: dict[int, Span]) -> None:

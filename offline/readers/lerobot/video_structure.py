@@ -13,6 +13,7 @@ from steadyhand.offline.readers.lerobot.meta import Feature
 from steadyhand.offline.readers.lerobot.survey import TOLERANCE_S
 from steadyhand.offline.readers.video_decode import BadVideo, VideoIndex, index_video
 from steadyhand.offline.recording import Spread
+from steadyhand.text import counted
 
 if TYPE_CHECKING:
     from steadyhand.offline.readers.lerobot.dataset import LeRobotRecording
@@ -109,8 +110,9 @@ def _contents(dataset: "LeRobotRecording", camera: str, spread: Spread) -> None:
             elif before and first < before[1] and before[0] not in faults:
                 # The one that does not start where its own predecessor ends has moved.
                 culprit, other = (before[0], number) if before[2] else (number, before[0])
+                frames = counted(before[1] - first, "frame")
                 faults[culprit] = (
-                    f"In episode {culprit}, {camera} points at {before[1] - first} frame(s) of "
+                    f"In episode {culprit}, {camera} points at {frames} of "
                     f"episode {other}, so its rows get the wrong images"
                 )
             before = number, last, first > (before[1] if before else 0)
