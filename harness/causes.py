@@ -1,6 +1,5 @@
 """The causes of failure that are proposed for a run's rollouts, each kept beside its frames."""
 
-import base64
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
@@ -62,13 +61,13 @@ class Diagnoser:
         if self._keep:
             with suppress(OSError):  # the report would work it out again
                 for t_ns, jpeg in diagnosis.frames.items():
-                    _frame(folder, t_ns).write_bytes(jpeg)
+                    write_text(_frame(folder, t_ns), jpeg)
                 kept = _Kept(studied=studied, attribution=diagnosis.attribution)
                 write_text(folder / CAUSES, kept.model_dump_json(indent=1))
         return diagnosis
 
     def _look(self, folder: Path, studied: int) -> Diagnosis:
-        from steadyhand.offline.report.pictures import picture
+        from steadyhand.offline.report.pictures import small_jpeg
 
         if studied not in self._rigs:
             first = [rollout_folder(self._run, n) for n in range(1, studied + 1)]
@@ -80,8 +79,8 @@ class Diagnoser:
         recording = self._open([folder])
         episode = recording.episodes[0]
         found = attribute(recording, episode, self._rigs[studied])
-        texts = {t: picture(recording, episode, found.camera or "", t) for t in _times(found)}
-        return Diagnosis(found, {t: base64.b64decode(text) for t, text in texts.items() if text})
+        jpegs = {t: small_jpeg(recording, episode, found.camera or "", t) for t in _times(found)}
+        return Diagnosis(found, {t: jpeg for t, jpeg in jpegs.items() if jpeg})
 
     def _open(self, folders: list[Path]) -> Recording:
         from steadyhand.offline.readers.bags.recording import BagRecording

@@ -1,6 +1,5 @@
 """Proposes causes of failure for a whole recording, as a table and the frames that show them."""
 
-import base64
 import csv
 import json
 from collections import Counter
@@ -16,7 +15,7 @@ from steadyhand.inputs import input_paths
 from steadyhand.offline.progress import Progress, no_progress
 from steadyhand.offline.readers import open_recording
 from steadyhand.offline.recording import Episode, Recording
-from steadyhand.offline.report.pictures import picture
+from steadyhand.offline.report.pictures import small_jpeg
 from steadyhand.offline.workers import Workers
 from steadyhand.output import SUMMARY, check_destination, staged_folder
 
@@ -75,10 +74,10 @@ def _save_frames(stage: Path, recording: Recording, job: tuple[Episode, Attribut
         names = (f"{main.cause}-{when}" for when in ("1-before", "2-at", "3-after"))
         times |= zip(names, main.frames_ns, strict=False)
     for name, t_ns in times.items():
-        if jpeg := picture(recording, episode, found.camera or "", t_ns):
+        if jpeg := small_jpeg(recording, episode, found.camera or "", t_ns):
             (stage / "frames").mkdir(exist_ok=True)
             path = stage / "frames" / f"{episode.number:06d}-{name}.jpg"
-            path.write_bytes(base64.b64decode(jpeg))
+            path.write_bytes(jpeg)
 
 
 def _write(stage: Path, found: Sequence[Attribution]) -> None:

@@ -1,6 +1,5 @@
 """Small pictures for the report, cached so that a second audit decodes no video."""
 
-import base64
 from contextlib import suppress
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from steadyhand.errors import SteadyhandError
 from steadyhand.offline.cache import cache_entry, store
 from steadyhand.offline.recording import Episode, Recording
+from steadyhand.offline.templates import as_base64
 from steadyhand.records import Frame
 
 VERSION = 1  # of the cached pictures
@@ -16,18 +16,24 @@ JPEG_QUALITY = 75
 
 
 def picture(recording: Recording, episode: Episode, camera: str, t_ns: int) -> str | None:
-    """The frame at a time, as a base64 JPEG. None where it cannot be read."""
+    """`small_jpeg` in base64, for a page."""
+    jpeg = small_jpeg(recording, episode, camera, t_ns)
+    return as_base64(jpeg) if jpeg else None
+
+
+def small_jpeg(recording: Recording, episode: Episode, camera: str, t_ns: int) -> bytes | None:
+    """The frame at a time. None where it cannot be read."""
     entry = cache_entry(recording, episode, camera, f"pictures-{VERSION}", f"_{t_ns}.jpg")
     if entry:
         with suppress(OSError):
-            return base64.b64encode(entry.read_bytes()).decode()
+            return entry.read_bytes()
     try:
         jpeg = _shrink(recording.pictures(episode, camera, [t_ns])[0])
     except (IndexError, SteadyhandError):  # the audit has already reported the damage
         return None
     if entry:
         store(entry, jpeg)
-    return base64.b64encode(jpeg).decode()
+    return jpeg
 
 
 def _shrink(frame: Frame) -> bytes:
