@@ -60,9 +60,10 @@ def main(names, size):
     if unknown := set(names).difference(*words.values()):
         raise click.UsageError(f"Nothing is named {', '.join(unknown)}.")
     chosen = [name for name, own in words.items() if not names or own.intersection(names)]
-    if commands := [name for name in chosen if name in CASES]:
-        print_table(commands, [size] if size else list(SIZES))
-    if failed := [name for name in chosen if name in TARGETS and not run_target(name)]:
+    commands = [name for name in chosen if name in CASES]
+    failed = print_table(commands, [size] if size else list(SIZES)) if commands else []
+    failed += [name for name in chosen if name in TARGETS and not run_target(name)]
+    if failed:
         raise click.ClickException(f"Failed: {', '.join(failed)}")
 
 

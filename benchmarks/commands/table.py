@@ -2,6 +2,8 @@
 
 import os
 import tempfile
+import traceback
+from itertools import product
 from pathlib import Path
 
 from benchmarks.commands import live, recorded
@@ -44,16 +46,27 @@ CASES = SMALL_ONLY | live.CASES | recorded.CASES
 
 
 def print_table(names, sizes):
+    """Give the rows that failed: one does not stop the rest."""
     print("| Command | Input | Command, s | Call, s | Floor, s | Ratio | The floor |")
     print("|---|---|--:|--:|--:|--:|---|", flush=True)
     warm_up()
+    failed = []
     with tempfile.TemporaryDirectory() as folder:
         inputs = {size: Inputs(Path(tempfile.mkdtemp(dir=folder)), *SIZES[size]) for size in sizes}
-        for name in names:
-            for size in (size for size in sizes if size == "small" or name not in SMALL_ONLY):
+        for name, size in product(names, sizes):
+            if size == "small" or name not in SMALL_ONLY:
                 empty_cache(folder)
-                command_s, call_s, floor_s, floor = CASES[name](inputs[size])
-                call = "" if call_s is None else f"{call_s:.3f}"
-                ratio = (command_s if call_s is None else call_s) / floor_s
-                cells = f"{size} | {command_s:5.2f} | {call:>6} | {floor_s:7.4f} | {ratio:5.1f}"
-                print(f"| {name:16} | {cells} | {floor} |", flush=True)
+                try:
+                    print(
+                        f"| {name:16} | {size} | {_cells(*CASES[name](inputs[size]))} |", flush=True
+                    )
+                except Exception:
+                    traceback.print_exc()
+                    failed.append(f"{name} ({size})")
+    return failed
+
+
+def _cells(command_s, call_s, floor_s, floor):
+    call = "" if call_s is None else f"{call_s:.3f}"
+    ratio = (command_s if call_s is None else call_s) / floor_s
+    return f"{command_s:5.2f} | {call:>6} | {floor_s:7.4f} | {ratio:5.1f} | {floor}"
