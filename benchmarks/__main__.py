@@ -43,7 +43,11 @@ def run_target(name):
     elif not (python := ROOT / start[-2]).exists():
         print(f"Not run: first `make {python.parents[1].name}/installed`.")
     else:
-        return not subprocess.call([*start, *f"benchmarks.{words}".split()], cwd=ROOT)
+        command = [*start, *f"benchmarks.{words}".split()]
+        done = subprocess.run(command, cwd=ROOT, stderr=subprocess.PIPE, text=True)
+        if done.returncode:  # otherwise it is only the chatter of encoders and LeRobot
+            print(done.stderr, file=sys.stderr)
+            return False
     return True
 
 
