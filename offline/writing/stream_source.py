@@ -166,8 +166,8 @@ class StreamSource(Source):
             yield depth_file(self._depth_m(episode, key, t_ns))
 
     def _depth_m(self, episode: int, key: str, t_ns: int) -> Floats:
-        """One frame of an embedded camera, in metres."""
-        raise NotImplementedError
+        """One frame of an embedded camera, in metres. Only some formats hold depth."""
+        raise SteadyhandError(f"{key} holds no depth: {self.recording.format} has none.")
 
     def lacks(self, episode: int) -> str | None:
         if absent := [key for key in self.cameras if not len(self._frame_times(episode, key))]:
