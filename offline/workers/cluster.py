@@ -45,7 +45,11 @@ class Outcome(NamedTuple):
 def on_cluster(
     function: Function, recording: Recording, jobs: Sequence[Any]
 ) -> Generator[Any, None, None]:
-    """Yield each job's result in order."""
+    """Yield each job's result in order.
+
+    If the caller stops early, the few tasks already sent are left to finish: in Ray 2.61,
+    cancelling a task just as it ends can abort the whole driver.
+    """
     if not jobs:
         return
     setting = Setting(uuid.uuid4().hex, code_version(), Path.cwd(), dict(recording.sizes))
@@ -53,26 +57,22 @@ def on_cluster(
     shared = ray.put(np.frombuffer(cloudpickle.dumps((function, recording)), np.uint8))
     waiting: deque[tuple[Any, int]] = deque()  # each task, and the size of its jobs
     sent, run, cores, counted_s = 0, 1, 1, -np.inf
-    try:
-        while waiting or sent < len(jobs):
-            if time.monotonic() > counted_s + TASK_S:  # nodes come and go
-                cores, counted_s = int(ray.cluster_resources().get("CPU", 1)), time.monotonic()
-            while sent < len(jobs) and len(waiting) < _AHEAD * max(cores, 1):
-                if sum(size for _, size in waiting) > _WAITING_BYTES:
-                    break
-                count = min(run, -((sent - len(jobs)) // (_AHEAD * max(cores, 1))))
-                packed = cloudpickle.dumps(list(jobs[sent : sent + count]))
-                waiting.append((_task.remote(setting, shared, packed), len(packed)))
-                sent += count
-            outcome, size = _wait(waiting[0][0]), waiting.popleft()[1]
-            results = pickle.loads(outcome.results)
-            share = max(outcome.seconds / TASK_S, (size + len(outcome.results)) / _TASK_BYTES)
-            run = max(min(int(len(results) / share), 4 * len(results)), 1)
-            recording.add_damage(outcome.damage)
-            yield from results
-    finally:
-        for task, _ in waiting if ray.is_initialized() else ():
-            ray.cancel(task)
+    while waiting or sent < len(jobs):
+        if time.monotonic() > counted_s + TASK_S:  # nodes come and go
+            cores, counted_s = int(ray.cluster_resources().get("CPU", 1)), time.monotonic()
+        while sent < len(jobs) and len(waiting) < _AHEAD * max(cores, 1):
+            if sum(size for _, size in waiting) > _WAITING_BYTES:
+                break
+            count = min(run, -((sent - len(jobs)) // (_AHEAD * max(cores, 1))))
+            packed = cloudpickle.dumps(list(jobs[sent : sent + count]))
+            waiting.append((_task.remote(setting, shared, packed), len(packed)))
+            sent += count
+        outcome, size = _wait(waiting[0][0]), waiting.popleft()[1]
+        results = pickle.loads(outcome.results)
+        share = max(outcome.seconds / TASK_S, (size + len(outcome.results)) / _TASK_BYTES)
+        run = max(min(int(len(results) / share), 4 * len(results)), 1)
+        recording.add_damage(outcome.damage)
+        yield from results
 
 
 def _wait(task: Any) -> Outcome:
