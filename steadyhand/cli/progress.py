@@ -1,10 +1,13 @@
 """A progress bar on standard error, which leaves nothing behind."""
 
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from steadyhand.offline.progress import Progress, no_progress
+
+SLOW_START_S = 5.0
 
 
 @contextmanager
@@ -24,4 +27,13 @@ def progress_bar() -> Iterator[Progress]:
                 bar.reset(task, description=stage)
             bar.update(task, completed=done, total=total)
 
-        yield show
+        def explain() -> None:
+            if bar.tasks[0].description == "Opening" and "numba" in sys.modules:
+                bar.update(task, description="Starting (only a first run compiles, for about 40 s)")
+
+        timer = threading.Timer(SLOW_START_S, explain)
+        timer.start()
+        try:
+            yield show
+        finally:
+            timer.cancel()
