@@ -8,11 +8,10 @@ import click
 from steadyhand.cli import label_options as own
 from steadyhand.cli import options as shared
 from steadyhand.cli.progress import progress_bar
-from steadyhand.cli.recording_options import follow_links, recording_options
+from steadyhand.cli.recording_options import follow_links, open_dataset, recording_options
 
 if TYPE_CHECKING:
     from steadyhand.offline.readers.options import ReadOptions
-    from steadyhand.offline.recording import Recording
 
 
 @click.command()
@@ -80,7 +79,7 @@ def follow(labels: Path, dataset: str, out: Path, follow_links: bool, **choices:
         from steadyhand.offline.labels import follow as work
 
         result = work.follow(
-            labels, _opened(dataset, follow_links), out, progress=progress, **choices
+            labels, open_dataset(dataset, follow_links), out, progress=progress, **choices
         )
     own.print_labels(result, out / "labels.jsonl")
 
@@ -101,13 +100,6 @@ def attach(labels: Path, dataset: str, out: Path, follow_links: bool, **choices:
         from steadyhand.offline.labels import columns
 
         result = columns.attach(
-            labels, _opened(dataset, follow_links), out, progress=progress, **choices
+            labels, open_dataset(dataset, follow_links), out, progress=progress, **choices
         )
     own.print_labels(result, out)
-
-
-def _opened(dataset: str, follow_links: bool) -> "Recording":
-    from steadyhand.offline.readers import open_recording
-    from steadyhand.offline.readers.options import ReadOptions
-
-    return open_recording(dataset, ReadOptions(follow_links=follow_links))

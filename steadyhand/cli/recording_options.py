@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from steadyhand.cli.options import PATH, topics, with_options
+
+if TYPE_CHECKING:
+    from steadyhand.offline.recording import Recording
 
 follow_links = click.option(
     "--follow-links", is_flag=True, help="Read even what links lead to outside the recording."
@@ -43,3 +46,11 @@ def recording_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(options=ReadOptions(**given), **arguments)
 
     return with_options(gathered, _OPTIONS)
+
+
+def open_dataset(dataset: str, follow_links: bool) -> "Recording":
+    """For a command that takes only LeRobot datasets, and so only `follow_links`."""
+    from steadyhand.offline.readers import open_recording
+    from steadyhand.offline.readers.options import ReadOptions
+
+    return open_recording(dataset, ReadOptions(follow_links=follow_links))

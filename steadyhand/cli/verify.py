@@ -32,10 +32,8 @@ def verify(dataset: str, min_rows: int | None, no_stock: bool, follow_links: boo
     """
     with progress_bar() as progress:
         from steadyhand.offline import verify as work
-        from steadyhand.offline.readers import open_recording
-        from steadyhand.offline.readers.options import ReadOptions
 
-        opened = open_recording(dataset, ReadOptions(follow_links=follow_links))
+        opened = recording_options.open_dataset(dataset, follow_links)
         try:
             result = work.verify(opened, min_rows=min_rows, stock=not no_stock, progress=progress)
         except work.VerificationError as error:
